@@ -1,0 +1,54 @@
+"""Words that refer to the same thing, from Stanza's coreference chains."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pcl.knowledge.base import TaggerOptions, version_of
+from pcl.knowledge.stanza_pipeline import load_pipeline, word_span
+from pcl.knowledge.text import PlainText, pieces
+from pcl.tags import COREFERENCE_CLUSTERS, Tag
+
+# The model scores every pair of words. A longer text is resolved in pieces, which share no cluster.
+_PIECE_CHARACTERS = 10_000
+
+
+def cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
+    """Tags for the pieces of one text, given with their offsets.
+
+    A word inside nested mentions goes to the shortest, so both entities of "her mother" stay visible.
+    Chains of one mention link nothing, and ULFRI's resolver had none, so they are left out.
+    """
+    clusters: dict[tuple[int, int], tuple[int, int]] = {}
+    for offset, document in documents:
+        mentions = [
+            (document.sentences[mention.sentence].words[mention.start_word : mention.end_word], chain.index)
+            for chain in document.coref
+            if len(chain.mentions) > 1
+            for mention in chain.mentions
+        ]
+        for words, index in sorted(mentions, key=lambda mention: len(mention[0])):
+            for start, end in map(word_span, words):
+                clusters.setdefault((offset + start, offset + end), (offset, index))
+    numbers: dict[tuple[int, int], int] = {}
+    return [
+        Tag(*span, f"ENT{numbers.setdefault(cluster, len(numbers)) % COREFERENCE_CLUSTERS}")
+        for span, cluster in sorted(clusters.items())
+    ]
+
+
+class CoreferenceTagger:
+    def __init__(self, options: TaggerOptions) -> None:
+        self._pipeline = load_pipeline("coreference", options)
+        self.version = version_of("coreference", "stanza-coref", self._pipeline.checksum)
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
+        return [self._tag(PlainText.of(text)) for text in texts]
+
+    def _tag(self, plain: PlainText) -> list[Tag]:
+        # One at a time: Stanza's bulk call would merge the documents, and link mentions across them.
+        documents = [
+            (offset, self._pipeline.annotate(piece))
+            for offset, piece in pieces(plain.text, _PIECE_CHARACTERS)
+            if piece.strip()
+        ]
+        return plain.restore(cluster_tags(documents))

@@ -1,0 +1,60 @@
+"""Named entities from Stanza, and the mapping of any recognizer's labels to CoNLL-2003's."""
+
+from collections.abc import Iterable, Sequence
+
+from pcl.knowledge.base import TaggerOptions, version_of
+from pcl.knowledge.stanza_pipeline import load_pipeline
+from pcl.tags import Tag
+
+# OntoNotes' types and common spellings. Dates, amounts and the like are no entities in CoNLL-2003.
+_ALIASES = {
+    "PER": ("PERSON",),
+    "ORG": ("ORGANIZATION", "ORGANISATION", "CORPORATION"),
+    "LOC": ("LOCATION", "GPE", "FAC"),
+    "MISC": ("NORP", "EVENT", "LANGUAGE", "LAW", "PRODUCT", "WORK_OF_ART"),
+}
+_TYPES = {name: kind for kind, aliases in _ALIASES.items() for name in (kind, *aliases)}
+
+
+def split_label(label: str) -> tuple[str, str | None]:
+    """The position letter and the CoNLL type, if any. Reads IO, BIO, BIOES and BILOU labels."""
+    label = label.upper()
+    position, name = (label[0], label[2:]) if label[1:2] in ("-", "_") else ("I", label)
+    return position, _TYPES.get(name)
+
+
+def to_bioes(words: Iterable[Tag]) -> list[Tag]:
+    """Well-formed BIOES tags from the labels of a sentence's words, however ill-formed those are."""
+    entities: list[tuple[str, list[Tag]]] = []
+    open_kind = None
+    for word in words:
+        position, kind = split_label(word.label)
+        if kind is not None:
+            if kind != open_kind or position in "BSU":
+                entities.append((kind, []))
+            entities[-1][1].append(word)
+        open_kind = None if position in "ELSU" else kind
+    tags = []
+    for kind, members in entities:
+        positions = "S" if len(members) == 1 else "B" + "I" * (len(members) - 2) + "E"
+        for word, position in zip(members, positions, strict=True):
+            tags.append(Tag(word.start, word.end, f"{position}-{kind}"))
+    return tags
+
+
+class StanzaEntityTagger:
+    def __init__(self, options: TaggerOptions) -> None:
+        self._pipeline = load_pipeline("entities", options)
+        self.version = version_of("entities", "stanza-ner", self._pipeline.checksum)
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
+        return self._pipeline.tag(
+            texts,
+            lambda document: [
+                tag
+                for sentence in document.sentences
+                for tag in to_bioes(
+                    Tag(token.start_char, token.end_char, token.ner) for token in sentence.tokens
+                )
+            ],
+        )

@@ -1,0 +1,139 @@
+"""Each word's sentiment in SentiWordNet, read through NLTK."""
+
+import io
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from pcl.errors import SourceUnavailableError
+from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet, version_of
+from pcl.knowledge.text import PlainText
+from pcl.tags import Tag
+
+_SCORES = "SentiWordNet_3.0.0.txt"
+_WORD = re.compile(r"\w+(?:['-]\w+)*")
+_CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$", re.IGNORECASE)
+
+# ULFRI looks up only nouns, verbs, adjectives and adverbs. With no part-of-speech tagger, this list keeps
+# "in" from being read as an inch and "who" as a health agency.
+_FUNCTION_WORDS = frozenset(
+    """
+    a about above across after against all along am among an and another any are around as at be because
+    been before behind being below between beyond both but by can could despite did do does down during each
+    either every for from had has have he her hers him his i if in into is it its may me might mine must my
+    near neither no nor not of off on onto or our ours out over per shall she should since some than that the
+    their theirs them these they this those though through to toward towards under unless until up upon us
+    via was we were what whether which while who whom whose will with within without would you your yours
+    d ll m re s t ve
+    """.split()  # noqa: SIM905
+)
+
+
+class SentimentTagger:
+    def __init__(self, options: TaggerOptions) -> None:
+        try:
+            with quiet("nltk"):
+                self._wordnet = _wordnet_reader(_corpus("wordnet", options))
+                scores = _read(_corpus("sentiwordnet", options), _SCORES)
+                self._labels = _synset_labels(scores.decode())
+                files = [_read(self._wordnet.root, name) for name in sorted(self._wordnet.fileids())]
+        except SourceUnavailableError:
+            raise
+        except Exception as error:
+            raise SourceUnavailableError(
+                f"Can't tag sentiment: NLTK's data can't be read ({one_line(error)}); replace wordnet and "
+                f"sentiwordnet, in NLTK_DATA or {options.folder / 'nltk_data'}, with fresh copies, not links."
+            ) from error
+        self.version = version_of("sentiment", "sentiwordnet", checksum([scores, *files]))
+        self._label = lru_cache(maxsize=200_000)(self._look_up)
+        self._lock = threading.Lock()  # The reader seeks in files that all threads share.
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
+        with self._lock:
+            return [plain.restore(self._tags(plain.text)) for plain in map(PlainText.of, texts)]
+
+    def _tags(self, text: str) -> Iterator[Tag]:
+        for match in _WORD.finditer(text):
+            word, start = _CLITIC.sub("", match.group()), match.start()
+            # "well-off" is in WordNet, but "poverty-hit" is only there in parts.
+            for part in [word] if self._label(word.lower()) else word.split("-"):
+                if label := self._label(part.lower()):
+                    yield Tag(start, start + len(part), label)
+                start += len(part) + 1
+
+    def _look_up(self, word: str) -> str | None:
+        """The label of the word's commonest sense, whatever its part of speech."""
+        if word in _FUNCTION_WORDS or word.isdigit():
+            return None
+        senses = []
+        for part_of_speech in "anvr":
+            if lemma := self._wordnet.morphy(word, part_of_speech):
+                synset = self._wordnet.synsets(lemma, part_of_speech)[0]
+                count = sum(entry.count() for entry in synset.lemmas() if entry.name().lower() == lemma)
+                senses.append((count, (part_of_speech, synset.offset())))
+        return self._labels.get(max(senses, key=lambda sense: sense[0])[1]) if senses else None
+
+
+def _synset_labels(scores: str) -> dict[tuple[str, int], str]:
+    """The highest of each synset's three scores. Ties go as in ULFRI's code: NEG, then OBJ, then POS.
+
+    NLTK's own reader of this file is tied to a process-wide WordNet, which would be loaded a second time.
+    """
+    labels = {}
+    for line in scores.splitlines():
+        if line.strip() and not line.lstrip().startswith("#"):
+            part_of_speech, offset, *numbers = line.split("\t", 4)[:4]
+            positive, negative = map(float, numbers)
+            score = {"NEG": negative, "OBJ": 1 - positive - negative, "POS": positive}
+            labels[part_of_speech, int(offset)] = max(score, key=score.__getitem__)
+    return labels
+
+
+def _wordnet_reader(root: Any) -> Any:
+    from nltk.corpus.reader import WordNetCorpusReader
+
+    class EnglishWordNet(WordNetCorpusReader):  # type: ignore[misc]
+        def map_wn(self, version: str = "wordnet") -> None:
+            """Only other languages need this mapping, which takes seconds to build."""
+
+    return EnglishWordNet(root, None)
+
+
+def _read(root: Any, name: str) -> bytes:
+    with root.join(name).open() as file:
+        return bytes(file.read())
+
+
+def _corpus(name: str, options: TaggerOptions) -> Any:
+    """NLTK's pointer to a corpus, zipped or not."""
+    import nltk
+
+    folder = options.folder / "nltk_data"
+    # NLTK reads only below the folders on its path, and looks at NLTK_DATA only when it is imported.
+    preferred = [*filter(None, os.environ.get("NLTK_DATA", "").split(os.pathsep)), str(folder)]
+    nltk.data.path.extend(path for path in preferred if path not in nltk.data.path)
+
+    def find() -> Any:
+        return nltk.data.find(f"corpora/{name}/", [*preferred, *nltk.data.path])
+
+    by_hand = "or point NLTK_DATA at a copy that only its owner can write to"
+    try:
+        return find()
+    except LookupError:
+        if not options.download:
+            raise SourceUnavailableError(
+                f"Can't tag sentiment: NLTK finds no usable {name} and downloads are off; "
+                f"{ALLOW_DOWNLOADS}, {by_hand}."
+            ) from None
+    try:
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        nltk.download(name, str(folder), quiet=True, raise_on_error=True, print_error_to=io.StringIO())
+        return find()
+    except (OSError, ValueError, LookupError) as error:
+        raise SourceUnavailableError(
+            f"Can't tag sentiment: NLTK's {name} did not download to {folder} ({one_line(error)}); "
+            f"check the connection, {by_hand}."
+        ) from error

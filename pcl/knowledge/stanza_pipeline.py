@@ -1,0 +1,183 @@
+"""Builds the `stanza.Pipeline` for one source, from the published models or from the user's own."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pcl.errors import SourceUnavailableError
+from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet
+from pcl.knowledge.hub import encoder_checksum, quiet_transformers
+from pcl.knowledge.text import PlainText, pieces
+from pcl.tags import Source, Tag
+
+# Each source's processors, with their published packages. Stanza adds `mwt` where English needs it.
+_PROCESSORS: dict[Source, dict[str, str]] = {
+    "entities": {"tokenize": "default", "ner": "conll03_charlm"},
+    "dependencies": {"tokenize": "default", "pos": "default", "lemma": "default", "depparse": "default"},
+    "coreference": {"tokenize": "default", "coref": "default"},
+}
+_COMPANIONS = ("pretrain", "forward_charlm", "backward_charlm")
+_INSTALL = "run pip install 'pcl-moderation[stanza]'"
+# The parser's memory grows with the square of a sentence's length, and text without punctuation is one
+# sentence to it.
+_PIECE_CHARACTERS = 1000
+_BATCH_PIECES = 256
+
+
+@dataclass(frozen=True)
+class StanzaPipeline:
+    pipeline: Any
+    checksum: str
+    """Of every file that the pipeline has loaded."""
+
+    def annotate(self, texts: str | list[str]) -> Any:
+        """A `stanza.Document`, or a list of them. Stanza's processors fail on blank text."""
+        import torch
+
+        with quiet("stanza", "transformers"), torch.no_grad():
+            return self.pipeline(texts) if isinstance(texts, str) else self.pipeline.bulk_process(texts)
+
+    def tag(self, texts: Sequence[str], read: Callable[[Any], list[Tag]]) -> list[list[Tag]]:
+        """For sources that need no context beyond the sentence. `read` takes the tags off a document."""
+        plains = [PlainText.of(text) for text in texts]
+        work = [
+            (index, offset, piece)
+            for index, plain in enumerate(plains)
+            for offset, piece in pieces(plain.text, _PIECE_CHARACTERS)
+            if piece.strip()
+        ]
+        tags: list[list[Tag]] = [[] for _ in texts]
+        for first in range(0, len(work), _BATCH_PIECES):
+            batch = work[first : first + _BATCH_PIECES]
+            documents = self.annotate([piece for _, _, piece in batch])
+            for (index, offset, _), document in zip(batch, documents, strict=True):
+                tags[index] += (
+                    Tag(offset + start, offset + end, label) for start, end, label in read(document)
+                )
+        return [plain.restore(found) for plain, found in zip(plains, tags, strict=True)]
+
+
+def word_span(word: Any) -> tuple[int, int]:
+    """Words that don't spell out their token ("will not" for "won't") have no offsets, and take its span."""
+    located = word.parent if word.start_char is None else word
+    return located.start_char, located.end_char
+
+
+def load_pipeline(source: Source, options: TaggerOptions) -> StanzaPipeline:
+    for package in ("stanza", "peft") if source == "coreference" else ("stanza",):
+        if find_spec(package) is None:
+            raise SourceUnavailableError(f"Can't tag {source}: {package} is not installed; {_INSTALL}.")
+    with quiet("stanza"), quiet_transformers():
+        try:
+            if options.stanza_models is None:
+                pipeline = _published(source, options)
+            else:
+                pipeline = _own(source, options.stanza_models, options)
+            return StanzaPipeline(pipeline, _checksum(pipeline))
+        except SourceUnavailableError:
+            raise
+        except Exception as error:
+            raise SourceUnavailableError(
+                f"Can't tag {source}: Stanza's models did not load ({one_line(error)}); "
+                f"{_remedy(error, options)}."
+            ) from error
+
+
+def _remedy(error: Exception, options: TaggerOptions) -> str:
+    if isinstance(error, ImportError):
+        return _INSTALL
+    if options.stanza_models is not None:
+        return f"check the files in {options.stanza_models}, and the device"
+    if options.download:
+        return f"check the connection and the device, or copy Stanza's resources to {_resources(options)}"
+    return f"{ALLOW_DOWNLOADS}, or copy Stanza's resources to {_resources(options)}"
+
+
+def _resources(options: TaggerOptions) -> Path:
+    return Path(os.environ.get("STANZA_RESOURCES_DIR") or options.folder / "stanza")
+
+
+def _published(source: Source, options: TaggerOptions) -> Any:
+    import stanza
+
+    folder = _resources(options)
+    if not options.download and not (folder / "resources.json").is_file():
+        raise SourceUnavailableError(
+            f"Can't tag {source}: Stanza's models are not in {folder} and downloads are off; "
+            f"{ALLOW_DOWNLOADS}, or copy them there."
+        )
+    pipeline = stanza.Pipeline(
+        "en",
+        dir=str(folder),
+        package=None,
+        processors=_PROCESSORS[source],
+        # The default would fetch the index at every start, and replace models under a trained champion.
+        download_method="reuse_resources" if options.download else None,
+        device=options.device,
+        coref_use_zeros=False,
+    )
+    # Stanza passes over a package that its index lacks, and would then tag nothing.
+    if missing := sorted(_PROCESSORS[source].keys() - pipeline.processors.keys()):
+        raise SourceUnavailableError(
+            f"Can't tag {source}: Stanza's index lists no English model for {', '.join(missing)}; "
+            f"delete {folder / 'resources.json'} to have it downloaded again."
+        )
+    return pipeline
+
+
+def _own(source: Source, folder: Path, options: TaggerOptions) -> Any:
+    paths = {name: folder / f"{name}.pt" for name in ("mwt", *_PROCESSORS[source])}
+    models = {name: path for name, path in paths.items() if path.is_file()}
+    if missing := [paths[name].name for name in paths if name not in {*models, "mwt", "lemma"}]:
+        raise SourceUnavailableError(
+            f"Can't tag {source}: {folder} has no {' or '.join(missing)}; "
+            "add what is missing, or unset stanza_models to use the published models."
+        )
+    settings: dict[str, object] = {f"{name}_model_path": str(path) for name, path in models.items()}
+    for name in models.keys() - {"mwt", "coref"}:
+        for companion in _COMPANIONS:
+            for path in (folder / f"{companion}.pt", folder / f"{name}_{companion}.pt"):
+                if path.is_file():
+                    settings[f"{name}_{companion}_path"] = str(path)
+
+    import stanza
+
+    with TemporaryDirectory() as empty:
+        # Stanza insists on an index. An empty one leaves it nothing to download but a model's encoder.
+        Path(empty, "resources.json").write_text("{}")
+        pipeline = stanza.Pipeline(
+            "en",
+            dir=empty,
+            processors=",".join({*models, *_PROCESSORS[source]}),
+            allow_unknown_language=True,
+            download_method="reuse_resources" if options.download else None,
+            device=options.device,
+            lemma_use_identity="lemma" not in models,
+            coref_use_zeros=False,
+            **settings,
+        )
+    # Unexpanded, such tokens have no words, and would go untagged with no error.
+    if pipeline.processors["tokenize"].config.get("use_mwt") and "mwt" not in models and source != "entities":
+        raise SourceUnavailableError(
+            f"Can't tag {source}: the tokenizer in {folder} marks multi-word tokens; add its mwt.pt."
+        )
+    return pipeline
+
+
+def _checksum(pipeline: Any) -> str:
+    files: set[str] = set()
+    for key, value in pipeline.config.items():
+        if key == "ner_dependencies":
+            files.update(path for companions in value for path in companions.values())
+        elif key.endswith("_path"):
+            files.update([value] if isinstance(value, str) else value)
+    # Stanza makes up a path for the identity lemmatizer, which has no file.
+    sums = [checksum([path]) for path in map(Path, files) if path.is_file()]
+    if coreference := pipeline.processors.get("coref"):
+        # Its file holds adapters only: the encoder comes from Hugging Face.
+        sums.append(encoder_checksum(coreference._model.bert, coreference._model.tokenizer))
+    return checksum(part.encode() for part in sorted(sums))

@@ -1,0 +1,116 @@
+"""Named entities from any Hugging Face token classifier."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pcl.errors import SourceUnavailableError
+from pcl.knowledge.base import TaggerOptions, checksum, one_line, quiet, version_of
+from pcl.knowledge.entities import split_label, to_bioes
+from pcl.knowledge.hub import encoder_checksum, quiet_transformers
+from pcl.knowledge.text import PlainText
+from pcl.tags import Tag
+
+_WORD = re.compile(r"\w+|\S")
+_WINDOW_TOKENS = 512
+_BATCH_TOKENS = 4096
+
+
+class ClassifierEntityTagger:
+    def __init__(self, options: TaggerOptions) -> None:
+        from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+        name = options.entity_model
+
+        def unavailable(cause: str) -> SourceUnavailableError:
+            return SourceUnavailableError(
+                f"Can't tag entities: {name} {cause}; set entity_model to stanza, or to the name or folder "
+                "of a Hugging Face entity recognizer such as dslim/bert-base-NER."
+            )
+
+        if Path(name).is_absolute() and not Path(name).is_dir():
+            raise unavailable("is not a folder")
+        try:
+            with quiet_transformers():
+                model, report = AutoModelForTokenClassification.from_pretrained(
+                    name, dtype="float32", output_loading_info=True, trust_remote_code=False
+                )
+                self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+                self._model = model.to(options.device).eval()
+        except Exception as error:
+            raise unavailable(f"did not load ({one_line(error)})") from error
+
+        self._labels: list[str] = [label for _, label in sorted(model.config.id2label.items())]
+        if report["missing_keys"]:
+            raise unavailable("lacks trained weights for token classification")
+        if not any(split_label(label)[1] for label in self._labels):
+            raise unavailable("has no label for people, places or organizations")
+        if not self._tokenizer.is_fast or len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
+            raise unavailable("has no tokenizer that gives character offsets")
+
+        # RoBERTa's positions start at 2, and many tokenizers don't state their limit.
+        positions = getattr(model.config, "max_position_embeddings", _WINDOW_TOKENS + 2) - 2
+        self._window = min(_WINDOW_TOKENS, self._tokenizer.model_max_length, positions)
+        contents = [encoder_checksum(model, self._tokenizer), *self._labels]
+        self.version = version_of("entities", "hf-ner", checksum(part.encode() for part in contents))
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
+        plains = [PlainText.of(text) for text in texts]
+        with quiet("transformers"):
+            tokens = self._label_tokens([plain.text for plain in plains]) if plains else []
+        return [
+            plain.restore(to_bioes(label_words(plain.text, labelled)))
+            for plain, labelled in zip(plains, tokens, strict=True)
+        ]
+
+    def _label_tokens(self, texts: list[str]) -> list[list[Tag]]:
+        """A long text is read in overlapping windows. A token's label comes from where it is most central."""
+        windows = self._tokenizer(
+            texts,
+            truncation=True,
+            max_length=self._window,
+            stride=self._window // 4,
+            return_overflowing_tokens=True,
+            return_offsets_mapping=True,
+        )
+        best: list[dict[tuple[int, int], tuple[int, int]]] = [{} for _ in texts]
+        for window, labels in self._classify(windows["input_ids"]):
+            seen = best[windows["overflow_to_sample_mapping"][window]]
+            # Byte-level tokenizers give several tokens one span. The first of them counts.
+            first: dict[tuple[int, int], int] = {}
+            for position, (start, end) in enumerate(windows["offset_mapping"][window]):
+                if start < end:
+                    first.setdefault((start, end), position)
+            for span, position in first.items():
+                vote = (min(position, len(labels) - 1 - position), labels[position])
+                seen[span] = max(vote, seen.get(span, vote))
+        return [
+            [Tag(*span, self._labels[label]) for span, (_, label) in sorted(seen.items())] for seen in best
+        ]
+
+    def _classify(self, windows: list[list[int]]) -> Iterator[tuple[int, list[int]]]:
+        """Each window's index and labels, computed in batches of similar length to save padding."""
+        import torch
+        from torch.nn.utils.rnn import pad_sequence
+
+        order = sorted((i for i, ids in enumerate(windows) if ids), key=lambda i: -len(windows[i]))
+        while order:
+            size = _BATCH_TOKENS // len(windows[order[0]])
+            batch, order = order[:size], order[size:]
+            rows = [torch.tensor(windows[i], device=self._model.device) for i in batch]
+            ids = pad_sequence(rows, batch_first=True, padding_value=self._tokenizer.pad_token_id or 0)
+            mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
+            with torch.inference_mode():
+                labels = self._model(input_ids=ids, attention_mask=mask).logits.argmax(-1).tolist()
+            for i, row in zip(batch, labels, strict=True):
+                yield i, row[: len(windows[i])]
+
+
+def label_words(text: str, tokens: Sequence[Tag]) -> Iterator[Tag]:
+    """A word takes the label of its first token, the only one that classifiers are trained on."""
+    ends = [token.end for token in tokens]
+    for word in _WORD.finditer(text):
+        index = bisect_right(ends, word.start())
+        covered = index < len(tokens) and tokens[index].start < word.end()
+        yield Tag(*word.span(), tokens[index].label if covered else "O")
