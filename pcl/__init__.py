@@ -1,0 +1,1 @@
+"""Flags patronizing and condescending language in news. docs/python.md describes the API."""

@@ -1,0 +1,7 @@
+"""The engine, the tables, and the queries by subject. Services open the transactions."""
+
+from sqlalchemy import Connection
+
+from pcl.db.engine import Database
+
+__all__ = ["Connection", "Database"]

@@ -1,0 +1,108 @@
+"""Opening the database, and transactions that behave alike on SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from pcl.db.tables import REVISION
+from pcl.errors import DatabaseError, first_line
+
+VERSION_TABLE = "pcl_schema"  # not Alembic's usual name, which another application may be using
+_WRITE_LOCK = 0x70636C
+_BUSY_SECONDS = 60
+
+
+class Database:
+    """Opening it brings its schema up to date."""
+
+    def __init__(self, url: str | Path) -> None:
+        self.engine = _engine(sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else url)
+        with self.read() as connection:
+            revision = _revision(connection)
+        if revision != REVISION:
+            self._upgrade(revision)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self._explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """One writer at a time, so that what a transaction has read still holds when it writes."""
+        with self._explained(), self.engine.begin() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _upgrade(self, revision: str | None) -> None:
+        from pcl import migrations  # Alembic is slow to import, and seldom needed
+
+        if revision and revision not in migrations.revisions():
+            self.close()
+            raise DatabaseError(
+                f"The database has schema {revision}, from a newer release of pcl; this one knows "
+                f"{REVISION}. It was left untouched. Upgrade pcl-moderation to open it."
+            )
+        if self.engine.dialect.name == "sqlite":
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with self.write() as connection:
+            migrations.upgrade(connection)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            where = self.engine.url.set(query={}).render_as_string(hide_password=True)
+            raise DatabaseError(f"The database {where} failed: {first_line(error.orig or error)}") from error
+
+
+def _engine(given: str | sa.URL) -> sa.Engine:
+    try:
+        url = sa.make_url(given)
+        if url.drivername == "postgres":  # as many hosts spell it
+            url = url.set(drivername="postgresql")
+        if url.get_backend_name() == "postgresql":
+            return sa.create_engine(url, pool_pre_ping=True)
+        if url.get_backend_name() == "sqlite":
+            # With no isolation level the driver starts no transaction of its own.
+            engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
+            sa.event.listen(engine, "connect", _prepare_sqlite)
+            return engine
+    except (sa.exc.ArgumentError, ValueError, ImportError):
+        pass  # the library's message would repeat the URL, password and all
+    raise DatabaseError("PCL_DATABASE_URL must look like postgresql://user@host/name or sqlite:///file.db.")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    # SQLite's own lower() knows only ASCII.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return None
+    revision: str | None = connection.scalar(sa.table(VERSION_TABLE, sa.column("version_num")).select())
+    return revision
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    """Insert rows, replacing those with the same primary key."""
+    from sqlalchemy.dialects import postgresql, sqlite
+
+    if rows:
+        insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+        changes = {name: insert.excluded[name] for name in rows[0]}
+        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)

@@ -1,0 +1,53 @@
+"""The files that were read, and the rows of them that were kept aside."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from pcl.db.tables import files, rejected_rows
+from pcl.records import RejectedRow
+
+
+def begin_reading(connection: sa.Connection, path: str) -> int:
+    """The file's id. What its last reading left is cleared, since this one replaces it."""
+    file_id: int | None = connection.scalar(sa.select(files.c.id).where(files.c.path == path))
+    if file_id is None:
+        return int(connection.execute(files.insert().values(path=path).returning(files.c.id)).scalar_one())
+    connection.execute(files.update().where(files.c.id == file_id).values(digest=None, paragraphs=None))
+    connection.execute(rejected_rows.delete().where(rejected_rows.c.file_id == file_id))
+    return file_id
+
+
+def finish_reading(connection: sa.Connection, file_id: int, digest: str, paragraphs: int) -> None:
+    connection.execute(files.update().where(files.c.id == file_id).values(digest=digest, paragraphs=paragraphs))
+
+
+def already_read(connection: sa.Connection, digest: str) -> tuple[int, int] | None:
+    """The id and the paragraph count of a file with this content, under any name."""
+    row = connection.execute(sa.select(files.c.id, files.c.paragraphs).where(files.c.digest == digest)).first()
+    return (row.id, row.paragraphs) if row else None
+
+
+def reject(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:
+    if rows:
+        connection.execute(rejected_rows.insert(), [{"file_id": file_id, **asdict(row)} for row in rows])
+
+
+def count_rejected(connection: sa.Connection, file_id: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(rejected_rows.c.file_id == file_id)) or 0
+
+
+def rejected(connection: sa.Connection, file_id: int | None = None, limit: int | None = None) -> Any:
+    """Mappings with the keys in `REJECTED_COLUMNS`."""
+    query = _REJECTED if file_id is None else _REJECTED.where(files.c.id == file_id)
+    return connection.execute(query.limit(limit).execution_options(yield_per=1000)).mappings()
+
+
+_REJECTED = (
+    sa.select(files.c.path.label("file"), *rejected_rows.c["line", "reason", "content", "rejected_at"])
+    .join_from(rejected_rows, files)
+    .order_by(rejected_rows.c.id)
+)
+REJECTED_COLUMNS = _REJECTED.selected_columns.keys()

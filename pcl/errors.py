@@ -1,0 +1,34 @@
+"""Failures that a user can act on. Each message gives the cause and, where there is one, the remedy."""
+
+
+class PclError(Exception):
+    """The command line prints these as one message, without a traceback."""
+
+
+class InputError(PclError):
+    """A file, a row or a value can't be read."""
+
+
+class SourceUnavailableError(PclError):
+    """A knowledge source can't be loaded."""
+
+
+class ConfigurationError(PclError):
+    """A setting, a recipe or an experiment file is missing or wrong."""
+
+
+class TrainingError(PclError):
+    """The labels or the recipe's resources don't allow training."""
+
+
+class ModelError(PclError):
+    """A model version is missing, damaged or from a newer release."""
+
+
+class DatabaseError(PclError):
+    """The database can't be opened or used."""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's exception, to quote in a one-line message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

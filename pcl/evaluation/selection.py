@@ -1,0 +1,29 @@
+"""Choosing epochs and ensemble members on validation data."""
+
+from collections.abc import Mapping
+
+from sklearn.metrics import average_precision_score, f1_score
+
+from pcl.evaluation import Bools, Floats
+from pcl.evaluation.thresholds import best_cut
+from pcl.recipes.schema import Member, Metric, Recipe
+from scipy.special import expit
+
+
+def merit(metric: Metric, logits: Floats, truth: Bools) -> float:
+    """Average precision, or F1 at the best threshold."""
+    if metric == "average-precision":
+        return float(average_precision_score(truth, logits))
+    probabilities = expit(logits)
+    return float(f1_score(truth, probabilities >= best_cut(probabilities, truth.astype(float))))
+
+
+def choose_members(recipe: Recipe, logits: Mapping[Member, Floats], truth: Bools) -> list[Member]:
+    """The best of each group, then the best of those; best first. `logits` are without dropout."""
+    merits = {member: merit(recipe.select_by, logits[member], truth) for member in recipe.members}
+
+    def best(members: list[Member], keep: int | None) -> list[Member]:
+        return sorted(dict.fromkeys(members), key=lambda member: -merits[member])[:keep]
+
+    finalists = [member for group in recipe.models for member in best(group.members(recipe.seed), group.keep)]
+    return best(finalists, recipe.keep)

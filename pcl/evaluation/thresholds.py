@@ -1,0 +1,35 @@
+"""Where to cut calibrated probabilities into flags."""
+
+import numpy as np
+
+from pcl.evaluation import Bools, Floats
+from pcl.evaluation.calibration import Calibration
+from pcl.recipes.schema import ThresholdRule
+
+
+def fit_decision(logits: Floats, truth: Bools, rule: ThresholdRule) -> tuple[Calibration, float]:
+    """The calibration and the threshold, both from validation data."""
+    calibration = Calibration.fit(logits, truth)
+    probabilities = calibration(logits)
+    match rule:
+        case "expected-f1":
+            threshold = best_cut(probabilities, probabilities)
+        case "best-f1":
+            threshold = best_cut(probabilities, truth.astype(float))
+        case "untuned":
+            threshold = float(calibration(np.zeros(1))[0])  # a raw probability of one half
+    return calibration, threshold
+
+
+def best_cut(probabilities: Floats, positives: Floats) -> float:
+    """The cut with the highest F1, where text i counts as `positives[i]` of a positive.
+
+    Counting each text by its own probability gives the expected F1, whose peak moves far less between
+    validation sets than the observed one. The cut lies midway between two neighbouring probabilities.
+    """
+    order = np.argsort(-probabilities)
+    ranked = probabilities[order]
+    following = np.append(ranked[1:], 0.0)
+    f1 = 2 * np.cumsum(positives[order]) / (np.arange(1, len(ranked) + 1) + positives.sum())
+    best = np.argmax(np.where(ranked > following, f1, -1))
+    return float((ranked[best] + following[best]) / 2)

@@ -1,0 +1,1 @@
+"""From a file to records and rejected rows. One module a format."""

@@ -1,0 +1,94 @@
+"""Labelled paragraphs from a user's table."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pcl.errors import InputError
+from pcl.formats import dpm, values
+from pcl.formats.rows import Row
+from pcl.formats.tables import read_table
+from pcl.records import CATEGORIES, Label, RejectedRow, Span
+from pcl.text import fingerprint, has_words
+
+Scale = Literal["auto", "binary", "graded"]
+
+
+def read_labels(
+    path: Path, text_column: str | None = None, scale: Scale = "auto"
+) -> Iterator[Label | RejectedRow]:
+    if path.name == dpm.PARAGRAPHS:
+        yield from dpm.read_labels(path)
+        return
+    binary = _is_binary(path, text_column) if scale == "auto" else scale == "binary"
+    seen: dict[str, tuple[int, int]] = {}
+    for row in read_table(path, text_column):
+        if isinstance(row, RejectedRow):
+            yield row
+            continue
+        try:
+            label = _label(row, binary)
+            line, grade = seen.setdefault(label.key, (row.line, label.grade))
+            if grade != label.grade:
+                raise InputError(f"line {line} gives the same text another label")
+            yield label
+        except InputError as error:
+            yield row.rejected(error)
+
+
+def _is_binary(path: Path, text_column: str | None) -> bool:
+    """A 1 means yes in a file whose numbers stop there, and a trace in a file graded up to 4."""
+    cells = {str(row.cells["label"]) for row in _labelled_rows(path, text_column)}
+    if not cells:
+        raise InputError("there is no row with a 'label' column")
+    return all((values.number(cell.strip()) or 0) <= 1 for cell in cells)
+
+
+def _labelled_rows(path: Path, text_column: str | None) -> Iterator[Row]:
+    return (row for row in read_table(path, text_column) if isinstance(row, Row) and "label" in row.cells)
+
+
+def _label(row: Row, binary: bool) -> Label:
+    text = values.checked(row.text())
+    if not has_words(text):
+        raise InputError("the text has no words")
+    if (cell := row.get("label")) is None:
+        raise InputError("the label is empty")
+    grade = values.grade(cell)
+    if binary and (number := values.number(cell)):
+        if number > 1:
+            raise InputError(f"the label {cell} is neither 0 nor 1")
+        grade = 4
+    spans = _spans(text, row.cells.get("spans") or [])
+    named = {*_categories(row), *(span.category for span in spans)}
+    # A patronizing paragraph with no category was not looked at for them.
+    known = named or (grade < 2 and not row.cells.keys().isdisjoint({"categories", "spans"}))
+    key = fingerprint(text)
+    return Label(
+        key=key,
+        article=row.get("url") or key,
+        text=text,
+        grade=grade,
+        community=row.get("community"),
+        categories=tuple(name for name in CATEGORIES if name in named) if known else None,
+        spans=spans,
+        split=values.split(split) if (split := row.get("split")) else None,
+    )
+
+
+def _categories(row: Row) -> list[str]:
+    names = row.cells.get("categories")
+    if not isinstance(names, list):
+        names = re.split(r"[;|]|,(?!\s*the merrier)", row.get("categories") or "")
+    return [values.category(str(name)) for name in names if values.plain(str(name))]
+
+
+def _spans(text: str, cell: Any) -> tuple[Span, ...]:
+    try:
+        items = json.loads(cell) if isinstance(cell, str) else cell
+        places = [(text.index(item["quote"]), item) for item in items]
+        return tuple(Span(at, at + len(item["quote"]), values.category(item["category"])) for at, item in places)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise InputError('`spans` must be a list of {"quote": words in the text, "category": name}') from error

@@ -1,0 +1,40 @@
+"""Where tensors live, and the precision that is fastest there."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+
+from pcl.errors import PclError
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, wanted: str = "auto") -> Self:
+        """CUDA where there is a GPU. A processor without bf16 units would emulate them slowly."""
+        name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
+        if name == "cpu":
+            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+            return cls(name, torch.bfloat16 if native else torch.float32)
+        if (torch.device(name).index or 0) >= torch.cuda.device_count():
+            raise PclError(f"PCL_DEVICE asks for {name}, but PyTorch finds no such GPU. Set it to auto.")
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return cls(name, torch.bfloat16 if native else torch.float16)
+
+    def __str__(self) -> str:
+        return f"{self.name} in {str(self.dtype).removeprefix('torch.')}"
+
+    @property
+    def kind(self) -> str:
+        return torch.device(self.name).type
+
+    def exact(self) -> "Device":
+        return Device(self.name, torch.float32)
+
+    def autocast(self) -> torch.autocast:
+        mixed = self.dtype != torch.float32
+        return torch.autocast(self.kind, dtype=self.dtype if mixed else None, enabled=mixed)

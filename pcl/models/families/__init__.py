@@ -1,0 +1,1 @@
+"""The model families. Each turns a sequence of vectors into one vector."""

@@ -1,0 +1,29 @@
+"""A bidirectional LSTM, as UTSA uses it."""
+
+import torch
+from torch import Tensor, nn
+
+from pcl.models.families.base import State, WordEncoder
+from pcl.recipes.schema import Bilstm
+
+
+class BilstmEncoder(WordEncoder):
+    """Two one-way LSTMs. Each meets padding last, so they need no packing, which is slow on a processor."""
+
+    def __init__(self, options: Bilstm, vectors: Tensor) -> None:
+        super().__init__(vectors)
+        self.forwards = nn.LSTM(vectors.shape[1], options.hidden_size, batch_first=True)
+        self.backwards = nn.LSTM(vectors.shape[1], options.hidden_size, batch_first=True)
+        self.pooling = options.pooling
+        self.width = 2 * options.hidden_size
+
+    def lower(self, vectors: Tensor, mask: Tensor) -> State:
+        rows = torch.arange(len(mask), device=mask.device)
+        last = mask.sum(dim=1) - 1
+        mirrored = (last[:, None] - torch.arange(mask.shape[1], device=mask.device)).clamp(min=0)
+        states = torch.cat(  # [windows, tokens, width]
+            [self.forwards(vectors)[0], self.backwards(vectors[rows[:, None], mirrored])[0]], dim=2
+        )
+        if self.pooling == "last":
+            return (states[rows, last],)
+        return (states.masked_fill(~mask[..., None], -1).amax(dim=1),)

@@ -1,0 +1,105 @@
+"""RoBERTa (Liu et al., 2019), and any encoder built like it or like BERT."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pcl.errors import TrainingError
+from pcl.models.dropout import Dropout
+from pcl.models.families.base import Encoder, State
+from pcl.recipes.schema import Roberta
+
+MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
+
+
+class RobertaEncoder(Encoder):
+    """The tokens are pooled right after the last attention, since the rest of that layer works token by token.
+
+    With the first token that gives just what the whole layer would. Either way, a dropout round over the last
+    layer handles one vector a text, so it costs next to nothing.
+    """
+
+    def __init__(self, options: Roberta, transformer: Any) -> None:
+        super().__init__()
+        self.config = transformer.config
+        self.embeddings = transformer.embeddings
+        self.layers = transformer.encoder.layer
+        self.options = options
+        self.width = self.config.hidden_size
+        # RoBERTa numbers positions from just past its padding id.
+        self.first_position = 0 if self.config.model_type == "bert" else self.config.pad_token_id + 1
+        self.positions = self.config.max_position_embeddings - self.first_position
+        if options.max_tokens > self.positions:
+            raise TrainingError(f"{options.encoder} reads {self.positions} tokens at most: lower max_tokens.")
+
+        layers = options.dropout_layers
+        self.all_upper = layers == "all"
+        self.shared = 0 if layers == "all" else max(0, len(self.layers) - layers)
+        self.embeddings.dropout = Dropout(options.dropout)
+        for layer in self.layers:
+            layer.attention.self.dropout.p = options.attention_dropout
+            layer.attention.output.dropout = Dropout(options.dropout)
+            layer.output.dropout = Dropout(options.dropout)
+        self.embeddings.requires_grad_(not options.freeze_embeddings)
+        self.layers[: options.frozen_layers].requires_grad_(False)
+
+    @property
+    def words(self) -> nn.Embedding:
+        table: nn.Embedding = self.embeddings.word_embeddings
+        return table
+
+    def lower(self, vectors: Tensor, mask: Tensor) -> State:
+        if self.all_upper:
+            return (vectors,)
+        state = self._attend(0, self._embed(vectors), mask)
+        return self._climb(range(self.shared), state, mask)
+
+    def upper(self, state: State, mask: Tensor) -> Tensor:
+        if self.all_upper:
+            state = self._attend(0, self._embed(*state), mask)
+        state = self._climb(range(self.shared, len(self.layers) - 1), state, mask)
+        return self._transform(-1, state)
+
+    def rate_factors(self) -> dict[nn.Parameter, float]:
+        """Each layer learns more slowly than the one above it."""
+        return {
+            parameter: self.options.layer_decay**depth
+            for depth, module in enumerate([*reversed(self.layers), self.embeddings])
+            for parameter in module.parameters()
+        }
+
+    def _embed(self, vectors: Tensor) -> Tensor:
+        # Padding may reach past the last position.
+        positions = torch.arange(vectors.shape[1], device=vectors.device).clamp(max=self.positions - 1)
+        states: Tensor = self.embeddings(
+            inputs_embeds=vectors,
+            position_ids=positions[None] + self.first_position,
+            token_type_ids=torch.zeros_like(positions)[None],
+        )
+        return states
+
+    def _climb(self, numbers: range, state: State, mask: Tensor) -> State:
+        for number in numbers:
+            state = self._attend(number + 1, self._transform(number, state), mask)
+        return state
+
+    def _attend(self, number: int, states: Tensor, mask: Tensor) -> State:
+        """The first half of a layer: its input and its attention's output, pooled if the layer is the last."""
+        blocked = torch.where(mask, 0.0, -1e4)[:, None, None]
+        attended = self.layers[number].attention.self(states, attention_mask=blocked)[0]
+        if number < len(self.layers) - 1:
+            return states, attended
+        return self._pool(states, mask), self._pool(attended, mask)
+
+    def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        if self.options.pooling == "first":
+            return states[:, 0]
+        return (states.float() * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+    def _transform(self, number: int, state: State) -> Tensor:
+        """The second half of a layer, which holds its dropout."""
+        layer = self.layers[number]
+        states, attended = state
+        transformed: Tensor = layer.feed_forward_chunk(layer.attention.output(attended, states))
+        return transformed

@@ -1,0 +1,33 @@
+"""ULFRI's knowledge injection: a second, aligned sequence of tag tokens through the same encoder."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pcl.tags import TAG_SETS, Source
+
+
+class Injection(nn.Module):
+    """A token's tags from several sources are summed into one vector.
+
+    So a combination of tags needs no token of its own, and any number of sources costs one more pass.
+    """
+
+    def __init__(self, sources: Sequence[Source], words: nn.Embedding) -> None:
+        super().__init__()
+        self.tables = nn.ModuleList(
+            nn.Embedding(len(TAG_SETS[source]), words.embedding_dim) for source in sources
+        )
+        for weight in self.tables.parameters():
+            nn.init.normal_(weight, std=float(words.weight.detach().std()) / len(sources) ** 0.5)
+        self.weights = nn.Parameter(torch.tensor([0.5, 0.5]))
+
+    def embed(self, tags: Tensor) -> Tensor:
+        """[windows, sources, tokens] to [windows, tokens, embedding]."""
+        return torch.stack([table(tags[:, index]) for index, table in enumerate(self.tables)]).sum(dim=0)
+
+    def mix(self, pooled: Tensor) -> Tensor:
+        """The texts' vectors followed by their tags', [2 * windows, width], to [windows, width]."""
+        texts, tags = pooled.chunk(2)
+        return self.weights[0] * texts + self.weights[1] * tags

@@ -1,0 +1,96 @@
+"""From texts and their tags to windows of token ids, and from windows to padded batches."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from tokenizers import Encoding, Tokenizer
+from torch import Tensor
+
+from pcl.records import Document
+from pcl.tags import COREFERENCE_CLUSTERS, TAG_SETS, UNTAGGED, Source, Tag
+from pcl.text import Canonical, canonical
+
+_TAG_IDS = {source: {label: index for index, label in enumerate(tags)} for source, tags in TAG_SETS.items()}
+
+
+@dataclass(frozen=True)
+class Window:
+    """Token ids, and for each knowledge source one tag id a token."""
+
+    ids: list[int]
+    tags: list[list[int]]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True)
+class Batch:
+    ids: Tensor  # [windows, tokens]
+    mask: Tensor  # [windows, tokens], false for padding
+    tags: Tensor  # [windows, sources, tokens]
+
+
+class Reader:
+    """Reads a document as one member does: in canonical form, in windows that overlap by a quarter."""
+
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int, sources: Sequence[Source]) -> None:
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(max_tokens, stride=max_tokens // 4)
+        tokenizer.encode_special_tokens = True  # "<s>" in an article is text, not a control token
+        self.tokenizer = tokenizer
+        self.sources = sources
+
+    def windows(self, documents: Sequence[Document]) -> list[list[Window]]:
+        forms = [canonical(document.text) for document in documents]
+        # A network needs at least one token to pool over.
+        encodings = self.tokenizer.encode_batch([form.text or "." for form in forms])
+        return [self._windows(*each) for each in zip(documents, forms, encodings, strict=True)]
+
+    def _windows(self, document: Document, form: Canonical, encoding: Encoding) -> list[Window]:
+        by_character = [_tag_ids(form, source, document.tags[source]) for source in self.sources]
+        return [
+            # A token takes the tag of its last character. Special tokens end at 0 and stay untagged.
+            Window(part.ids, [[ids[end] for _, end in part.offsets] for ids in by_character])
+            for part in (encoding, *encoding.overflowing)
+        ]
+
+
+def _tag_ids(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
+    """Item i + 1 is the tag of character i."""
+    numbers = _TAG_IDS[source]
+    if source == "coreference":
+        # ULFRI numbers clusters at random, or low numbers would be overtrained. The text seeds the draw.
+        shuffled = random.Random(form.text).sample(range(1, COREFERENCE_CLUSTERS + 1), COREFERENCE_CLUSTERS)
+        numbers = dict(zip(TAG_SETS[source], [0, *shuffled], strict=True))
+    ids = [numbers[UNTAGGED[source]]] * (len(form.text) + 2)
+    for start, end, label in map(form.from_original, tags):
+        ids[start + 1 : end + 1] = [numbers[label]] * (end - start)
+    return ids
+
+
+def collate(windows: Sequence[Window], device: str) -> Batch:
+    """Pad on the right to a multiple of 8, so that kernels meet few distinct shapes."""
+    width = -(-max(map(len, windows)) // 8) * 8
+
+    def padded(ids: list[int]) -> list[int]:
+        return ids + [0] * (width - len(ids))
+
+    lengths = torch.tensor([len(window) for window in windows], device=device)
+    return Batch(
+        ids=torch.tensor([padded(window.ids) for window in windows], device=device),
+        mask=torch.arange(width, device=device) < lengths[:, None],
+        tags=torch.tensor([[padded(ids) for ids in window.tags] for window in windows], device=device).long(),
+    )
+
+
+def by_token_budget(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:
+    """Indices of windows of like length, as many at a time as fit the budget once padded."""
+    order = sorted(range(len(windows)), key=lambda index: -len(windows[index]))
+    start = 0
+    while start < len(order):
+        size = max(1, budget // len(windows[order[start]]))
+        yield order[start : start + size]
+        start += size

@@ -1,0 +1,49 @@
+"""What a model version says of itself. Reading it needs no PyTorch."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from pcl.errors import ModelError, first_line
+from pcl.recipes.schema import Recipe
+from pcl.tags import Source
+
+FORMAT = 1
+FILE = "manifest.json"
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    version: str
+    created_at: datetime
+    recipe: Recipe
+    members: list[str]  # their folders, best first
+    taggers: dict[Source, str]
+    calibration: dict[str, float]
+    threshold: float
+    labels: dict[str, int | str]
+    validation: dict[str, int | float]
+    environment: dict[str, str]
+    checksums: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            values = json.loads((folder / FILE).read_bytes())
+            if values["format"] > FORMAT:
+                raise ModelError(f"{folder} is from a newer release of pcl. Upgrade pcl-moderation to use it.")
+            return cls.model_validate(values)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise damaged(folder, first_line(error)) from error
+
+
+def damaged(folder: Path, cause: str) -> ModelError:
+    return ModelError(
+        f"The model in {folder} is missing or damaged: {cause}. "
+        "Restore the folder, or put another version in its place with `pcl models promote`."
+    )

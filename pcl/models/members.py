@@ -1,0 +1,59 @@
+"""Making a member's network, and keeping it in a folder that needs nothing else to load."""
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoConfig, AutoModel
+
+from pcl.errors import TrainingError
+from pcl.models.device import Device
+from pcl.models.families.base import Encoder
+from pcl.models.families.bilstm import BilstmEncoder
+from pcl.models.families.cnn import CnnEncoder
+from pcl.models.families.roberta import MODEL_TYPES, RobertaEncoder
+from pcl.models.network import Network
+from pcl.models.pretrained import ATTENTION, load_pretrained
+from pcl.models.vectors import word_vectors
+from pcl.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
+
+
+def new_network(options: Member) -> Network:
+    """Pretrained weights where there are any, and seeded random ones for the rest."""
+    torch.manual_seed(options.seed)
+    if not isinstance(options, Roberta):
+        vectors, tokenizer = word_vectors(options)
+        return Network(options, _word_encoder(options, vectors), tokenizer)
+    transformer, tokenizer = load_pretrained(options.encoder)
+    if (kind := transformer.config.model_type) not in MODEL_TYPES:
+        raise TrainingError(f"{options.encoder} is a {kind} model; use one of: {', '.join(MODEL_TYPES)}.")
+    return Network(options, RobertaEncoder(options, transformer), tokenizer)
+
+
+def save_network(network: Network, folder: Path) -> None:
+    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    save_file(weights, folder / "weights.safetensors")
+    network.reader.tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "options.json").write_text(network.options.model_dump_json(indent=2), encoding="utf-8")
+    if isinstance(network.encoder, RobertaEncoder):
+        network.encoder.config.to_json_file(folder / "config.json")
+
+
+def load_network(folder: Path, device: Device) -> Network:
+    options = MEMBER.validate_json((folder / "options.json").read_bytes())
+    weights = load_file(folder / "weights.safetensors")
+    if isinstance(options, Roberta):
+        config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
+        encoder: Encoder = RobertaEncoder(options, AutoModel.from_config(config, attn_implementation=ATTENTION))
+    else:
+        encoder = _word_encoder(options, weights["encoder.table.weight"])
+    network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
+    network.load_state_dict(weights)
+    return network.to(device.name).eval()
+
+
+def _word_encoder(options: Cnn | Bilstm, vectors: Tensor) -> Encoder:
+    return CnnEncoder(options, vectors) if isinstance(options, Cnn) else BilstmEncoder(options, vectors)

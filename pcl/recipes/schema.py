@@ -1,0 +1,149 @@
+"""Every option of a recipe, with its type and default. docs/recipes.md explains them."""
+
+from itertools import product
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    model_validator,
+)
+
+from pcl.tags import Source
+
+Share = Annotated[float, Field(ge=0, le=1)]
+DropoutRate = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, le=2**31)]
+Metric = Literal["average-precision", "f1"]
+ThresholdRule = Literal["expected-f1", "best-f1", "untuned"]
+Grid = dict[str, Annotated[list[Any], Field(min_length=1)]]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class _Training(Options):
+    """The options that every family has."""
+
+    seed: Seed = 0
+    encoder: str = "FacebookAI/roberta-base"
+    max_tokens: int = Field(256, ge=16)
+    knowledge: tuple[Source, ...] = ()
+    labels: Literal["hard", "soft"] = "soft"
+    soft_targets: tuple[Share, Share, Share, Share, Share] = (0.0, 0.25, 0.5, 0.75, 1.0)
+    category_loss: NonNegativeFloat = 0.0
+    negatives_per_positive: PositiveFloat | None = None
+    epochs: PositiveInt = 4
+    batch_size: PositiveInt = 16
+    accumulate: PositiveInt = 1
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "linear", "stepwise"] = "constant"
+    warmup: Share = 0.0
+    step_size: PositiveInt = 2
+    checkpoint: Literal["last", "best"] = "last"
+    patience: PositiveInt | None = None
+    dropout: DropoutRate = 0.1
+    freeze_embeddings: bool = True
+
+    def target(self, grade: int) -> float:
+        return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)
+
+
+class Roberta(_Training):
+    family: Literal["roberta"] = "roberta"
+    learning_rate: PositiveFloat = 5e-5
+    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
+    pooling: Literal["mean", "first"] = "mean"
+    attention_dropout: DropoutRate = 0.1
+    frozen_layers: NonNegativeInt = 0
+    dropout_layers: PositiveInt | Literal["all"] = 1
+
+    def describe(self) -> str:
+        return self.encoder
+
+
+class OnWordVectors(_Training):
+    family: str
+    vectors: str | None = None
+    vocabulary: PositiveInt = 200_000
+    dimensions: PositiveInt = 300
+
+    def describe(self) -> str:
+        return f"{self.family} over the vectors of {self.vectors or self.encoder}"
+
+
+class Cnn(OnWordVectors):
+    family: Literal["cnn"] = "cnn"
+    filter_sizes: tuple[PositiveInt, ...] = Field((2, 3, 4), min_length=1)
+    filters: PositiveInt = 100
+
+
+class Bilstm(OnWordVectors):
+    family: Literal["bilstm"] = "bilstm"
+    hidden_size: PositiveInt = 128
+    pooling: Literal["max", "last"] = "max"
+
+
+Member = Annotated[Roberta | Cnn | Bilstm, Field(discriminator="family")]
+MEMBER: TypeAdapter[Member] = TypeAdapter(Member)
+
+
+def combinations(grid: Grid) -> list[dict[str, Any]]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+class Group(Options):
+    """One `[[models]]` table: a member's options, a grid that varies them, and how many members to keep."""
+
+    options: Member
+    grid: Grid = {}
+    keep: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_options(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or "options" in table:
+            return table
+        own = {name: table[name] for name in ("grid", "keep") if name in table}
+        options = {name: value for name, value in table.items() if name not in own}
+        return {**own, "options": {"family": "roberta", **options}}
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        self.members(0)
+        return self
+
+    def members(self, seed: int) -> list[Member]:
+        """Every combination in the grid. A member's own seed counts from the recipe's."""
+        tables = [{**self.options.model_dump(), **varied} for varied in combinations(self.grid)]
+        members = dict.fromkeys(MEMBER.validate_python(table) for table in tables)
+        return [member.model_copy(update={"seed": seed + member.seed}) for member in members]
+
+
+class Recipe(Options):
+    name: str
+    data: Literal["labels", "starter"] = "labels"
+    seed: Seed = 0
+    validation_share: float = Field(0.125, gt=0, le=0.5)
+    select_by: Metric = "average-precision"
+    keep: PositiveInt | None = None
+    rounds: int = Field(20, ge=0, le=200)
+    threshold: ThresholdRule = "expected-f1"
+    models: tuple[Group, ...] = Field(min_length=1)
+
+    @property
+    def members(self) -> list[Member]:
+        """All that is trained, before any is dropped."""
+        return list(dict.fromkeys(member for group in self.models for member in group.members(self.seed)))
+
+    @property
+    def sources(self) -> list[Source]:
+        return sorted({source for member in self.members for source in member.knowledge})

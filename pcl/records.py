@@ -1,0 +1,111 @@
+"""The plain values that pass between the layers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from pcl.tags import Source, Tag
+
+CATEGORIES = (
+    "unbalanced_power_relations",
+    "shallow_solution",
+    "presupposition",
+    "authority_voice",
+    "metaphor",
+    "compassion",
+    "the_poorer_the_merrier",
+)
+
+Split = Literal["train", "holdout"]
+
+
+@dataclass(frozen=True, slots=True)
+class NewsRow:
+    """One paragraph or a whole article, as a file gave it."""
+
+    line: int
+    paragraphs: tuple[str, ...]
+    id: str | None = None
+    url: str | None = None
+    title: str | None = None
+    published_at: datetime | None = None
+    source: str | None = None
+    country: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RejectedRow:
+    """Input that was kept aside. Without a line, it stands for the whole file."""
+
+    line: int | None
+    reason: str
+    content: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The words `text[start:end]` show one category of patronizing language."""
+
+    start: int
+    end: int
+    category: str
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A labelled paragraph. `grade` runs from 0 to 4; yes and no count as 4 and 0.
+
+    `categories` is None where nobody looked for them, and `split` where the data set has no split of its own.
+    """
+
+    key: str
+    article: str
+    text: str
+    grade: int
+    community: str | None = None
+    categories: tuple[str, ...] | None = None
+    spans: tuple[Span, ...] = ()
+    split: Split | None = None
+
+    @property
+    def positive(self) -> bool:
+        return self.grade >= 2
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text as stored, and its tags as offsets into it."""
+
+    text: str
+    tags: Mapping[Source, Sequence[Tag]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A model's verdict on one text.
+
+    `probability` is calibrated. `uncertainty` is its standard deviation over ensemble members and dropout
+    rounds, and None where there is only one of those. A text that could not be scored has only a
+    `not_scored_reason`.
+    """
+
+    probability: float | None = None
+    uncertainty: float | None = None
+    flagged: bool | None = None
+    not_scored_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """Which paragraphs to list. Every bound is inclusive."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    source: str | None = None
+    community: str | None = None
+    min_probability: float | None = None
+    max_probability: float | None = None
+    min_uncertainty: float | None = None
+    max_uncertainty: float | None = None
+    text: str | None = None

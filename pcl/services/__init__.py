@@ -1,0 +1,1 @@
+"""What pcl does, one module a verb. Each service owns its transactions."""

@@ -1,0 +1,107 @@
+"""Importing labelled data, and handing out the part that may be trained on."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pcl import starter
+from pcl.db import labels as stored_labels
+from pcl.formats import dpm, tables
+from pcl.formats.labels import Scale, read_labels
+from pcl.records import Label, Split
+from pcl.services.reading import Reading, files_to_read, report_rejected
+from pcl.services.workspace import Workspace
+from pcl.text import digest, fingerprint
+
+log = logging.getLogger(__name__)
+
+_ONE_HOLDOUT_IN = 5
+
+
+@dataclass
+class Imported:
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    rejected: int = 0
+
+    def __str__(self) -> str:
+        return "Labels: " + ", ".join(f"{count:,} {name}" for name, count in vars(self).items()) + "."
+
+
+def import_labels(
+    workspace: Workspace, paths: Iterable[Path], text_column: str | None = None, scale: Scale = "auto"
+) -> Imported:
+    """A label for a text that has one replaces it. Its side of the split never changes."""
+    counts = Imported()
+    found = files_to_read(paths, tables.SUFFIXES)
+    has_dpm = any(path.name == dpm.PARAGRAPHS for path in found)
+    for path in found:
+        if not (has_dpm and dpm.is_part(path)):
+            reading = Reading(workspace, path)
+            _store(workspace, list(reading.good(read_labels(path, text_column, scale))), reading.file_id, counts)
+            counts.rejected += report_rejected(workspace, reading.file_id, path)
+    return counts
+
+
+def describe_labels(workspace: Workspace) -> str:
+    with workspace.db.read() as connection:
+        counts = Counter((label.split, label.positive) for label in stored_labels.load(connection))
+    return " ".join(
+        f"{name}: {counts[split, True] + counts[split, False]:,} paragraphs, {counts[split, True]:,} patronizing."
+        for name, split in (("For training", "train"), ("In the holdout", "holdout"))
+    )
+
+
+def has_labels(workspace: Workspace) -> bool:
+    with workspace.db.read() as connection:
+        return stored_labels.any_stored(connection)
+
+
+def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
+    """Without any copy of a holdout text, and in an order that owes nothing to the files'."""
+    with workspace.db.read() as connection:
+        labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
+        held_out = stored_labels.holdout_fingerprints(connection)
+    usable = [label for label in labels if fingerprint(label.text) not in held_out]
+    if copies := len(labels) - len(usable):
+        log.info("Left out %d paragraph(s) whose text is also in the holdout.", copies)
+    return sorted(usable, key=lambda label: digest(label.key))
+
+
+def holdout_labels(workspace: Workspace) -> list[Label]:
+    with workspace.db.read() as connection:
+        return stored_labels.load(connection, "holdout")
+
+
+def starter_labels() -> list[Label]:
+    records = (record for file in starter.FILES for record in read_labels(file, scale="graded"))
+    return [record for record in records if isinstance(record, Label)]
+
+
+def _store(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
+    with workspace.db.write() as connection:
+        known = {label.key: label for label in stored_labels.load(connection)}
+        sides = {label.article: label.split for label in (*incoming, *known.values()) if label.split}
+        settled = {label.article: label.split for label in known.values()}
+        new: dict[str, Label] = {}
+        for label in incoming:
+            if label.key in new:
+                counts.unchanged += 1
+            elif (old := known.get(label.key)) is None:
+                side = settled.get(label.article) or label.split or sides.get(label.article)
+                new[label.key] = replace(label, split=side or _side_by_hash(label.article))
+            elif (label := replace(label, split=old.split, article=old.article)) == old:
+                counts.unchanged += 1
+            else:
+                stored_labels.change(connection, label, file_id)
+                counts.changed += 1
+        stored_labels.add(connection, list(new.values()), file_id)
+        counts.new += len(new)
+
+
+def _side_by_hash(article: str) -> Split:
+    return "train" if int(digest(article), 16) % _ONE_HOLDOUT_IN else "holdout"

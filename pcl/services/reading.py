@@ -1,0 +1,74 @@
+"""What ingesting news and importing labels share: finding files, and keeping bad rows aside."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pcl.db import files
+from pcl.errors import InputError
+from pcl.formats.rows import rejected
+from pcl.formats.tables import find_files
+from pcl.records import RejectedRow
+from pcl.services.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+Record = TypeVar("Record")
+
+_SHOWN = 5
+_REJECTED_A_TRANSACTION = 500
+
+
+def files_to_read(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
+    found, others = find_files(paths, suffixes)
+    if others:
+        names = ", ".join(file.name for file in others[:_SHOWN]) + (", …" if len(others) > _SHOWN else "")
+        log.info("Passed over %d file(s) of other kinds: %s", len(others), names)
+    return found
+
+
+def stored_name(path: Path) -> str:
+    return os.fsencode(path.resolve()).decode(errors="backslashreplace")
+
+
+class Reading:
+    """One pass over one file. `whole` turns false if the file can't be read to its end."""
+
+    def __init__(self, workspace: Workspace, path: Path) -> None:
+        self.db = workspace.db
+        self.whole = True
+        with self.db.write() as connection:
+            self.file_id = files.begin_reading(connection, stored_name(path))
+
+    def good(self, records: Iterable[Record | RejectedRow]) -> Iterator[Record]:
+        bad: list[RejectedRow] = []
+        try:
+            for record in records:
+                if not isinstance(record, RejectedRow):
+                    yield record
+                    continue
+                bad.append(record)
+                if len(bad) == _REJECTED_A_TRANSACTION:
+                    self._keep_aside(bad)
+                    bad = []
+        except (InputError, OSError, UnicodeError) as error:
+            self.whole = False
+            bad.append(rejected(None, error))
+        self._keep_aside(bad)
+
+    def _keep_aside(self, rows: list[RejectedRow]) -> None:
+        with self.db.write() as connection:
+            files.reject(connection, self.file_id, rows)
+
+
+def report_rejected(workspace: Workspace, file_id: int, path: Path) -> int:
+    """Tell the user of a file's first rejected rows, and count them all."""
+    with workspace.db.read() as connection:
+        count = files.count_rejected(connection, file_id)
+        for row in files.rejected(connection, file_id, _SHOWN):
+            log.warning("Rejected %s%s: %s", path, f", line {row['line']}" if row["line"] else "", row["reason"])
+    if count > _SHOWN:
+        log.warning("… and %d more in %s. `pcl export rejected` lists them.", count - _SHOWN, path)
+    return count

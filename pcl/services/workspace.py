@@ -1,0 +1,23 @@
+"""The settings and the open database, which every service takes."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pcl.db import Database
+from pcl.settings import Settings
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings
+    db: Database
+
+
+@contextmanager
+def open_workspace(home: str | Path | None = None) -> Iterator[Workspace]:
+    settings = Settings.load(home)
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold unpublished drafts
+    with closing(Database(settings.database_url or settings.home / "pcl.db")) as db:
+        yield Workspace(settings, db)
