@@ -32,6 +32,33 @@ class NewsRow:
     published_at: datetime | None = None
     source: str | None = None
     country: str | None = None
+    date_fault: str | None = None  # why the file's date was not taken
+
+
+@dataclass(frozen=True, slots=True)
+class Article:
+    """The rows of one file that belong together."""
+
+    key: str
+    rows: list[NewsRow]
+    paragraphs_read: int  # counting those of repeated rows, which `rows` leaves out
+
+    def detail(self, name: str) -> str | datetime | None:
+        """From the first row that has it."""
+        return next(filter(None, (getattr(row, name) for row in self.rows)), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    """A paragraph of an article, and the row that last delivered it. It gets its `id` on being stored."""
+
+    article_id: int
+    text: str
+    file_id: int
+    line: int
+    row_id: str | None
+    position: int = 0
+    id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

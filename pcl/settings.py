@@ -38,5 +38,9 @@ class Settings(BaseModel):
         return self.home / "models"
 
     @property
+    def training_folder(self) -> Path:
+        return self.home / "training"
+
+    @property
     def recipes_folder(self) -> Path:
         return self.home / "recipes"

@@ -98,6 +98,11 @@ def _revision(connection: sa.Connection) -> str | None:
     return revision
 
 
+def stream(connection: sa.Connection, query: sa.Executable) -> Iterator[dict[str, Any]]:
+    """Rows without holding them all in memory."""
+    return map(dict, connection.execute(query.execution_options(yield_per=1000)).mappings())
+
+
 def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     """Insert rows, replacing those with the same primary key."""
     from sqlalchemy.dialects import postgresql, sqlite

@@ -1,11 +1,12 @@
 """The files that were read, and the rows of them that were kept aside."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db.engine import stream
 from pcl.db.tables import files, rejected_rows
 from pcl.records import RejectedRow
 
@@ -21,12 +22,16 @@ def begin_reading(connection: sa.Connection, path: str) -> int:
 
 
 def finish_reading(connection: sa.Connection, file_id: int, digest: str, paragraphs: int) -> None:
-    connection.execute(files.update().where(files.c.id == file_id).values(digest=digest, paragraphs=paragraphs))
+    connection.execute(
+        files.update().where(files.c.id == file_id).values(digest=digest, paragraphs=paragraphs)
+    )
 
 
 def already_read(connection: sa.Connection, digest: str) -> tuple[int, int] | None:
     """The id and the paragraph count of a file with this content, under any name."""
-    row = connection.execute(sa.select(files.c.id, files.c.paragraphs).where(files.c.digest == digest)).first()
+    row = connection.execute(
+        sa.select(files.c.id, files.c.paragraphs).where(files.c.digest == digest)
+    ).first()
     return (row.id, row.paragraphs) if row else None
 
 
@@ -39,10 +44,11 @@ def count_rejected(connection: sa.Connection, file_id: int) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(rejected_rows.c.file_id == file_id)) or 0
 
 
-def rejected(connection: sa.Connection, file_id: int | None = None, limit: int | None = None) -> Any:
-    """Mappings with the keys in `REJECTED_COLUMNS`."""
+def rejected(
+    connection: sa.Connection, file_id: int | None = None, limit: int | None = None
+) -> Iterator[dict[str, Any]]:
     query = _REJECTED if file_id is None else _REJECTED.where(files.c.id == file_id)
-    return connection.execute(query.limit(limit).execution_options(yield_per=1000)).mappings()
+    return stream(connection, query.limit(limit))
 
 
 _REJECTED = (

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db.engine import stream
 from pcl.db.tables import flagged_paragraphs, scored_paragraphs
 from pcl.records import Filters
 
@@ -18,7 +19,7 @@ def flags(connection: sa.Connection, filters: Filters, limit: int | None) -> Ite
     """The most probable first."""
     view = flagged_paragraphs.c
     query = flagged_paragraphs.select().where(*_conditions(filters))
-    return _stream(connection, query.order_by(view.probability.desc(), view.paragraph_id).limit(limit))
+    return stream(connection, query.order_by(view.probability.desc(), view.paragraph_id).limit(limit))
 
 
 def count_flags(connection: sa.Connection, filters: Filters) -> int:
@@ -28,11 +29,7 @@ def count_flags(connection: sa.Connection, filters: Filters) -> int:
 
 def paragraphs(connection: sa.Connection) -> Iterator[dict[str, Any]]:
     """In reading order."""
-    return _stream(connection, scored_paragraphs.select().order_by("article_id", "position"))
-
-
-def _stream(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[dict[str, Any]]:
-    return map(dict, connection.execute(query.execution_options(yield_per=1000)).mappings())
+    return stream(connection, scored_paragraphs.select().order_by("article_id", "position"))
 
 
 def _conditions(filters: Filters) -> Iterator[sa.ColumnElement[bool]]:

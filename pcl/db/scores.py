@@ -30,8 +30,12 @@ def count_from_other_versions(connection: sa.Connection, version: str) -> int:
 
 def page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
     """Texts by paragraph id, in order."""
-    query = sa.select(_view.paragraph_id, _view.text).where(_CONDITIONS[selection], _view.paragraph_id > after)
-    return {row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id").limit(size))}
+    query = sa.select(_view.paragraph_id, _view.text).where(
+        _CONDITIONS[selection], _view.paragraph_id > after
+    )
+    return {
+        row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id").limit(size))
+    }
 
 
 def store(connection: sa.Connection, version: str, by_paragraph: Mapping[int, Score]) -> None:

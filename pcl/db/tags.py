@@ -19,7 +19,9 @@ def load(
     return {digest: [Tag(*span) for span in spans] for digest, spans in connection.execute(query)}
 
 
-def store(connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | str]) -> None:
+def store(
+    connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | str]
+) -> None:
     """`found` gives, by the text's digest, its tags or why there are none."""
     rows = [
         {"digest": digest, "source": source, "tagger": tagger, "spans": None, "failure": None}

@@ -1,5 +1,6 @@
 """Metrics, calibration, thresholds, significance and reports, all on plain arrays."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,3 +15,15 @@ class Logits(NamedTuple):
 
     plain: Floats  # [texts], without dropout
     draws: Floats  # [texts, rounds]; with no rounds, `plain` as one column
+
+    def first(self, rounds: int) -> Floats:
+        """The draws that fewer rounds would have given."""
+        return self.draws[:, :rounds] if rounds else self.plain[:, None]
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / "logits.npz", plain=self.plain, draws=self.draws)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Logits":
+        with np.load(folder / "logits.npz") as arrays:
+            return cls(**arrays)

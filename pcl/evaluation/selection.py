@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score
 
 from pcl.evaluation import Bools, Floats
 from pcl.evaluation.thresholds import best_cut
 from pcl.recipes.schema import Member, Metric, Recipe
-from scipy.special import expit
 
 
 def merit(metric: Metric, logits: Floats, truth: Bools) -> float:

@@ -24,7 +24,9 @@ def lines(path: Path) -> Iterator[str]:
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_ROW_CHARACTERS:
-                raise InputError(f"line {number} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
+                raise InputError(
+                    f"line {number} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
+                )
             yield line.replace("\0", "")
 
 

@@ -72,7 +72,9 @@ class _Table:
 
     def next_fields(self, feed: _Feed) -> list[str]:
         try:
-            fields = next(csv.reader(feed.record(), delimiter=self.delimiter, strict=True, skipinitialspace=True))
+            fields = next(
+                csv.reader(feed.record(), delimiter=self.delimiter, strict=True, skipinitialspace=True)
+            )
             well_quoted = not self._swallowed_rows(feed.taken, fields)
         except csv.Error:
             well_quoted = False
@@ -80,7 +82,9 @@ class _Table:
             feed.keep_first_line()
             # Most TSV writers don't quote, and news often opens with a quotation.
             if self.delimiter != "\t":
-                raise InputError("a quote is not closed, or text follows it; double the quotes inside a field")
+                raise InputError(
+                    "a quote is not closed, or text follows it; double the quotes inside a field"
+                )
             fields = feed.raw.rstrip("\n").split("\t")
         return self._fitted(fields, feed.raw)
 

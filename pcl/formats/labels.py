@@ -89,6 +89,10 @@ def _spans(text: str, cell: Any) -> tuple[Span, ...]:
     try:
         items = json.loads(cell) if isinstance(cell, str) else cell
         places = [(text.index(item["quote"]), item) for item in items]
-        return tuple(Span(at, at + len(item["quote"]), values.category(item["category"])) for at, item in places)
+        return tuple(
+            Span(at, at + len(item["quote"]), values.category(item["category"])) for at, item in places
+        )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise InputError('`spans` must be a list of {"quote": words in the text, "category": name}') from error
+        raise InputError(
+            '`spans` must be a list of {"quote": words in the text, "category": name}'
+        ) from error

@@ -32,7 +32,10 @@ def columns(header: Iterable[str], text_column: str | None) -> dict[str, str]:
     names = _NAMES | {"text": (plain(text_column),)} if text_column else _NAMES
     present = {plain(name): name for name in reversed(list(header))}
     return {
-        column: present[name] for column, known in names.items() for name in reversed(known) if name in present
+        column: present[name]
+        for column, known in names.items()
+        for name in reversed(known)
+        if name in present
     }
 
 

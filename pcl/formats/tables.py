@@ -30,7 +30,8 @@ def find_files(paths: Iterable[Path], suffixes: Collection[str]) -> tuple[list[P
         inside = [
             file
             for file in sorted(path.rglob("*"))
-            if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+            if file.is_file()
+            and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
         ]
         readable = [file for file in inside if file.suffix.lower() in suffixes]
         if not readable:

@@ -56,4 +56,4 @@ def paragraphs(text: str) -> list[str]:
     parts = re.split(r"\n\s*\n", text.strip())
     if len(parts) == 1:
         parts = re.split(r"(?<=[.!?…\"”’'])[^\S\n]*\n(?![a-z])", parts[0])
-    return [checked(part.strip()) for part in parts if part.strip()]
+    return [part.strip() for part in parts if part.strip()]

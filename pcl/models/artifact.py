@@ -1,6 +1,5 @@
 """A model version on disk: one folder that never changes. It is written aside, then renamed into place."""
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from pcl.evaluation.calibration import Calibration
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
-from pcl.models.manifest import Manifest, damaged
+from pcl.models.manifest import Manifest
 from pcl.models.members import load_network
 
 
@@ -23,21 +22,16 @@ def staged(folder: Path) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         for file in filter(Path.is_file, draft.rglob("*")):
-            file.chmod(draft.stat().st_mode & 0o666)  # safetensors writes files that only their owner can read
+            file.chmod(
+                draft.stat().st_mode & 0o666
+            )  # safetensors writes files that only their owner can read
         if not folder.exists():  # another process may have finished the same member
             shutil.move(draft, folder)
 
 
-def checksums(folder: Path) -> dict[str, str]:
-    files = filter(Path.is_file, sorted(folder.rglob("*")))
-    return {file.relative_to(folder).as_posix(): _sha256(file) for file in files}
-
-
 def load_ensemble(folder: Path, device: Device) -> Ensemble:
     manifest = Manifest.read(folder)
-    for name, expected in manifest.checksums.items():
-        if not (folder / name).is_file() or _sha256(folder / name) != expected:
-            raise damaged(folder, f"{name} is not as it was saved")
+    manifest.verify(folder)
     return Ensemble(
         networks=[load_network(folder / member, device) for member in manifest.members],
         rounds=manifest.recipe.rounds,
@@ -45,8 +39,3 @@ def load_ensemble(folder: Path, device: Device) -> Ensemble:
         threshold=manifest.threshold,
         device=device,
     )
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -42,7 +42,9 @@ class Ensemble:
         probabilities = self.calibration(pooled(draws)).tolist()
         several = draws.shape[1] > 1
         spreads = self.calibration(draws).std(axis=1).tolist() if several else [None] * len(draws)
-        return [Score(p, spread, p >= self.threshold) for p, spread in zip(probabilities, spreads, strict=True)]
+        return [
+            Score(p, spread, p >= self.threshold) for p, spread in zip(probabilities, spreads, strict=True)
+        ]
 
     def _draws(self, documents: Sequence[Document], device: Device) -> Floats:
         return np.hstack([network.predict(documents, self.rounds, device).draws for network in self.networks])

@@ -1,5 +1,6 @@
 """What a model version says of itself. Reading it needs no PyTorch."""
 
+import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +27,7 @@ class Manifest(BaseModel):
     taggers: dict[Source, str]
     calibration: dict[str, float]
     threshold: float
+    smaller: list[tuple[dict[str, float], float]] = []  # those two for the best 1, 2, … members alone
     labels: dict[str, int | str]
     validation: dict[str, int | float]
     environment: dict[str, str]
@@ -36,13 +38,30 @@ class Manifest(BaseModel):
         try:
             values = json.loads((folder / FILE).read_bytes())
             if values["format"] > FORMAT:
-                raise ModelError(f"{folder} is from a newer release of pcl. Upgrade pcl-moderation to use it.")
+                raise ModelError(
+                    f"{folder} is from a newer release of pcl. Upgrade pcl-moderation to use it."
+                )
             return cls.model_validate(values)
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise damaged(folder, first_line(error)) from error
+            raise _damaged(folder, first_line(error)) from error
+
+    def verify(self, folder: Path) -> None:
+        for name, expected in self.checksums.items():
+            if not (folder / name).is_file() or _sha256(folder / name) != expected:
+                raise _damaged(folder, f"{name} is not as it was saved")
 
 
-def damaged(folder: Path, cause: str) -> ModelError:
+def checksums(folder: Path) -> dict[str, str]:
+    files = filter(Path.is_file, sorted(folder.rglob("*")))
+    return {file.relative_to(folder).as_posix(): _sha256(file) for file in files}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> ModelError:
     return ModelError(
         f"The model in {folder} is missing or damaged: {cause}. "
         "Restore the folder, or put another version in its place with `pcl models promote`."

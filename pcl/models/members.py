@@ -47,7 +47,9 @@ def load_network(folder: Path, device: Device) -> Network:
     weights = load_file(folder / "weights.safetensors")
     if isinstance(options, Roberta):
         config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
-        encoder: Encoder = RobertaEncoder(options, AutoModel.from_config(config, attn_implementation=ATTENTION))
+        encoder: Encoder = RobertaEncoder(
+            options, AutoModel.from_config(config, attn_implementation=ATTENTION)
+        )
     else:
         encoder = _word_encoder(options, weights["encoder.table.weight"])
     network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))

@@ -12,6 +12,7 @@ from pcl.db import labels as stored_labels
 from pcl.formats import dpm, tables
 from pcl.formats.labels import Scale, read_labels
 from pcl.records import Label, Split
+from pcl.services.counts import Counts
 from pcl.services.reading import Reading, files_to_read, report_rejected
 from pcl.services.workspace import Workspace
 from pcl.text import digest, fingerprint
@@ -22,14 +23,11 @@ _ONE_HOLDOUT_IN = 5
 
 
 @dataclass
-class Imported:
+class Imported(Counts):
     new: int = 0
     changed: int = 0
     unchanged: int = 0
     rejected: int = 0
-
-    def __str__(self) -> str:
-        return "Labels: " + ", ".join(f"{count:,} {name}" for name, count in vars(self).items()) + "."
 
 
 def import_labels(
@@ -42,7 +40,9 @@ def import_labels(
     for path in found:
         if not (has_dpm and dpm.is_part(path)):
             reading = Reading(workspace, path)
-            _store(workspace, list(reading.good(read_labels(path, text_column, scale))), reading.file_id, counts)
+            _store(
+                workspace, list(reading.good(read_labels(path, text_column, scale))), reading.file_id, counts
+            )
             counts.rejected += report_rejected(workspace, reading.file_id, path)
     return counts
 
@@ -51,7 +51,7 @@ def describe_labels(workspace: Workspace) -> str:
     with workspace.db.read() as connection:
         counts = Counter((label.split, label.positive) for label in stored_labels.load(connection))
     return " ".join(
-        f"{name}: {counts[split, True] + counts[split, False]:,} paragraphs, {counts[split, True]:,} patronizing."
+        f"{name}: {counts[split, True]:,} patronizing and {counts[split, False]:,} other paragraphs."
         for name, split in (("For training", "train"), ("In the holdout", "holdout"))
     )
 

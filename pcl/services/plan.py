@@ -2,11 +2,16 @@
 
 import logging
 from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+from typing import Self
 
 from pydantic import BaseModel
 
 from pcl.evaluation.splits import set_aside
-from pcl.models.training import Examples
+from pcl.models.device import Device
+from pcl.models.network import Network
+from pcl.models.training import Examples, train_network
 from pcl.recipes.schema import Member, Recipe
 from pcl.records import Label
 from pcl.services.labels import training_labels
@@ -24,6 +29,23 @@ class Plan(BaseModel):
     validation: list[Label]
     taggers: dict[Source, str]
 
+    @classmethod
+    def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
+        train, validation = (
+            [labels[row] for row in side] for side in set_aside(labels, recipe.validation_share, seed)
+        )
+        return cls(recipe=recipe, train=train, validation=validation, taggers=taggers)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
+
+    def save(self, workspace: Workspace) -> Path:
+        path = workspace.settings.training_folder / f"plan-{token_hex(8)}.json"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(self.model_dump_json(), encoding="utf-8")
+        return path
+
     @cached_property
     def digest(self) -> str:
         return digest(self.model_dump_json(include={"train", "validation"}))
@@ -31,13 +53,19 @@ class Plan(BaseModel):
     def key(self, member: Member) -> str:
         """The same only for a member that would come out the same."""
         taggers = [self.taggers[source] for source in member.knowledge]
-        recipe = self.recipe
-        return digest(f"{member.model_dump_json()} {self.digest} {taggers} {recipe.select_by} {recipe.rounds}")
+        return digest(f"{member.model_dump_json()} {self.digest} {taggers} {self.recipe.select_by}")
 
-    def examples(self, workspace: Workspace) -> tuple[Examples, Examples]:
-        """For training and for validation."""
-        tagging = Tagging(workspace, self.taggers)
-        return tagged_examples(tagging, self.train), tagged_examples(tagging, self.validation)
+    def train_member(self, workspace: Workspace, member: Member, device: Device) -> Network:
+        log.info("Training %s, on %s.", member.describe(), device)
+        tagging = self.tagging(workspace, member)
+        train, validation = (
+            Examples(labels, tagging.whole_documents([label.text for label in labels]))
+            for labels in (self.train, self.validation)
+        )
+        return train_network(member, train, validation, self.recipe.select_by, device)
+
+    def tagging(self, workspace: Workspace, member: Member) -> Tagging:
+        return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
 
     def listing(self) -> str:
         """Which labels a version learnt from, without their text."""
@@ -49,21 +77,7 @@ def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
     labels = training_labels(workspace, recipe.data)
     set_aside(labels, recipe.validation_share, recipe.seed)  # too few labels fail before the slow tagging
     tagging = Tagging.installed(workspace, recipe.sources)
-    labels = tagging.taggable(labels)
-    train, validation = set_aside(labels, recipe.validation_share, recipe.seed)
-    log.info(
-        "Training recipe %s on %s paragraphs, with %s more for validation.",
-        recipe.name,
-        f"{len(train):,}",
-        f"{len(validation):,}",
-    )
-    return Plan(
-        recipe=recipe,
-        train=[labels[row] for row in train],
-        validation=[labels[row] for row in validation],
-        taggers=tagging.versions,
-    )
-
-
-def tagged_examples(tagging: Tagging, labels: list[Label]) -> Examples:
-    return Examples(labels, tagging.whole_documents([label.text for label in labels]))
+    plan = Plan.split(recipe, tagging.taggable(labels), tagging.versions, recipe.seed)
+    sizes = f"{len(plan.train):,} paragraphs to train on and {len(plan.validation):,} to validate on"
+    log.info("Recipe %s: %s.", recipe.name, sizes)
+    return plan

@@ -68,7 +68,9 @@ def report_rejected(workspace: Workspace, file_id: int, path: Path) -> int:
     with workspace.db.read() as connection:
         count = files.count_rejected(connection, file_id)
         for row in files.rejected(connection, file_id, _SHOWN):
-            log.warning("Rejected %s%s: %s", path, f", line {row['line']}" if row["line"] else "", row["reason"])
+            log.warning(
+                "Rejected %s%s: %s", path, f", line {row['line']}" if row["line"] else "", row["reason"]
+            )
     if count > _SHOWN:
         log.warning("… and %d more in %s. `pcl export rejected` lists them.", count - _SHOWN, path)
     return count

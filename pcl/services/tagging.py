@@ -28,6 +28,7 @@ class Tagging:
         self.workspace = workspace
         self.versions = dict(versions)
         self.store = store
+        self.tagged = self.failed = 0
 
     @classmethod
     def installed(cls, workspace: Workspace, sources: Iterable[Source]) -> Self:
@@ -76,6 +77,8 @@ class Tagging:
             with db.read() as connection:
                 known = stored_tags.load(connection, source, version, dict(part))
             fresh = self._tag(source, {key: text for key, text in part if key not in known})
+            failed = sum(isinstance(result, str) for result in fresh.values())
+            self.tagged, self.failed = self.tagged + len(fresh) - failed, self.failed + failed
             if fresh and self.store:
                 with db.write() as connection:
                     stored_tags.store(connection, source, version, fresh)

@@ -21,10 +21,9 @@ from pcl.evaluation.metrics import measure
 from pcl.evaluation.selection import choose_members
 from pcl.evaluation.thresholds import fit_decision
 from pcl.models import manifest
-from pcl.models.artifact import checksums, staged
+from pcl.models.artifact import staged
 from pcl.models.device import Device
 from pcl.models.members import save_network
-from pcl.models.training import train_network
 from pcl.recipes.schema import Member, Recipe
 from pcl.services.plan import Plan, make_plan
 from pcl.services.workspace import Workspace
@@ -35,37 +34,39 @@ log = logging.getLogger(__name__)
 def train(workspace: Workspace, recipe: Recipe) -> str:
     """Returns the name of the new version."""
     plan = make_plan(workspace, recipe)
-    for number in range(len(recipe.members)):
+    for number in range(1, len(recipe.members) + 1):
         train_member(workspace, plan, number)
     return assemble(workspace, plan)
 
 
 def train_member(workspace: Workspace, plan: Plan, number: int) -> None:
+    """Members are numbered from 1."""
     members = plan.recipe.members
-    member, place = members[number], f"Member {number + 1} of {len(members)}"
+    member = members[number - 1]
     folder = _folder(workspace, plan, member)
     if folder.exists():
-        log.info("%s is already trained.", place)
+        log.info("Member %d of %d is already trained.", number, len(members))
         return
+    if len(members) > 1:
+        log.info("Member %d of %d.", number, len(members))
     device = Device.choose(workspace.settings.device)
-    log.info("%s: %s, on %s.", place, member.describe(), device)
-    training, validation = plan.examples(workspace)
-    network = train_network(member, training, validation, plan.recipe.select_by, device)
-    logits = network.predict(validation.documents, plan.recipe.rounds, device)
+    network = plan.train_member(workspace, member, device)
+    validation = plan.tagging(workspace, member).whole_documents([label.text for label in plan.validation])
     with staged(folder) as draft:
         (draft / "network").mkdir()
         save_network(network, draft / "network")
-        np.savez(draft / "validation.npz", plain=logits.plain, draws=logits.draws)
+        network.predict(validation, plan.recipe.rounds, device).save(draft)
 
 
 def assemble(workspace: Workspace, plan: Plan) -> str:
     recipe, truth = plan.recipe, np.array([label.positive for label in plan.validation])
     folders = {member: _folder(workspace, plan, member) for member in recipe.members}
-    predictions = {member: _validation_logits(folder) for member, folder in folders.items()}
+    predictions = {member: Logits.load(folder) for member, folder in folders.items()}
     chosen = choose_members(recipe, {member: each.plain for member, each in predictions.items()}, truth)
-    logits = pooled(np.hstack([predictions[member].draws for member in chosen]))
-    calibration, threshold = fit_decision(logits, truth, recipe.threshold)
-    probabilities = calibration(logits)
+    draws = [predictions[member].draws for member in chosen]
+    by_size = [pooled(np.hstack(draws[:size])) for size in range(1, len(chosen) + 1)]
+    *smaller, (calibration, threshold) = (fit_decision(logits, truth, recipe.threshold) for logits in by_size)
+    probabilities = calibration(by_size[-1])
 
     created = datetime.now(UTC)
     version = f"{created:%Y%m%d}-{token_hex(3)}"
@@ -82,10 +83,11 @@ def assemble(workspace: Workspace, plan: Plan) -> str:
             taggers={source: plan.taggers[source] for member in chosen for source in member.knowledge},
             calibration=asdict(calibration),
             threshold=threshold,
+            smaller=[(asdict(fitted), cut) for fitted, cut in smaller],
             labels={"digest": plan.digest, "train": len(plan.train), "validation": len(plan.validation)},
             validation=asdict(measure(truth, probabilities, probabilities >= threshold)),
             environment={name: installed(name) for name in ("pcl-moderation", "torch", "transformers")},
-            checksums=checksums(draft),
+            checksums=manifest.checksums(draft),
         )
         (draft / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
     with workspace.db.write() as connection:
@@ -96,9 +98,4 @@ def assemble(workspace: Workspace, plan: Plan) -> str:
 
 
 def _folder(workspace: Workspace, plan: Plan, member: Member) -> Path:
-    return workspace.settings.home / "training" / plan.key(member)
-
-
-def _validation_logits(folder: Path) -> Logits:
-    with np.load(folder / "validation.npz") as arrays:
-        return Logits(**arrays)
+    return workspace.settings.training_folder / f"{plan.key(member)}-{plan.recipe.rounds}"

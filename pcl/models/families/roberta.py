@@ -14,10 +14,10 @@ MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
 
 
 class RobertaEncoder(Encoder):
-    """The tokens are pooled right after the last attention, since the rest of that layer works token by token.
+    """Tokens are pooled right after the last attention, since the rest of that layer works token by token.
 
-    With the first token that gives just what the whole layer would. Either way, a dropout round over the last
-    layer handles one vector a text, so it costs next to nothing.
+    For the first token that gives just what the whole layer would. Either way, a dropout round over the
+    last layer handles one vector a text, so it costs next to nothing.
     """
 
     def __init__(self, options: Roberta, transformer: Any) -> None:

@@ -1,0 +1,3 @@
+from pcl.cli import main
+
+main()

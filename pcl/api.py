@@ -1,0 +1,62 @@
+"""The Python API. docs/python.md describes it."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pcl.records import Filters
+from pcl.services import flags
+from pcl.services.filters import bound, checked_community
+from pcl.services.workspace import open_workspace
+
+if TYPE_CHECKING:
+    from pcl.services.score import Model
+
+_NUMBERS = {"paragraph_id": "int64", "article_id": "int64", "position": "int64", "flagged": "bool"}
+_TYPES = {
+    **dict.fromkeys(flags.COLUMNS, "string"),
+    **dict.fromkeys(("published_at", "scored_at", "ingested_at"), "datetime64[us, UTC]"),
+    **dict.fromkeys(("probability", "uncertainty"), "float64"),
+    **_NUMBERS,
+}
+
+
+def load_champion(home: str | Path | None = None) -> "Model":
+    """The champion, whose `score(texts)` gives a `Score` for each string and stores nothing."""
+    from pcl.services.score import Model  # PyTorch is slow to import, and read_flags has no use for it
+
+    with open_workspace(home) as workspace:
+        return Model(workspace)
+
+
+def read_flags(
+    *,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    source: str | None = None,
+    community: str | None = None,
+    min_probability: float | None = None,
+    max_probability: float | None = None,
+    min_uncertainty: float | None = None,
+    max_uncertainty: float | None = None,
+    text: str | None = None,
+    limit: int | None = None,
+    home: str | Path | None = None,
+) -> pd.DataFrame:
+    """The rows of `flagged_paragraphs` that pass the filters, the most probable first."""
+    filters = Filters(
+        since=bound(since),
+        until=bound(until, end_of_day=True),
+        source=source,
+        community=checked_community(community),
+        min_probability=min_probability,
+        max_probability=max_probability,
+        min_uncertainty=min_uncertainty,
+        max_uncertainty=max_uncertainty,
+        text=text,
+    )
+    with open_workspace(home) as workspace:
+        rows = list(flags.list_flags(workspace, filters, limit))
+    return pd.DataFrame(rows, columns=flags.COLUMNS).astype(_TYPES)

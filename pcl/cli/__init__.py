@@ -1,0 +1,50 @@
+"""The `pcl` command. Each command imports its services when it runs, so that light ones start at once."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from pcl.cli import evaluate, flags, labels, models, news, train
+from pcl.cli.output import inert
+from pcl.errors import PclError
+
+app = typer.Typer(
+    help="Flag patronizing and condescending language in news. Begin with: pcl run PATH",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for group in (news, flags, train, evaluate):
+    app.add_typer(group.app)
+app.add_typer(labels.app, name="labels")
+app.add_typer(models.app, name="models")
+app.add_typer(flags.export_app, name="export")
+
+
+class _Messages(logging.Handler):
+    """To standard error, clear of any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(inert(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    for stream in (sys.stdin, sys.stdout):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(encoding="utf-8", errors="replace")
+    log = logging.getLogger("pcl")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Messages()], False
+    try:
+        app(prog_name="pcl")
+    except (PclError, OSError) as error:
+        log.error("Error: %s", error)
+        sys.exit(1)

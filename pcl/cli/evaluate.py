@@ -1,0 +1,103 @@
+"""evaluate and experiment."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pcl.cli.options import ReportFormat, Version
+from pcl.cli.output import Row, write_table
+
+app = typer.Typer()
+
+
+def _new_file(help: str) -> Any:
+    def in_a_folder(path: Path | None) -> Path | None:
+        if path and not path.parent.is_dir():  # better known now than after the scoring
+            raise typer.BadParameter(f"the folder {path.parent} does not exist")
+        return path
+
+    return typer.Option(dir_okay=False, metavar="FILE", callback=in_a_folder, help=help)
+
+
+@app.command()
+def evaluate(
+    version: Version = None,
+    report: Annotated[Path | None, _new_file("Write one HTML page with plots and errors.")] = None,
+    semeval: Annotated[Path | None, _new_file("Write SemEval's submission format: 0 or 1 a line.")] = None,
+    semeval_test: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, metavar="FILE", help="Make --semeval predict this test file."
+        ),
+    ] = None,
+    form: ReportFormat = "table",
+) -> None:
+    """Measure one version on the holdout."""
+    if semeval_test and not semeval:
+        raise typer.BadParameter("--semeval-test needs --semeval, the file to write")
+
+    from pcl.services.evaluate import predict_holdout, predict_semeval_test
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        predictions = predict_holdout(workspace, version)
+        if semeval:
+            flags = predictions.flags.tolist()
+            if semeval_test:
+                flags = predict_semeval_test(workspace, semeval_test, predictions.version)
+            semeval.write_text("".join(f"{flag:d}\n" for flag in flags), encoding="ascii")
+    if report:
+        from pcl.evaluation.report import render_report
+
+        report.write_text(render_report(predictions), encoding="utf-8")
+    results = {"version": predictions.version, "threshold": predictions.threshold} | asdict(
+        predictions.metrics()
+    )
+    if form == "json":
+        print(json.dumps(results, indent=2))
+    else:
+        write_table(
+            [{"measure": name.replace("_", " "), "holdout": value} for name, value in results.items()],
+            ["measure", "holdout"],
+        )
+
+
+@app.command()
+def experiment(
+    file: Annotated[str, typer.Argument(help="A TOML file, or the name of a built-in experiment.")],
+    form: ReportFormat = "table",
+) -> None:
+    """Compare a grid of recipes, with significance tests. Run it again to resume."""
+    from pcl.recipes.experiment import load_experiment
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        loaded = load_experiment(file, workspace.settings.recipes_folder)
+
+        from pcl.evaluation.comparison import effects, shown, summaries
+        from pcl.services.experiment import run_experiment
+
+        results = run_experiment(workspace, loaded)
+    variants, options = summaries(results), effects(results)
+    if form == "json":
+        print(json.dumps({"variants": variants, "effects": options}, indent=2))
+        return
+    measures = ["precision", "recall", "f1", "average_precision"]
+    rows = [
+        row
+        | {"options": ", ".join(f"{name}={shown(value)}" for name, value in row["options"].items())}
+        | {name: _with_deviation(row, name) for name in measures}
+        for row in variants
+    ]
+    write_table(rows, ["system", "options", "runs", *measures, "p"])
+    if options:
+        print()
+        write_table(options, list(options[0]))
+
+
+def _with_deviation(row: Row, name: str) -> str:
+    deviation = row[f"{name}_sd"]
+    return f"{row[name]:.3f}" + ("" if deviation is None else f" ({deviation:.3f})")

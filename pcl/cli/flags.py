@@ -1,0 +1,152 @@
+"""Getting results out: flags, check and export."""
+
+import logging
+import sys
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pcl.cli.options import Format, Output, as_usage
+from pcl.cli.output import Row, write_rows
+from pcl.records import Filters, Score
+
+if TYPE_CHECKING:
+    from pcl.services.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer()
+export_app = typer.Typer(help="Write stored data as CSV or JSON Lines.", no_args_is_help=True)
+
+ExportFormat = Annotated[
+    Literal["csv", "jsonl"] | None, typer.Option("--format", help="Default: as --output ends, else csv.")
+]
+
+_TABLE_ROWS = 20
+
+
+def _share(help: str) -> Any:
+    return typer.Option(min=0, max=1, metavar="X", help=help)
+
+
+@app.command()
+def flags(
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Published on or after.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Published on or before.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="From this outlet.")] = None,
+    community: Annotated[str | None, typer.Option(metavar="NAME", help="Mentions this community.")] = None,
+    min_probability: Annotated[float | None, _share("At least this probable.")] = None,
+    max_probability: Annotated[float | None, _share("At most this probable.")] = None,
+    min_uncertainty: Annotated[float | None, _share("At least this uncertain.")] = None,
+    max_uncertainty: Annotated[float | None, _share("At most this uncertain.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="WORDS", help="Contains these words.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**12, metavar="N", help=f"Default: {_TABLE_ROWS} in a table, else all."),
+    ] = None,
+    form: Format = "table",
+) -> None:
+    """List flagged paragraphs, the most probable first."""
+    from pcl.services.filters import bound, checked_community
+    from pcl.services.flags import COLUMNS, list_flags
+    from pcl.services.workspace import open_workspace
+
+    filters = Filters(
+        as_usage("--since", bound, since),
+        as_usage("--until", bound, until, end_of_day=True),
+        source,
+        as_usage("--community", checked_community, community),
+        min_probability,
+        max_probability,
+        min_uncertainty,
+        max_uncertainty,
+        text,
+    )
+    with open_workspace() as workspace:
+        if form == "table":
+            show_flags(workspace, filters, limit or _TABLE_ROWS)
+        else:
+            write_rows(list_flags(workspace, filters, limit), COLUMNS, form)
+
+
+def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
+    from pcl.services.flags import count_flags, count_paragraphs, list_flags
+
+    rows = [row | _summary(row) for row in list_flags(workspace, filters, limit)]
+    if not rows:
+        log.info("No flags%s.", "" if filters == Filters() else " pass these filters")
+        if pending := count_paragraphs(workspace, "pending"):
+            log.info("%s paragraph(s) are not scored yet. `pcl score` scores them.", f"{pending:,}")
+        return
+    write_rows(rows, ["probability", "article", "text"], "table")
+    if len(rows) == limit and (total := count_flags(workspace, filters)) > limit:
+        log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
+
+
+def _summary(row: Row) -> Row:
+    spread = "" if row["uncertainty"] is None else f" ±{row['uncertainty']:.2f}"
+    date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
+    about = (row["source"], date, row["communities"].replace(",", ", "), f"#{row['paragraph_id']}")
+    return {"probability": f"{row['probability']:.2f}{spread}", "article": "\n".join(filter(None, about))}
+
+
+@app.command()
+def check(
+    texts: Annotated[
+        list[str] | None, typer.Argument(help="Default: the paragraphs on standard input.")
+    ] = None,
+    form: Format = "table",
+) -> None:
+    """Score text with the champion, and store nothing."""
+    from pcl.formats.values import paragraphs
+    from pcl.services.workspace import open_workspace
+
+    if not texts or texts == ["-"]:
+        if sys.stdin.isatty():
+            log.info("Type or paste the text, then press Ctrl-D.")
+        texts = paragraphs(sys.stdin.read().removeprefix("\ufeff"))
+    if not any(text.strip() for text in texts):
+        raise typer.BadParameter("there is no text to check")
+    texts = [text.encode(errors="replace").decode() for text in texts]
+
+    from pcl.services.score import Model
+
+    with open_workspace() as workspace:
+        model = Model(workspace)
+        scores = model.score(texts)
+    rows = [
+        asdict(score) | {"text": text, "model_version": model.version}
+        for text, score in zip(texts, scores, strict=True)
+    ]
+    columns = [*(field.name for field in fields(Score)), "model_version", "text"]
+    if form == "table":
+        columns = [
+            name for name in columns if name != "model_version" and any(r[name] is not None for r in rows)
+        ]
+    write_rows(rows, columns, form)
+
+
+@export_app.command()
+def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
+    """Every current paragraph with its latest score: the view scored_paragraphs."""
+    from pcl.services.flags import COLUMNS, list_paragraphs
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        write_rows(list_paragraphs(workspace), COLUMNS, form or _format_of(output), output)
+
+
+@export_app.command()
+def rejected(form: ExportFormat = None, output: Output = None) -> None:
+    """The rows that were kept aside, with file, line and reason."""
+    from pcl.services.flags import REJECTED_COLUMNS, list_rejected
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        write_rows(list_rejected(workspace), REJECTED_COLUMNS, form or _format_of(output), output)
+
+
+def _format_of(output: Path | None) -> str:
+    return "jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv"

@@ -1,0 +1,87 @@
+"""From files to scores: run, ingest, enrich and score."""
+
+from enum import StrEnum
+from typing import Annotated, cast
+
+import typer
+
+from pcl.cli.flags import show_flags
+from pcl.cli.options import Dates, Paths, TextColumn
+from pcl.records import Filters
+from pcl.tags import SOURCES, Source
+
+app = typer.Typer()
+
+SourceName = StrEnum("SourceName", SOURCES)  # type: ignore[misc]
+
+
+@app.command()
+def run(
+    paths: Paths,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FILE", help="What to train if there is no champion.")
+    ] = None,
+    text_column: TextColumn = None,
+    dates: Dates = None,
+) -> None:
+    """Ingest news, train if there is no model, score, and show the top flags."""
+    from pcl.flows.runtime import prefect_runtime
+    from pcl.recipes import load_recipe
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        if recipe:
+            load_recipe(recipe, workspace.settings.recipes_folder)  # fail before Prefect's slow start
+        with prefect_runtime(workspace.settings.home):
+            from pcl.flows.news import run_flow
+
+            ingested = run_flow(paths, recipe, text_column, dates)
+        if ingested.new or ingested.unchanged:
+            show_flags(workspace, Filters(), 10)
+    raise typer.Exit(bool(ingested.rejected))
+
+
+@app.command()
+def ingest(paths: Paths, text_column: TextColumn = None, dates: Dates = None) -> None:
+    """Store news from .csv, .tsv, .jsonl and .txt files."""
+    from pcl.services import ingest
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        ingested = ingest.ingest(workspace, paths, text_column, dates)
+    print(f"Paragraphs: {ingested}.")
+    raise typer.Exit(bool(ingested.rejected))
+
+
+@app.command()
+def enrich(
+    everything: Annotated[bool, typer.Option("--all", help="Tag all news and all labels.")] = False,
+    source: Annotated[
+        list[SourceName] | None, typer.Option(help="In place of the usual sources. May be repeated.")
+    ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FILE", help="Also tag what this recipe trains on.")
+    ] = None,
+) -> None:
+    """Tag flagged paragraphs, and those the champion needs tags for."""
+    from pcl.recipes import load_recipe
+    from pcl.services import enrich
+    from pcl.services.workspace import open_workspace
+
+    sources = [cast(Source, str(name)) for name in source or ()]
+    with open_workspace() as workspace:
+        loaded = load_recipe(recipe, workspace.settings.recipes_folder) if recipe else None
+        enriched = enrich.enrich(workspace, sources=sources, recipe=loaded, everything=everything)
+    print(f"Texts, counted once for each source: {enriched}.")
+
+
+@app.command()
+def score(
+    rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
+) -> None:
+    """Score the paragraphs that have no score yet, with the champion."""
+    from pcl.services.score import score_paragraphs
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        print(f"Paragraphs: {score_paragraphs(workspace, rescore=rescore)}.")

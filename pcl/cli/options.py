@@ -1,0 +1,35 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import typer
+
+from pcl.errors import InputError
+
+Value = TypeVar("Value")
+
+Paths = Annotated[list[Path], typer.Argument(exists=True, readable=False, help="Files or folders.")]
+TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that holds the text.")]
+Dates = Annotated[
+    Literal["day-first", "month-first"] | None, typer.Option(help="How to read a date such as 03/04/2026.")
+]
+RecipeName = Annotated[str, typer.Option("--recipe", metavar="NAME_OR_FILE", help="What to train.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, max=2**31, metavar="N", help="In place of the recipe's seed.")
+]
+Version = Annotated[str | None, typer.Argument(help="A model version. Default: the champion.")]
+Format = Annotated[Literal["table", "csv", "jsonl"], typer.Option("--format", help="How to write the rows.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", dir_okay=False, help="A file, in place of standard output.")
+]
+ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help="How to write the results.")]
+
+
+def as_usage(option: str, convert: Callable[..., Value], *arguments: Any, **keywords: Any) -> Value:
+    """Make a bad value wrong usage, with exit code 2."""
+    try:
+        return convert(*arguments, **keywords)
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from error

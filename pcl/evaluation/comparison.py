@@ -1,0 +1,54 @@
+"""An experiment's results: each variant over its runs, and the effect of each option."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from pcl.evaluation.metrics import Metrics
+from pcl.evaluation.significance import wilcoxon_p
+from pcl.recipes.experiment import Variant
+
+Results = Sequence[tuple[Variant, list[Metrics]]]
+
+
+def summaries(results: Results) -> list[dict[str, Any]]:
+    """Mean and deviation over runs. `p` tests F1 against the system's first variant, run by run."""
+    firsts: dict[str, list[float]] = {}
+    rows = []
+    for variant, runs in results:
+        row: dict[str, Any] = {"system": variant.system, "options": variant.options, "runs": len(runs)}
+        for name in ("precision", "recall", "f1", "average_precision"):
+            values = [getattr(run, name) for run in runs]
+            row |= {name: fmean(values), f"{name}_sd": stdev(values) if len(values) > 1 else None}
+        f1 = [run.f1 for run in runs]
+        first = firsts.setdefault(variant.system, f1)
+        rows.append(row | {"p": None if first is f1 or len(first) != len(f1) else wilcoxon_p(f1, first)})
+    return rows
+
+
+def effects(results: Results) -> list[dict[str, Any]]:
+    """ULFRI's test: each value of an option against its first, over variants alike in the rest."""
+    firsts: dict[tuple[str, str, str], tuple[Any, float]] = {}
+    pairs: dict[tuple[str, str, str, str], list[tuple[float, float]]] = defaultdict(list)
+    for variant, runs in results:
+        f1 = fmean(run.f1 for run in runs)
+        for option, value in variant.options.items():
+            rest = repr(variant.options | {option: None})
+            first, first_f1 = firsts.setdefault((variant.system, option, rest), (value, f1))
+            if value != first:
+                pairs[variant.system, option, shown(value), shown(first)].append((f1, first_f1))
+    return [
+        dict(zip(("system", "option", "value", "against"), key, strict=True))
+        | {
+            "pairs": len(found),
+            "better": sum(ours > theirs for ours, theirs in found),
+            "f1_change": fmean(ours - theirs for ours, theirs in found),
+            "p": wilcoxon_p(*zip(*found, strict=True)),
+        }
+        for key, found in sorted(pairs.items(), key=lambda item: item[0][:2])
+    ]
+
+
+def shown(value: Any) -> str:
+    return "+".join(map(str, value)) or "none" if isinstance(value, list) else str(value)

@@ -1,0 +1,32 @@
+"""Plain text: one article a file."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from pcl.errors import InputError
+from pcl.formats import values
+from pcl.formats.decoding import decoded, lines
+from pcl.formats.rows import rejected
+from pcl.records import NewsRow, RejectedRow
+
+MAX_BYTES = 50_000_000
+
+
+def read(path: Path) -> Iterator[NewsRow | RejectedRow]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"a text file is one article, of at most {MAX_BYTES // 10**6} MB; use a table for more"
+        )
+    runs = groupby(enumerate(lines(path), 1), key=lambda numbered: bool(numbered[1].strip()))
+    blocks = [list(run) for filled, run in runs if filled]
+    if not blocks:
+        raise InputError("the file is empty")
+    for block in blocks:
+        line, text = block[0][0], "".join(line for _, line in block).strip()
+        for paragraph in values.paragraphs(text) if len(blocks) == 1 else [text]:
+            try:
+                yield NewsRow(line, (values.checked(decoded(paragraph)),))
+            except InputError as error:
+                yield rejected(line, error, paragraph)
+            line += paragraph.count("\n") + 1

@@ -1,0 +1,87 @@
+"""Running an experiment.
+
+Each distinct member is trained once for each split, and only its logits are kept, in the home's `experiments`
+folder. Variants that differ in rounds, threshold or members share them, and so does a run that resumes.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcl.errors import TrainingError
+from pcl.evaluation import Logits
+from pcl.evaluation.calibration import pooled
+from pcl.evaluation.comparison import Results
+from pcl.evaluation.metrics import Metrics, measure
+from pcl.evaluation.selection import choose_members
+from pcl.evaluation.splits import folds
+from pcl.evaluation.thresholds import fit_decision
+from pcl.models.artifact import staged
+from pcl.models.device import Device
+from pcl.recipes.experiment import Experiment
+from pcl.recipes.schema import Member, Recipe
+from pcl.records import Label
+from pcl.services.labels import holdout_labels, training_labels
+from pcl.services.plan import Plan
+from pcl.services.tagging import Tagging
+from pcl.services.workspace import Workspace
+from pcl.text import digest
+
+log = logging.getLogger(__name__)
+
+
+def run_experiment(workspace: Workspace, experiment: Experiment) -> Results:
+    recipes = experiment.recipes
+    tagging = Tagging.installed(workspace, {source for recipe in recipes for source in recipe.sources})
+    labels = tagging.taggable(training_labels(workspace, recipes[0].data))
+    if experiment.folds:
+        parts = folds(labels, experiment.folds, experiment.seed)
+        splits = [([labels[row] for row in rest], [labels[row] for row in fold]) for rest, fold in parts]
+    else:
+        splits = [(labels, tagging.taggable(holdout_labels(workspace)))]
+    if any(len({label.positive for label in test}) < 2 for _, test in splits):
+        raise TrainingError("The holdout, or a fold, lacks one class. Add labels with `pcl labels import`.")
+
+    results: Results = [(variant, []) for variant in experiment.variants]
+    for number, (rest, test) in enumerate(splits, 1):
+        log.info("Split %d of %d.", number, len(splits))
+        split = _Split(workspace, experiment, tagging, rest, test)
+        for variant, runs in results:
+            runs += map(split.measure, variant.runs)
+    return results
+
+
+@dataclass(frozen=True)
+class _Split:
+    workspace: Workspace
+    experiment: Experiment
+    tagging: Tagging
+    labels: list[Label]
+    test: list[Label]
+
+    def measure(self, recipe: Recipe) -> Metrics:
+        """Members, calibration and threshold come from validation, just as in training a version."""
+        plan = Plan.split(recipe, self.labels, self.tagging.versions, self.experiment.seed)
+        count, truth = len(plan.validation), np.array([label.positive for label in plan.validation])
+        found = {member: self._logits(plan, member) for member in recipe.members}
+        chosen = choose_members(recipe, {member: each.plain[:count] for member, each in found.items()}, truth)
+        logits = pooled(np.hstack([found[member].first(recipe.rounds) for member in chosen]))
+        calibration, threshold = fit_decision(logits[:count], truth, recipe.threshold)
+        probabilities = calibration(logits[count:])
+        return measure(
+            np.array([label.positive for label in self.test]), probabilities, probabilities >= threshold
+        )
+
+    def _logits(self, plan: Plan, member: Member) -> Logits:
+        """On the validation labels, then the test labels, with the most rounds that any variant asks for."""
+        rounds = max(recipe.rounds for recipe in self.experiment.recipes if member in recipe.members)
+        texts = [label.text for label in (*plan.validation, *self.test)]
+        folder = self.workspace.settings.home / "experiments" / digest(f"{plan.key(member)} {rounds} {texts}")
+        if not folder.exists():
+            device = Device.choose(self.workspace.settings.device)
+            network = plan.train_member(self.workspace, member, device)
+            logits = network.predict(self.tagging.whole_documents(texts), rounds, device)
+            with staged(folder) as draft:
+                logits.save(draft)
+        return Logits.load(folder)

@@ -1,0 +1,44 @@
+"""The registered model versions, and which of them is champion."""
+
+from pathlib import Path
+from typing import Any
+
+from pcl.db import registry
+from pcl.errors import ModelError
+from pcl.models.manifest import Manifest
+from pcl.services.workspace import Workspace
+
+
+def champion(workspace: Workspace) -> str | None:
+    with workspace.db.read() as connection:
+        return registry.champion(connection)
+
+
+def model_folder(workspace: Workspace, version: str | None = None) -> Path:
+    """Of a registered version, or else of the champion."""
+    if (version := version or champion(workspace)) is None:
+        raise ModelError(
+            "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
+        )
+    with workspace.db.read() as connection:
+        if version not in {registered.version for registered in registry.versions(connection)}:
+            raise ModelError(f"There is no model version {version!r}. `pcl models list` shows them.")
+    return workspace.settings.models_folder / version
+
+
+def manifest_of(workspace: Workspace, version: str | None = None) -> Manifest:
+    return Manifest.read(model_folder(workspace, version))
+
+
+def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
+    with workspace.db.read() as connection:
+        best = registry.champion(connection)
+        return [each._asdict() | {"champion": each.version == best} for each in registry.versions(connection)]
+
+
+def promote(workspace: Workspace, version: str, reason: str) -> None:
+    """Only a version whose files are whole can become champion."""
+    folder = model_folder(workspace, version)
+    Manifest.read(folder).verify(folder)
+    with workspace.db.write() as connection:
+        registry.promote(connection, version, reason)
