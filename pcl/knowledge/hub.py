@@ -15,12 +15,12 @@ def quiet_transformers() -> Iterator[None]:
 
     with quiet("transformers", "huggingface_hub"):
         had_bars = logging.is_progress_bar_enabled()
-        logging.disable_progress_bar()
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
             yield
         finally:
             if had_bars:
-                logging.enable_progress_bar()
+                logging.enable_progress_bar()  # type: ignore[no-untyped-call]
 
 
 def encoder_checksum(model: Any, tokenizer: Any) -> str:

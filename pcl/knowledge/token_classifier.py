@@ -13,7 +13,8 @@ from pcl.knowledge.text import PlainText
 from pcl.tags import Tag
 
 _WORD = re.compile(r"\w+|\S")
-_WINDOW_TOKENS = 512
+# Recognizers are trained on sentences, and miss entities when given their full 512 tokens.
+_WINDOW_TOKENS = 128
 _BATCH_TOKENS = 4096
 
 
@@ -96,8 +97,9 @@ class ClassifierEntityTagger:
 
         order = sorted((i for i, ids in enumerate(windows) if ids), key=lambda i: -len(windows[i]))
         while order:
-            size = _BATCH_TOKENS // len(windows[order[0]])
-            batch, order = order[:size], order[size:]
+            longest = len(windows[order[0]])
+            batch = [i for i in order[: _BATCH_TOKENS // longest] if len(windows[i]) >= 0.8 * longest]
+            del order[: len(batch)]
             rows = [torch.tensor(windows[i], device=self._model.device) for i in batch]
             ids = pad_sequence(rows, batch_first=True, padding_value=self._tokenizer.pad_token_id or 0)
             mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)

@@ -50,7 +50,7 @@ def test_version_follows_the_weights_and_not_the_folder(
     assert capfd.readouterr() == ("", "")
     model = BertForTokenClassification.from_pretrained(classifier_folder)
     with torch.no_grad():
-        model.classifier.bias += 1
+        model.classifier.bias.add_(1)
     model.save_pretrained(moved)
     assert load(moved).version != classifier.version
 

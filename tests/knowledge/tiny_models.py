@@ -25,7 +25,8 @@ TINY = Size(
 
 # word/part of speech/head/relation/entity
 _ANNOTATED = """
-Anna/PROPN/3/nsubj/B-PER Silva/PROPN/1/flat/E-PER visited/VERB/0/root/O Kenya/PROPN/3/obj/S-LOC ./PUNCT/3/punct/O
+Anna/PROPN/3/nsubj/B-PER Silva/PROPN/1/flat/E-PER visited/VERB/0/root/O Kenya/PROPN/3/obj/S-LOC \
+./PUNCT/3/punct/O
 She/PRON/2/nsubj/O helped/VERB/0/root/O poor/ADJ/4/amod/O families/NOUN/2/obj/O ./PUNCT/2/punct/O
 Oxfam/PROPN/2/nsubj/S-ORG left/VERB/0/root/O today/NOUN/2/obl:unmarked/O ./PUNCT/2/punct/O
 Her/PRON/2/nmod:poss/O friends/NOUN/3/nsubj/O visited/VERB/0/root/O Oxfam/PROPN/3/obj/S-ORG ./PUNCT/3/punct/O
@@ -80,8 +81,8 @@ def bert_tokenizer() -> Any:
 
 
 def bert_config(**settings: Any) -> Any:
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
-    return BertConfig(vocab_size=len(bert_tokenizer()), max_position_embeddings=34, **sizes, **settings)
+    settings.update(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=1)
+    return BertConfig(vocab_size=len(bert_tokenizer()), max_position_embeddings=34, **settings)
 
 
 def train_classifier(out: Path) -> None:
