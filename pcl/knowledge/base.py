@@ -44,7 +44,7 @@ def tag_each(tagger: Tagger, texts: Sequence[str]) -> list[list[Tag] | str]:
     """For each text its tags, or the reason why it has none, so that one odd paragraph fails alone."""
     try:
         return list(tagger.tag(texts))
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         if len(texts) == 1:
             return [one_line(error)]
     # Outside the handler, whose traceback would keep the tensors of an out-of-memory batch alive.

@@ -15,12 +15,12 @@ def quiet_transformers() -> Iterator[None]:
 
     with quiet("transformers", "huggingface_hub"):
         had_bars = logging.is_progress_bar_enabled()
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.disable_progress_bar()
         try:
             yield
         finally:
             if had_bars:
-                logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+                logging.enable_progress_bar()
 
 
 def encoder_checksum(model: Any, tokenizer: Any) -> str:
