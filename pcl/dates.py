@@ -57,7 +57,9 @@ def _parse(text: str, day_first: bool) -> datetime:
     except ValueError:
         # dateutil would read GMT+2 as POSIX does, two hours west.
         text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text[:100])
-        first, second = (parser.parse(text, each, dayfirst=day_first, tzinfos=_zone) for each in _DEFAULTS)
+        first, second = (
+            parser.parse(text, default=each, dayfirst=day_first, tzinfos=_zone) for each in _DEFAULTS
+        )
     if first != second:
         raise ValueError("the year, month or day is missing")
     return first

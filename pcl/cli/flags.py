@@ -85,7 +85,7 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
         log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
 
 
-def _summary(row: Row) -> Row:
+def _summary(row: Row) -> dict[str, str]:
     spread = "" if row["uncertainty"] is None else f" ±{row['uncertainty']:.2f}"
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
     about = (row["source"], date, row["communities"].replace(",", ", "), f"#{row['paragraph_id']}")

@@ -44,6 +44,15 @@ def count_rejected(connection: sa.Connection, file_id: int) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(rejected_rows.c.file_id == file_id)) or 0
 
 
+def rejected_mention(connection: sa.Connection, file_id: int, words: str) -> bool:
+    """Whether a rejected row of the file holds these words, as they are or with JSON's escaped slashes."""
+    spellings = [
+        rejected_rows.c.content.contains(each, autoescape=True) for each in (words, words.replace("/", r"\/"))
+    ]
+    query = sa.select(rejected_rows.c.id).where(rejected_rows.c.file_id == file_id, sa.or_(*spellings))
+    return connection.execute(query.limit(1)).first() is not None
+
+
 def rejected(
     connection: sa.Connection, file_id: int | None = None, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:

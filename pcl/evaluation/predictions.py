@@ -54,6 +54,6 @@ class Predictions:
 
     def worst(self, *, missed: bool, count: int = 10) -> list[tuple[float, Label]]:
         """The misses with the lowest probability, or the false flags with the highest."""
-        rows = np.flatnonzero((self.truth == missed) & (self.flags != missed))
+        rows = np.flatnonzero((self.truth == missed) & (self.flags != missed)).tolist()
         ranked = sorted(rows, key=lambda row: self.probabilities[row], reverse=not missed)
         return [(float(self.probabilities[row]), self.labels[row]) for row in ranked[:count]]

@@ -17,7 +17,7 @@ def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Ro
     truth = [label.positive for label in labels]
     positives, negatives = sum(truth), len(truth) - sum(truth)
     if min(positives, negatives) < (least := max(MIN_PER_CLASS, count)):
-        cause = "Too few labels" if positives and negatives else "The labels have only one class"
+        cause = ("There are no labels", "The labels have only one class", "Too few labels")[len(set(truth))]
         raise TrainingError(
             f"{cause}: training needs at least {least} patronizing and {least} other paragraphs outside the "
             f"holdout, and there are {positives} and {negatives}. Add more with `pcl labels import`, "

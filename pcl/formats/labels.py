@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -40,14 +41,17 @@ def read_labels(
 
 def _is_binary(path: Path, text_column: str | None) -> bool:
     """A 1 means yes in a file whose numbers stop there, and a trace in a file graded up to 4."""
-    cells = {str(row.cells["label"]) for row in _labelled_rows(path, text_column)}
-    if not cells:
+    rows = (row for row in read_table(path, text_column) if isinstance(row, Row) and "label" in row.cells)
+    numbers = Counter(values.number(str(row.cells["label"]).strip()) for row in rows)
+    if not numbers:
         raise InputError("there is no row with a 'label' column")
-    return all((values.number(cell.strip()) or 0) <= 1 for cell in cells)
-
-
-def _labelled_rows(path: Path, text_column: str | None) -> Iterator[Row]:
-    return (row for row in read_table(path, text_column) if isinstance(row, Row) and "label" in row.cells)
+    higher = numbers[2] + numbers[3] + numbers[4]
+    if higher and numbers[1] > 5 * higher:
+        raise InputError(
+            f"{numbers[1]} labels are 1 and only {higher} higher, so 1 may mean yes or a grade; "
+            "say which with --scale binary or --scale graded"
+        )
+    return not higher
 
 
 def _label(row: Row, binary: bool) -> Label:

@@ -28,7 +28,7 @@ _FUNCTION_WORDS = frozenset(
     their theirs them these they this those though through to toward towards under unless until up upon us
     via was we were what whether which while who whom whose will with within without would you your yours
     d ll m re s t ve
-    """.split()  # noqa: SIM905
+    """.split()
 )
 
 

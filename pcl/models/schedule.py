@@ -14,7 +14,7 @@ def epoch_batches(
     """One epoch: every positive and a fresh sample of negatives, in shuffled batches of like length."""
     rows = [row for row, is_positive in enumerate(positive) if is_positive]
     negatives = [row for row, is_positive in enumerate(positive) if not is_positive]
-    if options.negatives_per_positive:
+    if options.negatives_per_positive != "all":
         wanted = round(options.negatives_per_positive * len(rows))
         negatives = rng.sample(negatives, min(wanted, len(negatives)))
     rows += negatives

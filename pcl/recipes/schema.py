@@ -39,7 +39,7 @@ class _Training(Options):
     labels: Literal["hard", "soft"] = "soft"
     soft_targets: tuple[Share, Share, Share, Share, Share] = (0.0, 0.25, 0.5, 0.75, 1.0)
     category_loss: NonNegativeFloat = 0.0
-    negatives_per_positive: PositiveFloat | None = None
+    negatives_per_positive: PositiveFloat | Literal["all"] = "all"
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 16
     accumulate: PositiveInt = 1

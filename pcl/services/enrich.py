@@ -1,7 +1,7 @@
 """Tagging stored paragraphs. It is slow, so by default only what somebody needs is tagged."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pcl.db import labels, scores
@@ -64,13 +64,15 @@ def tag_for_champion(workspace: Workspace) -> Tagging:
     return tagging
 
 
-def _available(workspace: Workspace, sources: Iterable[Source]) -> Tagging:
+def _available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
+    if workspace.settings.download_knowledge:
+        log.info("Loading the taggers for %s. Their first use downloads them.", ", ".join(sources))
     versions: dict[Source, str] = {}
     for source in sources:
         try:
             versions |= Tagging.installed(workspace, [source]).versions
         except SourceUnavailableError as error:
-            log.warning("Going on without %s tags. %s", source, error)
+            log.warning("%s Going on without.", error)
     return Tagging(workspace, versions)
 
 

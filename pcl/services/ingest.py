@@ -4,11 +4,12 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from pcl.dates import DateOrder
-from pcl.db import files, news
+from pcl.db import Connection, files, news
 from pcl.formats.grouping import articles
 from pcl.formats.news import SUFFIXES, is_one_article, read_news
 from pcl.records import Article, NewsRow, Paragraph
@@ -58,7 +59,7 @@ def ingest(
             found = articles(rows, stored_name(path) if is_one_article(path) else None)
             paragraphs = 0
             while batch := list(islice(found, _ARTICLES_A_TRANSACTION)):
-                paragraphs += _store(workspace, batch, file_id, counts)
+                paragraphs += _store(workspace, batch, reading, counts)
             if content and reading.whole:
                 with workspace.db.write() as connection:
                     files.finish_reading(connection, file_id, content, paragraphs)
@@ -86,7 +87,7 @@ def _noting_dates(rows: Iterable[NewsRow], path: Path) -> Iterator[NewsRow]:
         log.warning("%s: %d row(s) are stored without their date. %s.", path, count, first)
 
 
-def _store(workspace: Workspace, batch: list[Article], file_id: int, counts: Ingested) -> int:
+def _store(workspace: Workspace, batch: list[Article], reading: Reading, counts: Ingested) -> int:
     """Returns how many paragraphs the articles' rows hold."""
     revision = Revision()
     with workspace.db.write() as connection:
@@ -95,11 +96,13 @@ def _store(workspace: Workspace, batch: list[Article], file_id: int, counts: Ing
         for article in batch:
             article_id = ids[article.key]
             incoming = [
-                Paragraph(article_id, text, file_id, row.line, row.id)
+                Paragraph(article_id, text, reading.file_id, row.line, row.id)
                 for row in article.rows
                 for text in row.paragraphs
             ]
-            revision.add(stored.get(article_id, []), incoming)
+            revision.add(
+                stored.get(article_id, []), incoming, partial(_is_whole, connection, reading, article)
+            )
         news.supersede_paragraphs(connection, revision.superseded)
         news.move_paragraphs(connection, revision.moved)
         news.add_paragraphs(connection, revision.new)
@@ -108,3 +111,8 @@ def _store(workspace: Workspace, batch: list[Article], file_id: int, counts: Ing
     counts.unchanged += paragraphs - len(revision.new)
     counts.superseded += len(revision.superseded)
     return paragraphs
+
+
+def _is_whole(connection: Connection, reading: Reading, article: Article) -> bool:
+    name = article.detail("url") or article.detail("title") or ""
+    return reading.whole and not files.rejected_mention(connection, reading.file_id, str(name))

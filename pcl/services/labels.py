@@ -49,7 +49,7 @@ def import_labels(
 
 def describe_labels(workspace: Workspace) -> str:
     with workspace.db.read() as connection:
-        counts = Counter((label.split, label.positive) for label in stored_labels.load(connection))
+        counts = Counter((str(label.split), label.positive) for label in stored_labels.load(connection))
     return " ".join(
         f"{name}: {counts[split, True]:,} patronizing and {counts[split, False]:,} other paragraphs."
         for name, split in (("For training", "train"), ("In the holdout", "holdout"))

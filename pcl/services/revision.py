@@ -1,6 +1,7 @@
 """What a new delivery of an article changes in the stored one."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pcl.records import Paragraph
@@ -12,8 +13,11 @@ class Revision:
     moved: list[Paragraph] = field(default_factory=list)
     superseded: list[Paragraph] = field(default_factory=list)
 
-    def add(self, stored: list[Paragraph], incoming: list[Paragraph]) -> None:
-        """Unchanged text keeps its row, and with it its score."""
+    def add(self, stored: list[Paragraph], incoming: list[Paragraph], is_whole: Callable[[], bool]) -> None:
+        """Unchanged text keeps its row, and with it its score.
+
+        A delivery that is not whole supersedes nothing: what it lacks may lie in a rejected row.
+        """
         files = _replaced_files(stored, incoming)
         reusable: dict[str, deque[Paragraph]] = defaultdict(deque)
         for paragraph in stored:
@@ -25,7 +29,11 @@ class Revision:
             else paragraph
             for paragraph in incoming
         ]
-        self.superseded += [paragraph for left in reusable.values() for paragraph in left]
+        missing = [paragraph for left in reusable.values() for paragraph in left]
+        if missing and is_whole():
+            self.superseded += missing
+        else:
+            delivered += missing
 
         kept = [paragraph for paragraph in stored if paragraph.file_id not in files]
         start = next((place for place, each in enumerate(stored) if each.file_id in files), len(stored))

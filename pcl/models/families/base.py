@@ -35,7 +35,7 @@ class WordEncoder(Encoder):
 
     def __init__(self, vectors: Tensor) -> None:
         super().__init__()
-        self.table = nn.Embedding(*vectors.shape, _weight=vectors)
+        self.table = nn.Embedding(len(vectors), vectors.shape[1], _weight=vectors)
 
     @property
     def words(self) -> nn.Embedding:

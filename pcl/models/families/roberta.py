@@ -85,7 +85,7 @@ class RobertaEncoder(Encoder):
         return state
 
     def _attend(self, number: int, states: Tensor, mask: Tensor) -> State:
-        """The first half of a layer: its input and its attention's output, pooled if the layer is the last."""
+        """The first half of a layer: its input and its attention's output, pooled in the last layer."""
         blocked = torch.where(mask, 0.0, -1e4)[:, None, None]
         attended = self.layers[number].attention.self(states, attention_mask=blocked)[0]
         if number < len(self.layers) - 1:

@@ -1,14 +1,12 @@
 """Fixtures import their libraries late, so that a run without Stanza's tests doesn't wait for them."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger
-
-SHARED_NLTK_DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "nltk_data"
+from tests.support import shared_data
 
 
 @pytest.fixture(scope="session")
@@ -38,15 +36,11 @@ def classifier_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="session")
 def nltk_data(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """A private copy, because NLTK refuses links and files that others can write to."""
-    if not SHARED_NLTK_DATA.is_dir():
-        reason = "needs WordNet and SentiWordNet in ../shared/data/nltk_data"
-        if os.environ.get("CI"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+    shared = shared_data("nltk_data")
     folder = tmp_path_factory.mktemp("nltk-data")
     (folder / "corpora").mkdir(mode=0o700)
     for name in ("corpora/wordnet.zip", "corpora/sentiwordnet.zip"):
-        shutil.copyfile(SHARED_NLTK_DATA / name, folder / name)
+        shutil.copyfile(shared / name, folder / name)
         (folder / name).chmod(0o600)
     return folder
 

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.metrics import f1_score
+
+from pcl.evaluation.calibration import Calibration, pooled
+from pcl.evaluation.metrics import measure
+from pcl.evaluation.significance import share_of_wins, wilcoxon_p
+from pcl.evaluation.splits import folds
+from pcl.evaluation.thresholds import best_cut, fit_decision
+from tests.tiny import make_labels
+
+
+@pytest.fixture
+def overconfident():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 4, 20_000)
+    return logits, rng.random(len(logits)) < expit(0.5 * logits - 1)
+
+
+def test_calibration_finds_the_true_scale(overconfident):
+    logits, truth = overconfident
+    calibration = Calibration.fit(logits, truth)
+    assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, -1), abs=0.05)
+    raw, calibrated = (
+        measure(truth, p, p > 0.5).calibration_error for p in (expit(logits), calibration(logits))
+    )
+    assert calibrated < 0.01 < 0.1 < raw
+
+
+def test_calibration_neither_claims_certainty_nor_reverses_the_ranking():
+    logits, truth = np.array([-9.0, -8, 8, 9]), np.array([False, False, True, True])
+    assert Calibration.fit(logits, truth)(logits).max() < 0.8
+    assert Calibration.fit(logits, ~truth).slope > 0
+
+
+def test_pooling_survives_extreme_logits():
+    assert pooled(np.array([[800.0, 800.0], [-800.0, 800.0]])) == pytest.approx([800, 0])
+
+
+def test_threshold_rules(overconfident):
+    logits, truth = overconfident
+    calibration, expected = fit_decision(logits, truth, "expected-f1")
+    # For calibrated probabilities, the best cut is half the best F1.
+    assert expected == pytest.approx(f1_score(truth, calibration(logits) >= expected) / 2, abs=0.01)
+    assert np.array_equal(calibration(logits) >= fit_decision(logits, truth, "untuned")[1], logits >= 0)
+
+
+@given(st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1, max_size=12))
+def test_no_cut_beats_the_best_one(pairs):
+    probabilities, truth = np.array([p / 10 for p, _ in pairs]), np.array([t for _, t in pairs])
+
+    def f1(cut):
+        return 2 * (truth & (probabilities >= cut)).sum() / ((probabilities >= cut).sum() + truth.sum())
+
+    assert f1(best_cut(probabilities, truth.astype(float))) == max(map(f1, probabilities))
+
+
+def test_folds_keep_articles_whole_and_test_each_label_once():
+    labels = [replace(label, article=str(number // 4)) for number, label in enumerate(make_labels(120))]
+    parts = folds(labels, 5, seed=0)
+    assert sorted(row for _, fold in parts for row in fold) == list(range(120))
+    for rest, fold in parts:
+        assert not {labels[row].article for row in rest} & {labels[row].article for row in fold}
+
+
+def test_significance():
+    truth = np.arange(100) % 4 == 0
+    noise = np.random.default_rng(0).random(100)
+    assert (share_of_wins(truth, truth + noise, noise), share_of_wins(truth, noise, noise)) == (1, 0)
+    assert wilcoxon_p([1, 2, 3, 4, 5, 6], [0] * 6) == 2 / 2**6
+    assert (wilcoxon_p([1, 2], [1, 2]), wilcoxon_p([1], [2])) == (1, None)

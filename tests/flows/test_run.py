@@ -1,0 +1,148 @@
+"""`pcl run` as a user starts it, with real Prefect servers."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import httpx
+import pytest
+
+from tests.support import CHECKOUT, free_port, write_jsonl
+from tests.tiny import PITY, PLAIN, member_table, write_recipes
+
+PCL = [sys.executable, "-m", "pcl"]
+
+
+def run(*arguments, cwd=None, **environment):
+    command = [*PCL, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return result
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    port = free_port()
+    environment = os.environ | {
+        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    }
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+
+    def healthy():
+        assert process.poll() is None
+        try:
+            return client.get("/health").is_success
+        except httpx.TransportError:
+            return False
+
+    with (
+        subprocess.Popen([*command, "--no-ui"], env=environment, stdout=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False) as client,
+    ):
+        try:
+            eventually(healthy)
+            yield client
+        finally:
+            process.terminate()
+
+
+def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(home, encoder, tmp_path, pcl):
+    write_recipes(home, encoder)
+    (theirs := tmp_path / "user" / ".prefect").mkdir(parents=True)
+    profile = f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "http://127.0.0.1:{free_port()}/api"\n'
+    (theirs / "profiles.toml").write_text(profile)
+    (tmp_path / "uvicorn.py").write_text("raise SystemExit('imported from the working folder')")
+
+    result = run(
+        "run",
+        CHECKOUT / "examples/news",
+        cwd=tmp_path,
+        HOME=str(theirs.parent),
+        PREFECT_PROFILE="work",
+        PYTHONSAFEPATH="1",
+    )
+    assert result.returncode == 0, result.stderr
+    assert "model-written and model-labelled" in result.stderr
+    assert result.stdout.startswith("Probability")
+    ours = (
+        "Paragraphs:",
+        "There is no",
+        "Recipe",
+        "Training",
+        "Version",
+        "Scoring",
+        "Can't tag",
+        "These are",
+    )
+    assert [line for line in result.stderr.splitlines() if line.strip() and not line.startswith(ours)] == []
+    assert {file.name: file.read_text() for file in theirs.iterdir()} == {"profiles.toml": profile}
+    rows = [json.loads(line) for line in pcl("export", "paragraphs", "--format", "jsonl").out.splitlines()]
+    assert len(rows) == 56
+    assert all(row["uncertainty"] > 0 for row in rows)
+
+
+def test_a_named_server_sees_a_task_for_each_member(
+    server, postgres_url, monkeypatch, request, encoder, tmp_path
+):
+    monkeypatch.setenv("PCL_DATABASE_URL", postgres_url)
+    workspace = request.getfixturevalue("labelled")
+    (workspace.settings.recipes_folder / "default.toml").write_text(
+        member_table(encoder) + member_table(encoder, "cnn")
+    )
+    news = write_jsonl(tmp_path / "news.jsonl", [{"text": PITY}, {"text": PLAIN}, {"text": ""}])
+
+    result = run("run", news, PREFECT_API_URL=str(server.base_url))
+    assert result.returncode == 1, "one row was rejected"
+    assert "trained on your labels" in result.stderr
+    assert (PITY in result.stdout, PLAIN in result.stdout) == (True, False)
+
+    def completed_tasks():
+        tasks = server.post("/task_runs/filter").json()
+        names = Counter(task["name"] for task in tasks if task["state_type"] == "COMPLETED")
+        return names if names.total() == 9 else None
+
+    assert {"member-1", "member-2"} <= eventually(completed_tasks).keys()
+    flows = server.post("/flow_runs/filter")
+    assert [flow["state_type"] for flow in flows.json()] == ["COMPLETED"] * 3
+    assert "postgresql" not in flows.text
+
+
+def test_a_failing_flow_gives_one_message(server):
+    result = run("retrain", PREFECT_API_URL=str(server.base_url))
+    assert result.returncode == 1
+    [message] = result.stderr.splitlines()
+    assert message.startswith("Error: There are no labels")
+
+
+def test_an_unreachable_server_is_named_without_its_password():
+    address = f"127.0.0.1:{free_port()}"
+    result = run(
+        "retrain", PREFECT_API_URL=f"http://me:hunter2@{address}/api", PREFECT_CLIENT_MAX_RETRIES="0"
+    )
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"Error: The Prefect server at {address} can't be used")
+
+
+def test_stopping_a_run_leaves_no_traceback_and_no_server(labelled, encoder):
+    (labelled.settings.recipes_folder / "default.toml").write_text(
+        member_table(encoder, extra="epochs = 999")
+    )
+    with subprocess.Popen(
+        [*PCL, "retrain"], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        assert any(line.startswith("Training") for line in process.stderr)
+        process.send_signal(signal.SIGTERM)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)

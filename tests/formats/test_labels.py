@@ -1,0 +1,76 @@
+import csv
+import json
+import shutil
+
+import pytest
+
+from pcl.errors import InputError
+from pcl.formats import dpm
+from pcl.formats.labels import read_labels
+from pcl.records import CATEGORIES, RejectedRow, Span
+from tests.support import shared_data, write_csv, write_jsonl
+
+
+@pytest.mark.parametrize(
+    ("cells", "scale", "grades"),
+    [
+        (["yes", " No", "TRUE", "n"], "auto", [4, 0, 4, 0]),
+        (["1", "0", "1.0"], "auto", [4, 0, 4]),
+        (["1", "0", "2", "4,0"], "auto", [1, 0, 2, 4]),
+        (["1", "0"], "graded", [1, 0]),
+        (["1", "2"], "binary", [4, None]),
+        (["maybe", "5", "", "0.5", "yes"], "auto", [None, None, None, None, 4]),
+    ],
+)
+def test_labels_are_yes_no_or_grades(tmp_path, cells, scale, grades):
+    rows = [("Text", "Label"), *((f"Text {number}.", cell) for number, cell in enumerate(cells))]
+    found = read_labels(write_csv(tmp_path / "labels.csv", rows), scale=scale)
+    assert [getattr(label, "grade", None) for label in found] == grades
+
+
+def test_one_stray_grade_does_not_turn_every_yes_into_a_no(tmp_path):
+    rows = [("text", "label"), *((f"Text {number}.", number % 2) for number in range(100)), ("Slip.", 2)]
+    with pytest.raises(InputError, match="--scale"):
+        list(read_labels(write_csv(tmp_path / "labels.csv", rows)))
+
+
+def test_categories_and_spans(tmp_path):
+    text = "😀 Those poor souls."
+    rows = [
+        {"text": text, "label": 3, "spans": [{"quote": "poor souls", "category": "Compassion"}]},
+        {"text": "B.", "label": 4, "categories": "Metaphors; The poorer, the merrier"},
+        {"text": "C.", "label": 4},
+        {"text": "D.", "label": 3, "spans": [{"quote": "absent", "category": "compassion"}]},
+        {"text": "B", "label": 0},
+    ]
+    spanned, named, bare, misquoted, conflicting = read_labels(write_jsonl(tmp_path / "labels.jsonl", rows))
+    assert (spanned.spans, spanned.categories) == ((Span(8, 18, "compassion"),), ("compassion",))
+    assert named.categories == ("metaphor", "the_poorer_the_merrier")
+    assert bare.categories is None
+    assert isinstance(misquoted, RejectedRow)
+    assert conflicting.reason == "line 2 gives the same text another label"
+
+
+def test_a_table_without_labels_says_so(tmp_path):
+    with pytest.raises(InputError, match="'label' column"):
+        list(read_labels(write_csv(tmp_path / "labels.csv", [("text",), ("A.",)])))
+
+
+def test_dont_patronize_me_as_distributed():
+    folder = shared_data("dont-patronize-me")
+    labels = list(read_labels(folder / dpm.PARAGRAPHS))
+    holdout = [label for label in labels if label.split == "holdout"]
+    assert (len(labels), sum(label.positive for label in labels)) == (10_469, 993)
+    assert (len(holdout), sum(label.positive for label in holdout)) == (2_094, 199)
+    assert sum(len(label.spans) for label in labels) == 2_760
+    assert all(0 <= span.start < span.end <= len(label.text) for label in labels for span in label.spans)
+    with (folder / "dev_semeval_parids-labels.csv").open() as file:
+        official = [(f"dpm:{row['par_id']}", json.loads(row["label"])) for row in csv.DictReader(file)]
+    assert [(label.key, [name in label.categories for name in CATEGORIES]) for label in holdout] == official
+    assert len(dpm.read_test_texts(folder / "task4_test.tsv")) == 3_832
+
+
+def test_dont_patronize_me_is_not_split_by_guess(tmp_path):
+    shutil.copy(shared_data("dont-patronize-me") / dpm.PARAGRAPHS, tmp_path)
+    with pytest.raises(InputError, match="official split"):
+        list(read_labels(tmp_path / dpm.PARAGRAPHS))

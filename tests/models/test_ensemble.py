@@ -1,0 +1,45 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pcl.evaluation.calibration import Calibration
+from pcl.models.artifact import load_ensemble
+from pcl.models.device import Device
+from pcl.models.ensemble import Ensemble
+from pcl.records import Document
+from tests.tiny import make_labels
+
+
+def test_a_text_right_on_the_threshold_is_decided_alike_in_any_batch(trained_folder):
+    ensemble = load_ensemble(trained_folder, Device("cpu", torch.bfloat16))
+    documents = [Document(label.text) for label in make_labels(12, seed=5)]
+    exact = replace(ensemble, device=ensemble.device.exact())
+    for row, document in enumerate(documents[:4]):
+        on_the_edge = replace(ensemble, threshold=exact.score([document])[0].probability)
+        assert on_the_edge.score(documents)[row] == on_the_edge.score([document])[0]
+        assert on_the_edge.score(documents)[row].flagged
+
+
+def test_the_probability_is_the_mean_and_the_uncertainty_the_spread():
+    ensemble = Ensemble([], 0, Calibration(1, 0), 0.5, Device.choose("cpu"))
+    [score] = ensemble.decide(torch.logit(torch.tensor([[0.2, 0.9]])).double().numpy())
+    assert (score.probability, score.uncertainty, score.flagged) == (
+        pytest.approx(0.55),
+        pytest.approx(0.35),
+        True,
+    )
+    assert ensemble.decide(np.array([[0.0]]))[0].uncertainty is None
+
+
+def test_models_need_no_flows_database_taggers_or_gensim():
+    program = """
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys(["prefect", "sqlalchemy", "alembic", "stanza", "gensim", "nltk"]))
+import pcl.models
+print(len([importlib.import_module(m.name) for m in pkgutil.walk_packages(pcl.models.__path__, "pcl.models.")]))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) > 10

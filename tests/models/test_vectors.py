@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from gensim.models import FastText, fasttext
+
+from pcl.errors import TrainingError
+from pcl.models.members import load_network, new_network, save_network
+from pcl.models.vectors import word_vectors
+from pcl.recipes.schema import Cnn
+from pcl.records import Document
+from tests.models.test_families import EXACT
+from tests.tiny import PITY, make_labels
+
+
+@pytest.fixture(scope="module")
+def model():
+    sentences = [label.text.lower().rstrip(".").split() for label in make_labels(50)]
+    return FastText(sentences, vector_size=6, min_count=1, bucket=50, epochs=1, workers=1)
+
+
+SAVERS = {
+    "word2vec.txt": lambda model, path: model.wv.save_word2vec_format(path),
+    "word2vec.bin.gz": lambda model, path: model.wv.save_word2vec_format(path, binary=True),
+    "glove.txt": lambda model, path: model.wv.save_word2vec_format(path, write_header=False),
+    "fasttext.vec": lambda model, path: model.wv.save_word2vec_format(path),
+    "fasttext.bin": fasttext.save_facebook_model,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_each_file_format_gives_the_words_vectors(model, tmp_path, name):
+    SAVERS[name](model, str(tmp_path / name))
+    table, tokenizer = word_vectors(Cnn(vectors=str(tmp_path / name)))
+    poor, unknown = tokenizer.encode("Poor zebras").ids
+    np.testing.assert_allclose(table[poor], model.wv["poor"], atol=1e-6)
+    assert not table[unknown].any()
+
+
+def test_a_saved_member_no_longer_needs_the_file(model, tmp_path):
+    model.wv.save_word2vec_format(str(file := tmp_path / "vectors.txt"))
+    network = new_network(Cnn(vectors=str(file), vocabulary=10))
+    save_network(network, tmp_path)
+    file.unlink()
+    before, after = (
+        each.predict([Document(PITY)], 0, EXACT).plain for each in (network, load_network(tmp_path, EXACT))
+    )
+    assert before == after
+    assert network.encoder.words.num_embeddings == 11
+
+
+def test_a_downloader_name_goes_to_gensim(model, monkeypatch):
+    monkeypatch.setattr("gensim.downloader.load", {"glove-twitter-25": model.wv}.__getitem__)
+    assert word_vectors(Cnn(vectors="glove-twitter-25"))[0].shape == (len(model.wv) + 1, 6)
+
+
+@pytest.mark.parametrize("content", ["not vectors\nat all", None])
+def test_a_bad_or_missing_file_is_a_clear_error(tmp_path, content):
+    if content:
+        (tmp_path / "vectors.txt").write_text(content)
+    with pytest.raises(TrainingError, match="can't be loaded"):
+        word_vectors(Cnn(vectors=str(tmp_path / "vectors.txt")))

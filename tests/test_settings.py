@@ -1,0 +1,28 @@
+import pytest
+
+from pcl.errors import ConfigurationError
+from pcl.settings import Settings
+
+
+def test_the_environment_outranks_the_file(home, monkeypatch):
+    home.mkdir()
+    (home / "pcl.toml").write_text('\ufeffdevice = "cuda"\nentity_model = "mine"\n', encoding="utf-8")
+    monkeypatch.setenv("PCL_DEVICE", "cpu")
+    settings = Settings.load()
+    assert (settings.device, settings.entity_model, settings.download_knowledge) == ("cpu", "mine", False)
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ('devise = "cpu"', "devise"),
+        ('device = "gpu"', "device"),
+        ("device = ", "not TOML"),
+        ('home = "x"', "PCL_HOME"),
+    ],
+)
+def test_a_wrong_setting_is_named(home, content, named):
+    home.mkdir()
+    (home / "pcl.toml").write_text(content)
+    with pytest.raises(ConfigurationError, match=named):
+        Settings.load()

@@ -1,0 +1,84 @@
+"""A tiny real RoBERTa, and labels simple enough for it to learn in a second.
+
+`python -m tests.tiny HOME` makes a home whose `starter` and `default` recipes use it.
+"""
+
+import random
+import sys
+from pathlib import Path
+
+from pcl.records import Label
+
+PITY = "We must pity these poor helpless souls."
+PLAIN = "The council approved the budget on Monday."
+
+_WORDS = "the council approved budget on monday we must these city report said road school water new".split()
+_PITYING = ["pity", "poor", "helpless", "souls"]
+
+
+def make_labels(count=200, seed=0):
+    """Every third one is patronizing, and says so with its words."""
+    rng = random.Random(seed)
+    labels = []
+    for number in range(count):
+        positive = number % 3 == 0
+        words = rng.choices(_WORDS, k=rng.randint(4, 12)) + (rng.sample(_PITYING, 3) if positive else [])
+        rng.shuffle(words)
+        key, text = f"{seed}-{number}", " ".join(words).capitalize() + "."
+        labels.append(Label(key, key, text, 4 * positive, categories=("compassion",) if positive else ()))
+    return labels
+
+
+def label_rows(count=300, seed=0):
+    return [
+        {"text": label.text, "label": "yes" if label.positive else "no"} for label in make_labels(count, seed)
+    ]
+
+
+def make_encoder(folder):
+    import torch
+    from tokenizers import ByteLevelBPETokenizer, processors
+    from transformers import PreTrainedTokenizerFast, RobertaConfig, RobertaModel
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    tokenizer = ByteLevelBPETokenizer()
+    texts = [label.text for label in make_labels()]
+    tokenizer.train_from_iterator(texts, 500, special_tokens=["<s>", "<pad>", "</s>"], show_progress=False)
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2}
+    config = RobertaConfig(vocab_size=tokenizer.get_vocab_size(), max_position_embeddings=62, **sizes)
+    RobertaModel(config).save_pretrained(folder)
+    return folder
+
+
+def member_table(encoder, family="roberta", extra=""):
+    sizes = {
+        "roberta": "",
+        "cnn": "dimensions = 16\nfilters = 8",
+        "bilstm": "dimensions = 16\nhidden_size = 8",
+    }
+    return f"""
+[[models]]
+family = "{family}"
+encoder = '{encoder}'
+max_tokens = 60
+learning_rate = {0.002 if family == "roberta" else 0.02}
+freeze_embeddings = false
+{sizes[family]}
+{extra or "epochs = 3"}
+"""
+
+
+def write_recipes(home, encoder):
+    (home / "recipes").mkdir(parents=True, exist_ok=True)
+    (home / "recipes" / "default.toml").write_text("rounds = 4\n" + member_table(encoder))
+    (home / "recipes" / "starter.toml").write_text(
+        'data = "starter"\n' + member_table(encoder, extra="epochs = 1")
+    )
+
+
+if __name__ == "__main__":
+    write_recipes(Path(sys.argv[1]), make_encoder(Path(sys.argv[1]).resolve() / "tiny-encoder"))
