@@ -1,9 +1,9 @@
 """Words that refer to the same thing, from Stanza's coreference chains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pcl.knowledge.base import TaggerOptions, version_of
+from pcl.knowledge.base import TaggerOptions, quiet, version_of
 from pcl.knowledge.stanza_pipeline import load_pipeline, word_span
 from pcl.knowledge.text import PlainText, pieces
 from pcl.tags import COREFERENCE_CLUSTERS, Tag
@@ -46,9 +46,22 @@ class CoreferenceTagger:
 
     def _tag(self, plain: PlainText) -> list[Tag]:
         # One at a time: Stanza's bulk call would merge the documents, and link mentions across them.
-        documents = [
-            (offset, self._pipeline.annotate(piece))
-            for offset, piece in pieces(plain.text, _PIECE_CHARACTERS)
-            if piece.strip()
-        ]
-        return plain.restore(cluster_tags(documents))
+        parts = self._pieces(plain.text, _PIECE_CHARACTERS)
+        return plain.restore(
+            cluster_tags([(offset, self._pipeline.annotate(part)) for offset, part in parts])
+        )
+
+    def _pieces(self, text: str, limit: int, start: int = 0) -> Iterator[tuple[int, str]]:
+        """Stanza 1.15 loops for ever on a sentence longer than two of its encoder's windows."""
+        pipeline = self._pipeline.pipeline
+        model = pipeline.processors["coref"]._model
+        for offset, piece in pieces(text, limit):
+            if not piece.strip():
+                continue
+            with quiet("stanza", "transformers"):
+                sentences = pipeline(piece, processors="tokenize").sentences
+                lengths = [sum(len(model.tokenizer.tokenize(w.text)) for w in s.words) for s in sentences]
+            if max(lengths, default=0) > 2 * (model.config.bert_window_size - 2):
+                yield from self._pieces(piece, len(piece) // 2, start + offset)
+            else:
+                yield start + offset, piece

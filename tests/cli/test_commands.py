@@ -96,7 +96,7 @@ def test_rejected_input_is_named_and_exits_1(pcl, tmp_path):
         (["ingest", "/no/such/file.csv"], 2, "does not exist"),
         (["flags", "--since", "03/04/2026"], 2, "its day or its month first"),
         (["flags", "--community", "martians"], 2, "poor-families"),
-        (["flags", "--min-probability", "70"], 2, "not in the range"),
+        (["flags", "--min-probability", "70"], 2, "--min-probability"),
         (["check", " "], 2, "no text"),
     ],
 )

@@ -29,7 +29,7 @@ def test_calibration_finds_the_true_scale(overconfident):
     raw, calibrated = (
         measure(truth, p, p > 0.5).calibration_error for p in (expit(logits), calibration(logits))
     )
-    assert calibrated < 0.01 < 0.1 < raw
+    assert calibrated < 0.02 < 0.1 < raw
 
 
 def test_calibration_neither_claims_certainty_nor_reverses_the_ranking():

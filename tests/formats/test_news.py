@@ -61,10 +61,12 @@ def test_the_first_accent_may_come_late(read, encoding):
     assert texts(rows)[-2:] == ["Plain words, and more of them.", TEXT]
 
 
-def test_a_stray_byte_in_utf8_costs_its_row_and_garbles_no_other(read):
-    rows = read("news.csv", f"text\n{TEXT}\n".encode() + b"caf\xe9\n" + f"{TEXT} Again.\n".encode())
-    assert texts(rows) == [TEXT, f"{TEXT} Again."]
-    assert [line for line, _ in rejected(rows)] == [3]
+def test_a_stray_byte_deep_in_a_utf8_file_costs_only_its_row(read):
+    rows = read(
+        "news.csv", ("text\n" + f"{TEXT}\n" * 5000).encode() + b"caf\xe9\n" + f"{TEXT} Again.\n".encode()
+    )
+    assert texts(rows) == [TEXT] * 5000 + [f"{TEXT} Again."]
+    assert [line for line, _ in rejected(rows)] == [5002]
 
 
 @pytest.mark.parametrize("later", ["Fine.", 'It ends," he said.', 'It ends."'])

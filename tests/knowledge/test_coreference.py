@@ -45,3 +45,9 @@ def test_numbers_follow_first_mention_and_inner_mentions_win() -> None:
 def test_numbers_start_again_when_the_tag_set_runs_out() -> None:
     document = resolved("it " * 106, *([(word, word + 1), (word + 1, word + 2)] for word in range(0, 106, 2)))
     assert [tag.label for tag in cluster_tags([(0, document)])][-6::2] == ["ENT50", "ENT0", "ENT1"]
+
+
+def test_a_sentence_far_longer_than_the_encoders_window_is_tagged(coreference):
+    text = "anna saw her and " * 60
+    [tags] = coreference.tag([text])
+    assert all(0 <= start < end <= len(text) for start, end, _ in tags)

@@ -40,6 +40,7 @@ def test_models_need_no_flows_database_taggers_or_gensim():
 import importlib, pkgutil, sys
 sys.modules.update(dict.fromkeys(["prefect", "sqlalchemy", "alembic", "stanza", "gensim", "nltk"]))
 import pcl.models
-print(len([importlib.import_module(m.name) for m in pkgutil.walk_packages(pcl.models.__path__, "pcl.models.")]))
+modules = pkgutil.walk_packages(pcl.models.__path__, "pcl.models.")
+print(len([importlib.import_module(module.name) for module in modules]))
 """
     assert int(subprocess.check_output([sys.executable, "-c", program])) > 10

@@ -3,12 +3,14 @@ from datetime import UTC, datetime
 import pytest
 
 from pcl.db import scores
+from pcl.recipes import load_recipe
 from pcl.records import Filters, Score
 from pcl.services.flags import list_flags, list_paragraphs
 from pcl.services.ingest import ingest
 from pcl.services.score import Model, Scored, score_paragraphs
+from pcl.services.train import train
 from tests.support import write_jsonl
-from tests.tiny import PITY, PLAIN
+from tests.tiny import PITY, PLAIN, member_table
 
 
 def test_pending_paragraphs_are_scored_once(workspace, champion, tmp_path):
@@ -39,9 +41,11 @@ def test_typography_and_chance_change_no_score(labelled, champion):
     assert len({Model(labelled).score([text])[0] for text in spellings}) == 1
 
 
-def test_the_end_of_a_long_text_is_read(labelled, champion):
+def test_the_end_of_a_long_text_is_read(labelled, encoder):
+    (recipe := labelled.settings.home / "cnn.toml").write_text(member_table(encoder, "cnn"))
+    version = train(labelled, load_recipe(str(recipe)))
     filler = f"{PLAIN} " * 200
-    without, with_pity = Model(labelled).score([filler, filler + f"{PITY} " * 6])
+    without, with_pity = Model(labelled, version).score([filler, filler + PITY])
     assert (without.flagged, with_pity.flagged) == (False, True)
 
 
