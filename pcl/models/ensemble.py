@@ -31,11 +31,11 @@ class Ensemble:
 
         A close call is worked out again alone and in full precision, so its batch can't tip the decision.
         """
-        draws = self._draws(documents, self.device)
+        draws = self.draws_on(self.device, documents)
         logits = pooled(draws)
         low, high = self.calibration(logits - CLOSE_CALL), self.calibration(logits + CLOSE_CALL)
         for row in np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist():
-            draws[row] = self._draws([documents[row]], self.device.exact())[0]
+            draws[row] = self.draws_on(self.device.exact(), [documents[row]])[0]
         return draws
 
     def decide(self, draws: Floats) -> list[Score]:
@@ -46,5 +46,5 @@ class Ensemble:
             Score(p, spread, p >= self.threshold) for p, spread in zip(probabilities, spreads, strict=True)
         ]
 
-    def _draws(self, documents: Sequence[Document], device: Device) -> Floats:
+    def draws_on(self, device: Device, documents: Sequence[Document]) -> Floats:
         return np.hstack([network.predict(documents, self.rounds, device).draws for network in self.networks])
