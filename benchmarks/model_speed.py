@@ -53,7 +53,11 @@ def main(wanted: str = "auto") -> None:
     for name, size, work in (
         ("training", sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps]),
         ("scoring, no dropout", count, lambda: network.predict(documents, 0, device)),
-        (f"scoring, {recipe.rounds} rounds", count, lambda: network.predict(documents, recipe.rounds, device)),
+        (
+            f"scoring, {recipe.rounds} rounds",
+            count,
+            lambda: network.predict(documents, recipe.rounds, device),
+        ),
     ):
         print(f"{name:24}{per_second(size, work, device):8.1f}")
 

@@ -21,13 +21,17 @@ def lines(path: Path) -> Iterator[str]:
     encoding = chardet.detect(_sample(path), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("this is not a text file")
+    blank = True
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_ROW_CHARACTERS:
                 raise InputError(
                     f"line {number} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
                 )
+            blank = blank and line.isspace()
             yield line.replace("\0", "")
+    if blank:
+        raise InputError("the file is empty")
 
 
 def decoded(text: str) -> str:

@@ -118,4 +118,4 @@ def _find_header(feed: _Feed, delimiters: str, text_column: str | None) -> _Tabl
         if "text" in columns(table.header, text_column):
             return table
         first = first or table.header
-    raise InputError(no_text_column(first, text_column) if first else "the file is empty")
+    raise InputError(no_text_column(first, text_column))

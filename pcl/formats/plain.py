@@ -20,8 +20,6 @@ def read(path: Path) -> Iterator[NewsRow | RejectedRow]:
         )
     runs = groupby(enumerate(lines(path), 1), key=lambda numbered: bool(numbered[1].strip()))
     blocks = [list(run) for filled, run in runs if filled]
-    if not blocks:
-        raise InputError("the file is empty")
     for block in blocks:
         line, text = block[0][0], "".join(line for _, line in block).strip()
         for paragraph in values.paragraphs(text) if len(blocks) == 1 else [text]:

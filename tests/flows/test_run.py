@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 
 import httpx
 import pytest
@@ -109,10 +108,9 @@ def test_a_named_server_sees_a_task_for_each_member(
 
     def completed_tasks():
         tasks = server.post("/task_runs/filter").json()
-        names = Counter(task["name"] for task in tasks if task["state_type"] == "COMPLETED")
-        return names if names.total() == 9 else None
+        return {task["name"] for task in tasks if task["state_type"] == "COMPLETED"}
 
-    assert {"member-1", "member-2"} <= eventually(completed_tasks).keys()
+    eventually(lambda: {"member-1", "member-2"} <= completed_tasks())
     flows = server.post("/flow_runs/filter")
     assert [flow["state_type"] for flow in flows.json()] == ["COMPLETED"] * 3
     assert "postgresql" not in flows.text

@@ -125,6 +125,13 @@ def test_a_file_settles_its_own_date_order(read):
     assert read("news.csv", "text,date\nA.,03/04/2026\n", dates="month-first")[0].published_at.month == 3
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
+@pytest.mark.parametrize("content", ["", "\ufeff \n\n"])
+def test_an_empty_file_is_not_taken_for_a_quiet_day(read, name, content):
+    with pytest.raises(InputError, match="the file is empty"):
+        read(name, content)
+
+
 def test_limits(read):
     rows = read("news.csv", f"text\n{'x' * (values.MAX_PARAGRAPH_CHARACTERS + 1)}\nFine.\n")
     assert (texts(rows), rejected(rows)[0][0]) == (["Fine."], 2)
