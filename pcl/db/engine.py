@@ -45,7 +45,10 @@ class Database:
         self.engine.dispose()
 
     def _upgrade(self, revision: str | None) -> None:
-        from pcl import migrations  # Alembic is slow to import, and seldom needed
+        # These are slow to import, and seldom needed.
+        from filelock import FileLock
+
+        from pcl import migrations
 
         if revision and revision not in migrations.revisions():
             self.close()
@@ -54,7 +57,8 @@ class Database:
                 f"{REVISION}. It was left untouched. Upgrade pcl-moderation to open it."
             )
         if self.engine.dialect.name == "sqlite":
-            with self.read() as connection:
+            # Of two processes that switch at once, SQLite fails one without waiting.
+            with FileLock(f"{self.engine.url.database}.lock"), self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.write() as connection:
             migrations.upgrade(connection)
@@ -75,7 +79,7 @@ def _engine(given: str | sa.URL) -> sa.Engine:
             url = url.set(drivername="postgresql")
         if url.get_backend_name() == "postgresql":
             return sa.create_engine(url, pool_pre_ping=True)
-        if url.get_backend_name() == "sqlite":
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             # With no isolation level the driver starts no transaction of its own.
             engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
             sa.event.listen(engine, "connect", _prepare_sqlite)

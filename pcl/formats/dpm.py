@@ -1,6 +1,7 @@
 """The Don't Patronize Me files, as their authors distribute them."""
 
 import csv
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from pcl.errors import InputError
 from pcl.formats.values import category, grade
 from pcl.records import CATEGORIES, Label, RejectedRow, Span, Split
+
+log = logging.getLogger(__name__)
 
 PARAGRAPHS = "dontpatronizeme_pcl.tsv"
 _SPANS = "dontpatronizeme_categories.tsv"
@@ -58,13 +61,13 @@ def read_test_texts(path: Path) -> list[str]:
 
 
 def _official_split(folder: Path) -> dict[str, Split]:
-    splits: dict[str, Split] = {}
-    for split, name in _SPLITS.items():
-        # The authors' repository keeps these two in a folder of their own.
-        if (path := next(folder.rglob(name), None)) is None:
-            raise InputError(f"{name} is missing from its folder, and the official split needs it")
-        splits |= {fields[0]: split for _, fields in _rows(path, ",")}
-    return splits
+    # The authors' repository keeps these two in a folder of their own.
+    paths = {split: path for split, name in _SPLITS.items() for path in folder.rglob(name)}
+    if len(paths) == 1:
+        raise InputError(f"the official split needs both {' and '.join(_SPLITS.values())} in its folder")
+    if not paths:
+        log.warning("The official split's files are not in %s, so a hash chooses the holdout.", folder)
+    return {fields[0]: split for split, path in paths.items() for _, fields in _rows(path, ",")}
 
 
 def _rows(path: Path, delimiter: str = "\t") -> Iterator[tuple[int, list[str]]]:

@@ -100,7 +100,10 @@ def _store(workspace: Workspace, incoming: list[Label], file_id: int, counts: Im
                 stored_labels.change(connection, label, file_id)
                 counts.changed += 1
         stored_labels.add(connection, list(new.values()), file_id)
-        counts.new += len(new)
+    counts.new += len(new)
+    stored = known | new
+    if overruled := sum(label.split not in (None, stored[label.key].split) for label in incoming):
+        log.warning("%d label(s) stay on their article's side of the split, not the one given.", overruled)
 
 
 def _side_by_hash(article: str) -> Split:

@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import sqlalchemy as sa
@@ -73,3 +76,23 @@ def test_errors_never_show_the_password(url):
     with pytest.raises(DatabaseError) as raised:
         Database(url.format(free_port()))
     assert "hunter2" not in str(raised.value)
+
+
+def test_processes_that_make_a_sqlite_file_at_once_all_succeed(tmp_path):
+    program = """
+import pathlib, sys
+from pcl import migrations
+from pcl.db import Database
+for line in sys.stdin:
+    Database(pathlib.Path(line.strip())).close()
+    print("opened", flush=True)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with ExitStack() as stack:
+        openers = [
+            stack.enter_context(subprocess.Popen([sys.executable, "-c", program], **pipes)) for _ in range(3)
+        ]
+        for number in range(40):
+            for opener in openers:
+                print(tmp_path / f"{number}.db", file=opener.stdin, flush=True)
+            assert [opener.stdout.readline() for opener in openers] == ["opened\n"] * 3

@@ -70,7 +70,13 @@ def test_dont_patronize_me_as_distributed():
     assert len(dpm.read_test_texts(folder / "task4_test.tsv")) == 3_832
 
 
-def test_dont_patronize_me_is_not_split_by_guess(tmp_path):
-    shutil.copy(shared_data("dont-patronize-me") / dpm.PARAGRAPHS, tmp_path)
+def test_dont_patronize_me_without_its_split_says_so(tmp_path, caplog):
+    folder = shared_data("dont-patronize-me")
+    shutil.copy(folder / dpm.PARAGRAPHS, tmp_path)
+    assert {(label.split, label.categories) for label in read_labels(tmp_path / dpm.PARAGRAPHS)} == {
+        (None, None)
+    }
+    assert "a hash chooses the holdout" in caplog.text
+    shutil.copy(folder / "dev_semeval_parids-labels.csv", tmp_path)
     with pytest.raises(InputError, match="official split"):
         list(read_labels(tmp_path / dpm.PARAGRAPHS))

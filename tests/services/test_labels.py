@@ -3,7 +3,7 @@ from pcl.services.labels import Imported, holdout_labels, import_labels, trainin
 from tests.support import shared_data, write_jsonl
 
 
-def test_an_article_keeps_its_side_for_good(workspace, tmp_path):
+def test_an_article_keeps_its_side_for_good(workspace, tmp_path, caplog):
     rows = [{"text": f"Text {number}.", "label": "no", "url": f"u{number // 2}"} for number in range(200)]
     assert import_labels(workspace, [write_jsonl(tmp_path / "a.jsonl", rows)]) == Imported(new=200)
     held = holdout_labels(workspace)
@@ -19,6 +19,7 @@ def test_an_article_keeps_its_side_for_good(workspace, tmp_path):
     ]
     assert import_labels(workspace, [write_jsonl(tmp_path / "b.jsonl", again)]) == Imported(1, 1, 1)
     assert [label.positive for label in holdout_labels(workspace)] == [True] + [False] * len(held)
+    assert "2 label(s) stay on their article's side" in caplog.text
     assert list(list_paragraphs(workspace)) == [], "labels are not news"
 
 
