@@ -11,8 +11,8 @@ from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.records import Document, Score
 
-# Mixed precision moves a raw logit by a few hundredths, and differently from batch to batch.
-CLOSE_CALL = 0.1
+# Mixed precision moves a raw logit, differently from batch to batch. benchmarks/batch_noise.py says how far.
+CLOSE_CALL = 0.25
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ folder. Variants that differ in rounds, threshold or members share them, and so 
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -59,10 +59,11 @@ class _Split:
     tagging: Tagging
     labels: list[Label]
     test: list[Label]
+    _plans: dict[float, Plan] = field(default_factory=dict)
 
     def measure(self, recipe: Recipe) -> Metrics:
         """Members, calibration and threshold come from validation, just as in training a version."""
-        plan = Plan.split(recipe, self.labels, self.tagging.versions, self.experiment.seed)
+        plan = self._plan(recipe)
         count, truth = len(plan.validation), np.array([label.positive for label in plan.validation])
         found = {member: self._logits(plan, member) for member in recipe.members}
         chosen = choose_members(recipe, {member: each.plain[:count] for member, each in found.items()}, truth)
@@ -72,6 +73,12 @@ class _Split:
         return measure(
             np.array([label.positive for label in self.test]), probabilities, probabilities >= threshold
         )
+
+    def _plan(self, recipe: Recipe) -> Plan:
+        """Splitting by article takes seconds, and of a recipe it depends on the share alone."""
+        if (share := recipe.validation_share) not in self._plans:
+            self._plans[share] = Plan.split(recipe, self.labels, self.tagging.versions, self.experiment.seed)
+        return self._plans[share].model_copy(update={"recipe": recipe})
 
     def _logits(self, plan: Plan, member: Member) -> Logits:
         """On the validation labels, then the test labels, with the most rounds that any variant asks for."""

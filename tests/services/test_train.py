@@ -6,6 +6,7 @@ import pytest
 from pcl.errors import ModelError, TrainingError
 from pcl.models.manifest import Manifest
 from pcl.recipes import load_recipe
+from pcl.recipes.schema import Recipe
 from pcl.services import plan, registry
 from pcl.services.evaluate import predict_holdout
 from pcl.services.gate import face_gate
@@ -71,6 +72,19 @@ def test_a_mixed_ensemble_keeps_the_best_of_each_group(labelled, encoder):
     assert (pity.flagged, plain.flagged) == (True, False)
     assert pity.uncertainty > 0
     assert len(predict_holdout(labelled, version).f1_by_size) == 3
+
+
+@pytest.mark.parametrize(("name", "kept"), [("ulfri", 1), ("utsa-2", 5 + 2 + 2), ("cnn", 1), ("bilstm", 1)])
+def test_the_papers_recipes_train_with_a_tiny_encoder(labelled, encoder, name, kept):
+    values = load_recipe(name).model_dump()
+    for group in values["models"]:
+        group["options"] |= {"encoder": str(encoder), "max_tokens": 60, "epochs": 1, "batch_size": 64}
+        group["grid"] = {
+            option: choices[:3] for option, choices in group["grid"].items() if option != "vectors"
+        }
+    model = Model(labelled, train(labelled, Recipe.model_validate(values)))
+    assert len(model.ensemble.networks) == kept
+    assert model.score([PITY])[0].uncertainty > 0
 
 
 def test_a_finished_member_is_not_trained_again_after_a_crash(labelled, encoder, monkeypatch):
