@@ -68,13 +68,31 @@ def _temporary_server() -> Iterator[None]:
     server = SubprocessASGIServer()
     try:
         try:
-            server.start(timeout=180)
+            with _interrupts_held():
+                server.start(timeout=180)
         except RuntimeError as error:
             raise PclError(f"Prefect's temporary server did not start: {first_line(error)}") from error
         with temporary_settings({PREFECT_API_URL: server.api_url}):
             yield
     finally:
         server.stop()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started meanwhile stays deaf to Ctrl-C.
+
+    Ctrl-C reaches the whole process group. If it ended the server, the flow would retry for minutes to
+    report that it had stopped.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

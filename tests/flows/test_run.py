@@ -132,15 +132,25 @@ def test_an_unreachable_server_is_named_without_its_password():
     assert result.stderr.startswith(f"Error: The Prefect server at {address} can't be used")
 
 
-def test_stopping_a_run_leaves_no_traceback_and_no_server(labelled, encoder):
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)], ids=["kill", "ctrl-c"]
+)
+def test_stopping_a_run_leaves_no_traceback_and_no_server(labelled, encoder, send, number):
     (labelled.settings.recipes_folder / "default.toml").write_text(
         member_table(encoder, extra="epochs = 999")
     )
     with subprocess.Popen(
-        [*PCL, "retrain"], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*PCL, "retrain"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs inherit it ignored
     ) as process:
-        assert any(line.startswith("Training") for line in process.stderr)
-        process.send_signal(signal.SIGTERM)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        try:
+            assert any(line.startswith("Training") for line in process.stderr)
+            send(process.pid, number)
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
