@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -57,7 +56,7 @@ def add_paragraphs(connection: sa.Connection, new: Sequence[Paragraph]) -> None:
 
 def move_paragraphs(connection: sa.Connection, moved: Sequence[Paragraph]) -> None:
     _update(
-        connection, [{"target": each.id} | {name: asdict(each)[name] for name in _PLACE} for each in moved]
+        connection, [{"target": each.id} | {name: getattr(each, name) for name in _PLACE} for each in moved]
     )
 
 

@@ -1,13 +1,20 @@
 """Metrics, calibration, thresholds, significance and reports, all on plain arrays."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pcl.records import Label
+
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+
+
+def truth_of(labels: Iterable[Label]) -> Bools:
+    return np.array([label.positive for label in labels])
 
 
 class Logits(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcl.communities import mentioned
-from pcl.evaluation import Bools, Floats
+from pcl.evaluation import Bools, Floats, truth_of
 from pcl.evaluation.metrics import Metrics, measure
 from pcl.records import Label
 
@@ -30,7 +30,7 @@ class Predictions:
 
     @property
     def truth(self) -> Bools:
-        return np.array([label.positive for label in self.labels])
+        return truth_of(self.labels)
 
     @property
     def flags(self) -> Bools:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pcl.chunks import chunks
 from pcl.errors import SourceUnavailableError
 from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet
 from pcl.knowledge.hub import encoder_checksum, quiet_transformers
@@ -51,8 +52,7 @@ class StanzaPipeline:
             if piece.strip()
         ]
         tags: list[list[Tag]] = [[] for _ in texts]
-        for first in range(0, len(work), _BATCH_PIECES):
-            batch = work[first : first + _BATCH_PIECES]
+        for batch in chunks(work, _BATCH_PIECES):
             documents = self.annotate([piece for _, _, piece in batch])
             for (index, offset, _), document in zip(batch, documents, strict=True):
                 tags[index] += (

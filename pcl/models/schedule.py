@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 
+from pcl.chunks import chunks
 from pcl.recipes.schema import Member
 
 _BATCHES_A_BUCKET = 40
@@ -26,10 +27,6 @@ def epoch_batches(
     ]
     rng.shuffle(batches)
     return batches
-
-
-def chunks(rows: list[int], size: int) -> list[list[int]]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def rate_factor(options: Member, step: int, steps_an_epoch: int) -> float:

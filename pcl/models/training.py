@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from pcl.chunks import chunks
 from pcl.errors import TrainingError
-from pcl.evaluation import Bools
+from pcl.evaluation import Bools, truth_of
 from pcl.evaluation.selection import merit
 from pcl.models.device import Device
 from pcl.models.inputs import collate
 from pcl.models.members import new_network
 from pcl.models.network import Network
-from pcl.models.schedule import chunks, epoch_batches, rate_factor
+from pcl.models.schedule import epoch_batches, rate_factor
 from pcl.progress import progress
 from pcl.recipes.schema import Member, Metric
 from pcl.records import CATEGORIES, Document, Label
@@ -36,7 +36,7 @@ class Examples:
 
     @property
     def truth(self) -> Bools:
-        return np.array([label.positive for label in self.labels])
+        return truth_of(self.labels)
 
     def take(self, rows: Sequence[int]) -> "Examples":
         return Examples([self.labels[row] for row in rows], [self.documents[row] for row in rows])

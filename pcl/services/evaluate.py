@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pcl.chunks import chunks
 from pcl.errors import InputError
+from pcl.evaluation import truth_of
 from pcl.evaluation.calibration import Calibration, pooled
 from pcl.evaluation.metrics import measure
 from pcl.evaluation.predictions import Predictions
@@ -24,11 +26,10 @@ def predict_holdout(workspace: Workspace, version: str | None = None) -> Predict
     model = Model(workspace, version, store_tags=True)
     pages = []
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
-        for start in range(0, len(labels), model.page_size):
-            texts = [label.text for label in labels[start : start + model.page_size]]
+        for texts in chunks((label.text for label in labels), model.page_size):
             pages.append(model.ensemble.draws(model.tagging.whole_documents(texts)))
             bar.update(len(texts))
-    draws, truth = np.vstack(pages), np.array([label.positive for label in labels])
+    draws, truth = np.vstack(pages), truth_of(labels)
 
     manifest, f1_by_size = model.manifest, []
     for size, (calibration, threshold) in enumerate(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pcl.errors import TrainingError
-from pcl.evaluation import Logits
+from pcl.evaluation import Logits, truth_of
 from pcl.evaluation.calibration import pooled
 from pcl.evaluation.comparison import Results
 from pcl.evaluation.metrics import Metrics, measure
@@ -64,15 +64,13 @@ class _Split:
     def measure(self, recipe: Recipe) -> Metrics:
         """Members, calibration and threshold come from validation, just as in training a version."""
         plan = self._plan(recipe)
-        count, truth = len(plan.validation), np.array([label.positive for label in plan.validation])
+        count, truth = len(plan.validation), truth_of(plan.validation)
         found = {member: self._logits(plan, member) for member in recipe.members}
         chosen = choose_members(recipe, {member: each.plain[:count] for member, each in found.items()}, truth)
         logits = pooled(np.hstack([found[member].first(recipe.rounds) for member in chosen]))
         calibration, threshold = fit_decision(logits[:count], truth, recipe.threshold)
         probabilities = calibration(logits[count:])
-        return measure(
-            np.array([label.positive for label in self.test]), probabilities, probabilities >= threshold
-        )
+        return measure(truth_of(self.test), probabilities, probabilities >= threshold)
 
     def _plan(self, recipe: Recipe) -> Plan:
         """Splitting by article takes seconds, and of a recipe it depends on the share alone."""

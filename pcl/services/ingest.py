@@ -5,9 +5,9 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
+from pcl.chunks import chunks
 from pcl.dates import DateOrder
 from pcl.db import Connection, files, news
 from pcl.formats.grouping import articles
@@ -58,7 +58,7 @@ def ingest(
             rows = _noting_dates(reading.good(read_news(path, text_column, dates)), path)
             found = articles(rows, stored_name(path) if is_one_article(path) else None)
             paragraphs = 0
-            while batch := list(islice(found, _ARTICLES_A_TRANSACTION)):
+            for batch in chunks(found, _ARTICLES_A_TRANSACTION):
                 paragraphs += _store(workspace, batch, reading, counts)
             if content and reading.whole:
                 with workspace.db.write() as connection:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pcl.chunks import chunks
 from pcl.db import scores
 from pcl.models.artifact import load_ensemble
 from pcl.models.device import Device
@@ -40,8 +41,7 @@ class Model:
         texts = list(texts)
         if wrong := [text for text in texts if not isinstance(text, str)]:
             raise TypeError(f"score() takes strings, and was given {wrong[0]!r}.")
-        pages = (texts[start : start + self.page_size] for start in range(0, len(texts), self.page_size))
-        return [score for page in pages for score in self._score(page)]
+        return [score for page in chunks(texts, self.page_size) for score in self._score(page)]
 
     def _score(self, texts: list[str]) -> list[Score]:
         worded = list(dict.fromkeys(filter(has_words, texts)))

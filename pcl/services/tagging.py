@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Self
 
+from pcl.chunks import chunks
 from pcl.db import tags as stored_tags
 from pcl.errors import InputError, SourceUnavailableError
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger, tag_each
@@ -59,8 +60,7 @@ class Tagging:
         """Tag labelled paragraphs, and leave out those that fail."""
         kept = []
         with progress("Tagging labels", len(labels) if self.versions else 0, "paragraphs") as bar:
-            for start in range(0, len(labels), _TEXTS_A_TRANSACTION):
-                part = labels[start : start + _TEXTS_A_TRANSACTION]
+            for part in chunks(labels, _TEXTS_A_TRANSACTION):
                 for label, document in zip(part, self.documents([label.text for label in part]), strict=True):
                     if isinstance(document, str):
                         log.warning("Left out label %s: %s", label.key, document)
@@ -72,8 +72,7 @@ class Tagging:
     def _tags(self, source: Source, texts: Sequence[str]) -> list[list[Tag] | str]:
         db, version = self.workspace.db, self.versions[source]
         results: list[list[Tag] | str] = []
-        for start in range(0, len(texts), _TEXTS_A_TRANSACTION):
-            part = [(digest(text), text) for text in texts[start : start + _TEXTS_A_TRANSACTION]]
+        for part in chunks(((digest(text), text) for text in texts), _TEXTS_A_TRANSACTION):
             with db.read() as connection:
                 known = stored_tags.load(connection, source, version, dict(part))
             fresh = self._tag(source, {key: text for key, text in part if key not in known})

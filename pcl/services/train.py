@@ -15,7 +15,7 @@ from secrets import token_hex
 import numpy as np
 
 from pcl.db import registry
-from pcl.evaluation import Logits
+from pcl.evaluation import Logits, truth_of
 from pcl.evaluation.calibration import pooled
 from pcl.evaluation.metrics import measure
 from pcl.evaluation.selection import choose_members
@@ -59,7 +59,7 @@ def train_member(workspace: Workspace, plan: Plan, number: int) -> None:
 
 
 def assemble(workspace: Workspace, plan: Plan) -> str:
-    recipe, truth = plan.recipe, np.array([label.positive for label in plan.validation])
+    recipe, truth = plan.recipe, truth_of(plan.validation)
     folders = {member: _folder(workspace, plan, member) for member in recipe.members}
     predictions = {member: Logits.load(folder) for member, folder in folders.items()}
     chosen = choose_members(recipe, {member: each.plain for member, each in predictions.items()}, truth)
