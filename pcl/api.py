@@ -18,7 +18,8 @@ _NUMBERS = {"paragraph_id": "int64", "article_id": "int64", "position": "int64",
 _TYPES = {
     **dict.fromkeys(flags.COLUMNS, "string"),
     **dict.fromkeys(("published_at", "scored_at", "ingested_at"), "datetime64[us, UTC]"),
-    **dict.fromkeys(("probability", "uncertainty"), "float64"),
+    **dict.fromkeys(("probability", "uncertainty", "threshold"), "float64"),
+    "quoted": "boolean",
     **_NUMBERS,
 }
 

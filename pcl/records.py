@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pcl.tags import Source, Tag
 
@@ -18,6 +18,7 @@ CATEGORIES = (
 )
 
 Split = Literal["train", "holdout"]
+Stage = Literal["screen", "ensemble"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,13 @@ class Document:
     tags: Mapping[Source, Sequence[Tag]] = field(default_factory=dict)
 
 
+class Highlight(NamedTuple):
+    """The words `text[start:end]`, counted in code points."""
+
+    start: int
+    end: int
+
+
 @dataclass(frozen=True, slots=True)
 class Score:
     """A model's verdict on one text.
@@ -115,12 +123,20 @@ class Score:
     `probability` is calibrated. `uncertainty` is its standard deviation over ensemble members and dropout
     rounds, and None where there is only one of those. A text that could not be scored has only a
     `not_scored_reason`.
+
+    A flag also says why, as far as the model's labels taught it: its `categories`, the most likely first, and
+    its `highlights`, as offsets into the text. `quoted` says whether those words lie inside a quotation.
     """
 
     probability: float | None = None
     uncertainty: float | None = None
     flagged: bool | None = None
     not_scored_reason: str | None = None
+    stage: Stage | None = None
+    categories: tuple[str, ...] = ()
+    highlights: tuple[Highlight, ...] = ()
+    quoted: bool | None = None
+    communities: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

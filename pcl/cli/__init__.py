@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pcl.cli import evaluate, flags, labels, models, news, train
+from pcl.cli import evaluate, export, flags, labels, models, news, review, score, train
 from pcl.cli.output import inert
 from pcl.errors import PclError
 
@@ -18,11 +18,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (news, flags, train, evaluate):
+for group in (news, score, flags, review, train, evaluate):
     app.add_typer(group.app)
 app.add_typer(labels.app, name="labels")
 app.add_typer(models.app, name="models")
-app.add_typer(flags.export_app, name="export")
+app.add_typer(export.app, name="export")
 
 
 class _Messages(logging.Handler):

@@ -1,14 +1,13 @@
-"""Getting results out: flags, check and export."""
+"""Getting results out: flags and check."""
 
 import logging
 import sys
 from dataclasses import asdict, fields
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcl.cli.options import Format, Output, as_usage
+from pcl.cli.options import Format, as_usage
 from pcl.cli.output import Row, write_rows
 from pcl.records import Filters, Score
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 app = typer.Typer()
-export_app = typer.Typer(help="Write stored data as CSV or JSON Lines.", no_args_is_help=True)
-
-ExportFormat = Annotated[
-    Literal["csv", "jsonl"] | None, typer.Option("--format", help="Default: as --output ends, else csv.")
-]
 
 _TABLE_ROWS = 20
 
@@ -126,27 +120,3 @@ def check(
             name for name in columns if name != "model_version" and any(r[name] is not None for r in rows)
         ]
     write_rows(rows, columns, form)
-
-
-@export_app.command()
-def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
-    """Every current paragraph with its latest score: the view scored_paragraphs."""
-    from pcl.services.flags import COLUMNS, list_paragraphs
-    from pcl.services.workspace import open_workspace
-
-    with open_workspace() as workspace:
-        write_rows(list_paragraphs(workspace), COLUMNS, form or _format_of(output), output)
-
-
-@export_app.command()
-def rejected(form: ExportFormat = None, output: Output = None) -> None:
-    """The rows that were kept aside, with file, line and reason."""
-    from pcl.services.flags import REJECTED_COLUMNS, list_rejected
-    from pcl.services.workspace import open_workspace
-
-    with open_workspace() as workspace:
-        write_rows(list_rejected(workspace), REJECTED_COLUMNS, form or _format_of(output), output)
-
-
-def _format_of(output: Path | None) -> str:
-    return "jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv"

@@ -1,4 +1,4 @@
-"""From files to scores: run, ingest, enrich and score."""
+"""From files to the database: run, ingest and enrich."""
 
 from enum import StrEnum
 from typing import Annotated, cast
@@ -73,15 +73,3 @@ def enrich(
         loaded = load_recipe(recipe, workspace.settings.recipes_folder) if recipe else None
         enriched = enrich.enrich(workspace, sources=sources, recipe=loaded, everything=everything)
     print(f"Texts, counted once for each source: {enriched}.")
-
-
-@app.command()
-def score(
-    rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
-) -> None:
-    """Score the paragraphs that have no score yet, with the champion."""
-    from pcl.services.score import score_paragraphs
-    from pcl.services.workspace import open_workspace
-
-    with open_workspace() as workspace:
-        print(f"Paragraphs: {score_paragraphs(workspace, rescore=rescore)}.")

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.engine import stream
-from pcl.db.tables import files, rejected_rows
+from pcl.db.tables.news import files, rejected_rows
 from pcl.records import RejectedRow
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.engine import stream
-from pcl.db.tables import flagged_paragraphs, scored_paragraphs
+from pcl.db.tables.views import flagged_paragraphs, scored_paragraphs
 from pcl.records import Filters
 
 COLUMNS = scored_paragraphs.c.keys()

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.tables import labels
+from pcl.db.tables.labels import labels
 from pcl.records import Label, Span, Split
 from pcl.text import fingerprint
 

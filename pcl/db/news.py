@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.communities import mentioned
-from pcl.db.tables import articles, now, paragraphs
+from pcl.db.tables.base import now
+from pcl.db.tables.news import articles, paragraphs
 from pcl.records import Article, Paragraph
 from pcl.text import digest
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.db.tables import models, promotions
+from pcl.db.tables.models import models, promotions
 
 
 class Registered(NamedTuple):

@@ -1,13 +1,15 @@
 """Which paragraphs wait for a score, and writing scores."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from pcl.db.engine import upsert
-from pcl.db.tables import now, scored_paragraphs, scores
+from pcl.db.tables.base import now
+from pcl.db.tables.models import scores
+from pcl.db.tables.views import scored_paragraphs
 from pcl.records import Score
 
 Selection = Literal["all", "pending", "flagged"]
@@ -38,12 +40,23 @@ def page(connection: sa.Connection, selection: Selection, after: int, size: int)
     }
 
 
-def store(connection: sa.Connection, version: str, by_paragraph: Mapping[int, Score]) -> None:
-    common = {"model_version": version, "scored_at": now()}
+def store(
+    connection: sa.Connection, version: str, threshold: float, by_paragraph: Mapping[int, Score]
+) -> None:
+    common = {"model_version": version, "threshold": threshold, "scored_at": now()}
     rows = [
-        {"paragraph_id": paragraph, "stage": None if score.not_scored_reason else "ensemble"}
-        | asdict(score)
-        | common
+        {
+            "paragraph_id": paragraph,
+            "probability": score.probability,
+            "uncertainty": score.uncertainty,
+            "flagged": score.flagged,
+            "stage": score.stage,
+            "not_scored_reason": score.not_scored_reason,
+            "categories": ",".join(score.categories) or None,
+            "highlights": json.dumps(score.highlights) if score.highlights else None,
+            "quoted": score.quoted,
+            **common,
+        }
         for paragraph, score in by_paragraph.items()
     ]
     upsert(connection, scores, rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import sqlalchemy as sa
 
 from pcl.db.engine import upsert
-from pcl.db.tables import tags
+from pcl.db.tables.labels import tags
 from pcl.tags import Source, Tag
 
 

@@ -43,7 +43,8 @@ class Ensemble:
         several = draws.shape[1] > 1
         spreads = self.calibration(draws).std(axis=1).tolist() if several else [None] * len(draws)
         return [
-            Score(p, spread, p >= self.threshold) for p, spread in zip(probabilities, spreads, strict=True)
+            Score(p, spread, p >= self.threshold, stage="ensemble")
+            for p, spread in zip(probabilities, spreads, strict=True)
         ]
 
     def draws_on(self, device: Device, documents: Sequence[Document]) -> Floats:

@@ -72,7 +72,7 @@ def score_paragraphs(workspace: Workspace, *, rescore: bool = False) -> Scored:
             for page in paragraph_pages(workspace, selection, model.page_size):
                 found = model.score(page.values())
                 with workspace.db.write() as connection:
-                    scores.store(connection, version, dict(zip(page, found, strict=True)))
+                    scores.store(connection, version, model.threshold, dict(zip(page, found, strict=True)))
                 counts.scored += sum(score.flagged is not None for score in found)
                 counts.flagged += sum(score.flagged is True for score in found)
                 counts.not_scored += sum(score.flagged is None for score in found)

@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 from pcl import migrations
 from pcl.db import Database, registry, tables
 from pcl.db.engine import VERSION_TABLE
+from pcl.db.tables import views
 from pcl.errors import DatabaseError
 from tests.support import free_port
 
@@ -26,7 +27,7 @@ def test_migrations_and_tables_agree(workspace):
 
 
 @pytest.mark.parametrize(
-    "view", [tables.scored_paragraphs, tables.flagged_paragraphs], ids=lambda view: view.name
+    "view", [views.scored_paragraphs, views.flagged_paragraphs], ids=lambda view: view.name
 )
 def test_the_views_have_the_public_columns(workspace, view):
     with workspace.db.read() as connection:

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pcl.db.tables import tags
+from pcl.db.tables.labels import tags
 from pcl.errors import SourceUnavailableError
 from pcl.knowledge.dependencies import DependencyTagger
 from pcl.recipes import load_recipe

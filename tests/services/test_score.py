@@ -76,5 +76,5 @@ def test_filters(workspace, champion, tmp_path, filters, expected):
     ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", rows)])
     given = [Score(0.7, 0.1, True), Score(0.9, 0.2, True), Score(0.6, 0.3, True), Score(0.1, 0.1, False)]
     with workspace.db.write() as connection:
-        scores.store(connection, champion, dict(enumerate(given, 1)))
+        scores.store(connection, champion, 0.5, dict(enumerate(given, 1)))
     assert [row["paragraph_id"] for row in list_flags(workspace, filters)] == expected

@@ -1,0 +1,5 @@
+"""review and users."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,52 @@
+"""Model versions, and what they say of the news."""
+
+import sqlalchemy as sa
+
+from pcl.db.tables.base import Id, Moment, metadata, now, required
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("version", sa.Text, primary_key=True),
+    required("recipe", sa.Text),
+    required("created_at", Moment, default=now),
+)
+
+promotions = sa.Table(
+    "promotions",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    required("version", sa.Text, sa.ForeignKey("models.version")),
+    required("reason", sa.Text),
+    required("promoted_at", Moment, default=now),
+)
+
+thresholds = sa.Table(
+    "thresholds",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    required("version", sa.Text, sa.ForeignKey("models.version")),
+    required("goal", sa.Text),
+    required("threshold", sa.Double),
+    required("set_at", Moment, default=now),
+)
+
+scores = sa.Table(
+    "scores",
+    metadata,
+    sa.Column("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), primary_key=True, autoincrement=False),
+    required("model_version", sa.Text, sa.ForeignKey("models.version")),
+    sa.Column("probability", sa.Double),
+    sa.Column("uncertainty", sa.Double),
+    sa.Column("flagged", sa.Boolean),
+    sa.Column("stage", sa.Text),
+    sa.Column("not_scored_reason", sa.Text),
+    required("scored_at", Moment),
+    sa.Column("threshold", sa.Double),  # empty in scores from schema 0001, where it is the manifest's
+    sa.Column("categories", sa.Text),
+    sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases give the same
+    sa.Column("quoted", sa.Boolean),
+    # Set where the screen cleared the paragraph and the ensemble scored it anyway: the chance of that.
+    sa.Column("spot_check_rate", sa.Double),
+    sa.Index("ix_scores_flagged", "flagged", "probability"),
+)
