@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.articles import RejectedRow
 from pcl.db.engine import stream
 from pcl.db.tables.news import files, rejected_rows
-from pcl.records import RejectedRow
 
 
 def begin_reading(connection: sa.Connection, path: str) -> int:

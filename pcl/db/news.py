@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.articles import Article, Paragraph
 from pcl.communities import mentioned
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
-from pcl.records import Article, Paragraph
 from pcl.text import digest
 
 _DETAILS = ("source", "url", "title", "published_at", "country")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats.decoding import MAX_ROW_CHARACTERS, lines
 from pcl.formats.rows import Row, columns, no_text_column, rejected
-from pcl.records import RejectedRow
 
 _LINES_ABOVE_HEADER = 20
 

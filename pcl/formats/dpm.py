@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats.values import category, grade
-from pcl.records import CATEGORIES, Label, RejectedRow, Span, Split
+from pcl.records import CATEGORIES, Label, Span, Split
 
 log = logging.getLogger(__name__)
 

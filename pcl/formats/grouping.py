@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 
-from pcl.records import Article, NewsRow
+from pcl.articles import Article, NewsRow
 from pcl.text import digest
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from pcl.articles import RejectedRow
 from pcl.formats.decoding import lines
 from pcl.formats.rows import Row, columns, no_text_column, rejected
-from pcl.records import RejectedRow
 
 _columns = lru_cache(maxsize=64)(columns)
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats import dpm, values
 from pcl.formats.rows import Row
 from pcl.formats.tables import read_table
-from pcl.records import CATEGORIES, Label, RejectedRow, Span
+from pcl.records import CATEGORIES, Label, Span
 from pcl.text import fingerprint, has_words
 
 Scale = Literal["auto", "binary", "graded"]

@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
+from pcl.articles import NewsRow, RejectedRow
 from pcl.dates import AmbiguousDateError, DateOrder, evident_order, parse_date
 from pcl.errors import InputError
 from pcl.formats import plain, tables, values
 from pcl.formats.rows import Row
-from pcl.records import NewsRow, RejectedRow
 
 SUFFIXES = (*tables.SUFFIXES, ".txt")
 

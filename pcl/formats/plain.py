@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from pcl.articles import NewsRow, RejectedRow
 from pcl.errors import InputError
 from pcl.formats import values
 from pcl.formats.decoding import decoded, lines
 from pcl.formats.rows import rejected
-from pcl.records import NewsRow, RejectedRow
 
 MAX_BYTES = 50_000_000
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats.decoding import decoded
 from pcl.formats.values import plain
-from pcl.records import RejectedRow
 
 # The names that each column goes by, the surest first.
 _NAMES = {

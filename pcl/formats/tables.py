@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats import delimited, jsonl
 from pcl.formats.rows import Row
-from pcl.records import RejectedRow
 
 _READERS = {".csv": delimited.read, ".tsv": delimited.read, ".jsonl": jsonl.read, ".ndjson": jsonl.read}
 SUFFIXES = tuple(_READERS)

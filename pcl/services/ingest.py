@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from pcl.articles import Article, NewsRow, Paragraph
 from pcl.chunks import chunks
 from pcl.dates import DateOrder
 from pcl.db import Connection, files, news
 from pcl.formats.grouping import articles
 from pcl.formats.news import SUFFIXES, is_one_article, read_news
-from pcl.records import Article, NewsRow, Paragraph
 from pcl.services.counts import Counts
 from pcl.services.reading import Reading, files_to_read, report_rejected, stored_name
 from pcl.services.revision import Revision

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from pcl.articles import RejectedRow
 from pcl.db import files
 from pcl.errors import InputError
 from pcl.formats.rows import rejected
 from pcl.formats.tables import find_files
-from pcl.records import RejectedRow
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)

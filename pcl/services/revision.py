@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from pcl.records import Paragraph
+from pcl.articles import Paragraph
 
 
 @dataclass

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
+from pcl.articles import RejectedRow
 from pcl.errors import InputError
 from pcl.formats import dpm
 from pcl.formats.labels import read_labels
-from pcl.records import CATEGORIES, RejectedRow, Span
+from pcl.records import CATEGORIES, Span
 from tests.support import shared_data, write_csv, write_jsonl
 
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pcl.articles import NewsRow, RejectedRow
 from pcl.errors import InputError
 from pcl.formats import decoding, values
 from pcl.formats.news import read_news
 from pcl.formats.tables import read_table
-from pcl.records import NewsRow, RejectedRow
 from tests.support import shared_data, write_csv
 
 TEXT = "“Café” prices, she said, rose by €2."
