@@ -45,6 +45,25 @@ def current_paragraphs(connection: sa.Connection, article_ids: Sequence[int]) ->
     return found
 
 
+def article_ids(connection: sa.Connection, paragraph_ids: Sequence[int]) -> dict[int, int]:
+    """By paragraph id."""
+    query = sa.select(paragraphs.c.id, paragraphs.c.article_id).where(paragraphs.c.id.in_(paragraph_ids))
+    return {paragraph: article for paragraph, article in connection.execute(query)}
+
+
+def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, str]:
+    """The start of each article: all of a usual one, and a bounded part of a book."""
+    query = sa.select(paragraphs.c.article_id, sa.func.substr(paragraphs.c.text, 1, 2000)).where(
+        paragraphs.c.article_id.in_(article_ids),
+        paragraphs.c.superseded_at.is_(None),
+        paragraphs.c.position < 100,
+    )
+    found = defaultdict(list)
+    for article, text in connection.execute(query.order_by(paragraphs.c.position)):
+        found[article].append(text)
+    return {article: "\n".join(texts) for article, texts in found.items()}
+
+
 def add_paragraphs(connection: sa.Connection, new: Sequence[Paragraph]) -> None:
     rows = [
         {name: getattr(paragraph, name) for name in ("article_id", "text", *_PLACE)}
