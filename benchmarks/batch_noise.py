@@ -5,7 +5,7 @@ import numpy as np
 from pcl.evaluation.calibration import pooled
 from pcl.models.ensemble import CLOSE_CALL
 from pcl.services.flags import list_paragraphs
-from pcl.services.score import Model
+from pcl.services.model import Model
 from pcl.services.workspace import open_workspace
 
 NEAREST = 100

@@ -16,7 +16,8 @@ from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.network import Network
 from pcl.models.pretrained import ATTENTION
-from pcl.models.training import Examples, Trainer
+from pcl.models.targets import Examples
+from pcl.models.training import Trainer
 from pcl.recipes import load_recipe
 from pcl.recipes.schema import Roberta
 from pcl.records import Document, Label

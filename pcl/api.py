@@ -12,7 +12,7 @@ from pcl.services.filters import bound, checked_community
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
-    from pcl.services.score import Model
+    from pcl.services.model import Model
 
 _NUMBERS = {"paragraph_id": "int64", "article_id": "int64", "position": "int64", "flagged": "bool"}
 _TYPES = {
@@ -26,7 +26,7 @@ _TYPES = {
 
 def load_champion(home: str | Path | None = None) -> "Model":
     """The champion, whose `score(texts)` gives a `Score` for each string and stores nothing."""
-    from pcl.services.score import Model  # PyTorch is slow to import, and read_flags has no use for it
+    from pcl.services.model import Model  # PyTorch is slow to import, and read_flags has no use for it
 
     with open_workspace(home) as workspace:
         return Model(workspace)

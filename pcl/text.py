@@ -44,6 +44,8 @@ _ATOM = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_LETTERS = r"\w[\w\u0300-\u036f\u00ad]*"
+_WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")
 _SPELLED: dict[str | None, str] = {"dash": "-", "quote": '"'}
 _LEANS_LEFT = frozenset(",.;:!?%)]}/")
 _LEANS_RIGHT = frozenset("([{$£€#@/")
@@ -98,6 +100,11 @@ def fingerprint(text: str) -> str:
 
 def has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
+
+
+def word_places(text: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends. A letter keeps its combining accents."""
+    return [word.span() for word in _WORD.finditer(text)]
 
 
 def _fold(original: str) -> Canonical:

@@ -97,13 +97,36 @@ def trained_folder(tmp_path_factory, encoder):
 @pytest.fixture
 def champion(home, trained_folder):
     """The name of a tiny champion, trained once for all tests."""
+    return _crown(home, trained_folder)
+
+
+@pytest.fixture(scope="session")
+def cascade_folder(tmp_path_factory, encoder):
+    from pcl.recipes import load_recipe
+    from pcl.services.labels import import_labels
+    from pcl.services.train import train
+
+    folder = tmp_path_factory.mktemp("cascade")
+    (folder / "cascade.toml").write_text(tiny.cascade_recipe(encoder))
+    with open_workspace(folder) as opened:
+        import_labels(opened, [write_jsonl(folder / "labels.jsonl", tiny.explained_rows(400))])
+        return folder / "models" / train(opened, load_recipe(str(folder / "cascade.toml")))
+
+
+@pytest.fixture
+def cascade(home, cascade_folder):
+    """The name of a tiny champion with two members, reasons and a screen."""
+    return _crown(home, cascade_folder)
+
+
+def _crown(home, folder):
     from pcl.db import registry
 
-    shutil.copytree(trained_folder, home / "models" / trained_folder.name)
+    shutil.copytree(folder, home / "models" / folder.name)
     with open_workspace() as opened, opened.db.write() as connection:
-        registry.register(connection, trained_folder.name, "default")
-        registry.promote(connection, trained_folder.name, "for the test")
-    return trained_folder.name
+        registry.register(connection, folder.name, "default")
+        registry.promote(connection, folder.name, "for the test")
+    return folder.name
 
 
 @dataclass

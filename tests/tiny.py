@@ -4,16 +4,18 @@
 """
 
 import random
+import re
 import sys
 from pathlib import Path
 
-from pcl.records import Label
+from pcl.records import Label, Span
 
 PITY = "We must pity these poor helpless souls."
 PLAIN = "The council approved the budget on Monday."
 
 _WORDS = "the council approved budget on monday we must these city report said road school water new".split()
 _PITYING = ["pity", "poor", "helpless", "souls"]
+_PITY_WORD = "(?i)" + "|".join(_PITYING)
 
 
 def make_labels(count=200, seed=0):
@@ -25,13 +27,22 @@ def make_labels(count=200, seed=0):
         words = rng.choices(_WORDS, k=rng.randint(4, 12)) + (rng.sample(_PITYING, 3) if positive else [])
         rng.shuffle(words)
         key, text = f"{seed}-{number}", " ".join(words).capitalize() + "."
-        labels.append(Label(key, key, text, 4 * positive, categories=("compassion",) if positive else ()))
+        spans = tuple(Span(*word.span(), "compassion") for word in re.finditer(_PITY_WORD, text))
+        labels.append(Label(key, key, text, 4 * positive, None, ("compassion",) * positive, spans))
     return labels
 
 
 def label_rows(count=300, seed=0):
     return [
         {"text": label.text, "label": "yes" if label.positive else "no"} for label in make_labels(count, seed)
+    ]
+
+
+def explained_rows(count=300, seed=0):
+    """With categories and spans."""
+    return [
+        row | {"spans": [{"quote": label.text[s.start : s.end], "category": s.category} for s in label.spans]}
+        for row, label in zip(label_rows(count, seed), make_labels(count, seed), strict=True)
     ]
 
 
@@ -70,6 +81,22 @@ freeze_embeddings = false
 {sizes[family]}
 {extra or "epochs = 3"}
 """
+
+
+def cascade_recipe(encoder):
+    """The built-in default in small."""
+    members = "grid = { fold = [0, 1] }\ncategory_loss = 3\nspan_loss = 3\nhead_rate = 3\nepochs = 4"
+    screen = f"""
+[screen]
+encoder = '{encoder}'
+layers = 2
+max_tokens = 60
+freeze_embeddings = false
+learning_rate = 0.004
+batch_size = 16
+epochs = 4
+"""
+    return "rounds = 4\nvalidation_share = 0.25\n" + member_table(encoder, extra=members) + screen
 
 
 def write_recipes(home, encoder):

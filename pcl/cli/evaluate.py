@@ -3,12 +3,16 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pcl.cli.options import ReportFormat, Version
 from pcl.cli.output import Row, write_table
+
+if TYPE_CHECKING:
+    from pcl.evaluation.predictions import Predictions
+    from pcl.evaluation.significance import Rate
 
 app = typer.Typer()
 
@@ -43,7 +47,7 @@ def evaluate(
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        predictions = predict_holdout(workspace, version)
+        predictions = predict_holdout(workspace, version, in_full=True)
         if semeval:
             flags = predictions.flags.tolist()
             if semeval_test:
@@ -53,16 +57,50 @@ def evaluate(
         from pcl.evaluation.report import render_report
 
         report.write_text(render_report(predictions), encoding="utf-8")
-    results = {"version": predictions.version, "threshold": predictions.threshold} | asdict(
-        predictions.metrics()
-    )
+    results = {
+        "version": predictions.version,
+        "threshold": predictions.threshold,
+        **asdict(predictions.metrics()),
+        **predictions.reason_metrics(),
+        **predictions.screen_metrics(),
+    }
     if form == "json":
-        print(json.dumps(results, indent=2))
+        print(json.dumps({**results, **_details(predictions)}, indent=2))
     else:
-        write_table(
-            [{"measure": name.replace("_", " "), "holdout": value} for name, value in results.items()],
-            ["measure", "holdout"],
-        )
+        _write_tables(results, predictions)
+
+
+def _details(predictions: "Predictions") -> Row:
+    def spelt_out(rate: "Rate") -> Row:
+        return {"value": rate.value, "interval": rate.interval, **rate._asdict()}
+
+    return {
+        "f1_by_category": predictions.f1_by_category(),
+        "communities": {
+            name: {"false_positive_rate": spelt_out(false_flags), "recall": spelt_out(recall)}
+            for name, false_flags, recall in predictions.by_community()
+        },
+        "neutral": [each._asdict() for each in predictions.neutral],
+    }
+
+
+def _write_tables(results: Row, predictions: "Predictions") -> None:
+    measures = [{"measure": name.replace("_", " "), "holdout": value} for name, value in results.items()]
+    communities = [row._asdict() for row in predictions.by_community()]
+    neutral = [
+        {
+            "neutral_sentences_on": row.community,
+            "flagged": f"{len(row.flagged)} of {row.sentences}",
+            "highest_probability": row.highest_probability,
+        }
+        for row in predictions.neutral
+    ]
+    for rows in (measures, communities, neutral):
+        write_table(rows, list(rows[0]))
+        print()
+    for row in predictions.neutral:
+        for text in row.flagged:
+            print(f"Flagged, though neutral: {text}")
 
 
 @app.command()

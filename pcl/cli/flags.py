@@ -2,14 +2,14 @@
 
 import logging
 import sys
-from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pcl.cli.options import Format, as_usage
 from pcl.cli.output import Row, write_rows
-from pcl.records import Filters, Score
+from pcl.cli.verdicts import cells
+from pcl.records import Filters
 
 if TYPE_CHECKING:
     from pcl.services.workspace import Workspace
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 app = typer.Typer()
 
 _TABLE_ROWS = 20
+_CHECK_COLUMNS = """probability uncertainty flagged not_scored_reason model_version text
+    stage categories highlights quoted communities""".split()
 
 
 def _share(help: str) -> Any:
@@ -68,7 +70,7 @@ def flags(
 def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
     from pcl.services.flags import count_flags, count_paragraphs, list_flags
 
-    rows = [row | _summary(row) for row in list_flags(workspace, filters, limit)]
+    rows = [cells(row) | {"article": _article(row)} for row in list_flags(workspace, filters, limit)]
     if not rows:
         log.info("No flags%s.", "" if filters == Filters() else " pass these filters")
         if pending := count_paragraphs(workspace, "pending"):
@@ -79,11 +81,10 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
         log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
 
 
-def _summary(row: Row) -> dict[str, str]:
-    spread = "" if row["uncertainty"] is None else f" ±{row['uncertainty']:.2f}"
+def _article(row: Row) -> str:
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
     about = (row["source"], date, row["communities"].replace(",", ", "), f"#{row['paragraph_id']}")
-    return {"probability": f"{row['probability']:.2f}{spread}", "article": "\n".join(filter(None, about))}
+    return "\n".join(filter(None, about))
 
 
 @app.command()
@@ -91,6 +92,7 @@ def check(
     texts: Annotated[
         list[str] | None, typer.Argument(help="Default: the paragraphs on standard input.")
     ] = None,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Pass over the screen.")] = False,
     form: Format = "table",
 ) -> None:
     """Score text with the champion, and store nothing."""
@@ -105,18 +107,17 @@ def check(
         raise typer.BadParameter("there is no text to check")
     texts = [text.encode(errors="replace").decode() for text in texts]
 
-    from pcl.services.score import Model
+    from pcl.services.model import Model
 
     with open_workspace() as workspace:
         model = Model(workspace)
-        scores = model.score(texts)
+        scores = model.score(texts, exhaustive=exhaustive)
     rows = [
-        asdict(score) | {"text": text, "model_version": model.version}
+        score.as_row()
+        | {"text": text, "model_version": model.version, "communities": ",".join(score.communities)}
         for text, score in zip(texts, scores, strict=True)
     ]
-    columns = [*(field.name for field in fields(Score)), "model_version", "text"]
     if form == "table":
-        columns = [
-            name for name in columns if name != "model_version" and any(r[name] is not None for r in rows)
-        ]
-    write_rows(rows, columns, form)
+        write_rows([row | cells(row) for row in rows], ["probability", "flagged", "text"], form)
+    else:
+        write_rows(rows, _CHECK_COLUMNS, form)

@@ -33,9 +33,9 @@ def show(version: Version = None) -> None:
 @app.command()
 def promote(version: Annotated[str, typer.Argument(help="A model version.")]) -> None:
     """Make a version champion, whatever the gate said."""
-    from pcl.services import registry
+    from pcl.services import promotion
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        registry.promote(workspace, version, "promoted by hand")
+        promotion.promote(workspace, version, "promoted by hand")
     print(f"Version {version} is now champion. `pcl score --rescore` renews the stored scores.")

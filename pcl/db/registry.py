@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.db.tables.models import models, promotions
+from pcl.db.tables.models import models, promotions, thresholds
+from pcl.records import Goal
 
 
 class Registered(NamedTuple):
@@ -27,6 +28,18 @@ def champion(connection: sa.Connection) -> str | None:
         sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
     )
     return version
+
+
+def set_threshold(connection: sa.Connection, version: str, goal: Goal, threshold: float) -> None:
+    values = {"version": version, "goal": goal.kind, "goal_value": goal.value, "threshold": threshold}
+    connection.execute(thresholds.insert().values(values))
+
+
+def threshold(connection: sa.Connection, version: str) -> tuple[Goal, float] | None:
+    """The one set last, if any was."""
+    query = thresholds.select().where(thresholds.c.version == version).order_by(thresholds.c.id.desc())
+    row = connection.execute(query.limit(1)).first()
+    return None if row is None else (Goal(row.goal, row.goal_value), row.threshold)
 
 
 def versions(connection: sa.Connection) -> list[Registered]:

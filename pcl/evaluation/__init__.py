@@ -22,13 +22,15 @@ class Logits(NamedTuple):
 
     plain: Floats  # [texts], without dropout
     draws: Floats  # [texts, rounds]; with no rounds, `plain` as one column
+    categories: Floats  # [texts, categories]
+    words: Floats  # a probability for each word of each text, end to end; empty without a span head
 
     def first(self, rounds: int) -> Floats:
         """The draws that fewer rounds would have given."""
         return self.draws[:, :rounds] if rounds else self.plain[:, None]
 
     def save(self, folder: Path) -> None:
-        np.savez(folder / "logits.npz", plain=self.plain, draws=self.draws)
+        np.savez(folder / "logits.npz", **self._asdict())
 
     @classmethod
     def load(cls, folder: Path) -> "Logits":

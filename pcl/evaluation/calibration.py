@@ -23,9 +23,9 @@ class Calibration:
     intercept: float
 
     @classmethod
-    def fit(cls, logits: Floats, truth: Bools) -> Self:
+    def fit(cls, logits: Floats, truth: Bools, *, smoothed: bool = True) -> Self:
         """Platt's smoothed targets keep the slope finite on separable data; the bound keeps the ranking."""
-        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2)) if smoothed else truth
 
         def loss(parameters: Floats) -> float:
             scaled = parameters[0] * logits + parameters[1]

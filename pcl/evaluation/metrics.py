@@ -37,6 +37,10 @@ def measure(truth: Bools, probabilities: Floats, flags: Bools) -> Metrics:
     )
 
 
+def f1_of(truth: Bools, flags: Bools) -> float:
+    return float(2 * (truth & flags).sum() / max(1, truth.sum() + flags.sum()))
+
+
 def calibration_bins(truth: Bools, probabilities: Floats) -> list[tuple[float, float]]:
     """The mean probability and the share of positives in each of ten equal-count bins."""
     bins = np.array_split(np.argsort(probabilities, kind="stable"), min(10, len(truth)))

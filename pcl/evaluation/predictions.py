@@ -1,56 +1,93 @@
 """A finished model's predictions on labelled paragraphs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pcl.communities import mentioned
 from pcl.evaluation import Bools, Floats, truth_of
-from pcl.evaluation.metrics import Metrics, measure
-from pcl.records import Label
-
-
-class CommunityErrors(NamedTuple):
-    community: str
-    false_positives: int
-    false_negatives: int
-    positives: int
-    texts: int
+from pcl.evaluation.fairness import CommunityRates, Neutral, rates_by_community
+from pcl.evaluation.metrics import Metrics, f1_of, measure
+from pcl.evaluation.reasons import words_within
+from pcl.records import CATEGORIES, Label, Score
 
 
 @dataclass(frozen=True)
 class Predictions:
+    """The ensemble's scores for every label, whether or not its screen would have cleared it."""
+
     version: str
     labels: Sequence[Label]
-    probabilities: Floats
+    scores: Sequence[Score]
     threshold: float
     f1_by_size: list[float]  # of the best member, the best two, and so on
+    cleared: Bools | None = None  # by the screen, where there is one
+    neutral: list[Neutral] = field(default_factory=list)
 
-    @property
+    @cached_property
     def truth(self) -> Bools:
         return truth_of(self.labels)
 
-    @property
+    @cached_property
+    def probabilities(self) -> Floats:
+        return np.array([score.probability for score in self.scores])
+
+    @cached_property
     def flags(self) -> Bools:
-        return self.probabilities >= self.threshold
+        return np.array([score.flagged for score in self.scores])
+
+    def take(self, rows: Sequence[int]) -> Self:
+        return replace(
+            self,
+            labels=[self.labels[row] for row in rows],
+            scores=[self.scores[row] for row in rows],
+            cleared=None if self.cleared is None else self.cleared[rows],
+        )
 
     def metrics(self) -> Metrics:
         return measure(self.truth, self.probabilities, self.flags)
 
-    def errors_by_community(self) -> list[CommunityErrors]:
-        """UTSA's Table 3. A label that names no community counts for those its text mentions."""
-        named = [
-            [each.community] if each.community else mentioned(each.text) or ["none"] for each in self.labels
+    def by_community(self) -> list[CommunityRates]:
+        return rates_by_community(self.labels, self.flags)
+
+    def f1_by_category(self) -> dict[str, float]:
+        """Over all paragraphs, as in SemEval's second subtask: a missed paragraph misses its categories."""
+        pairs = [
+            each for each in zip(self.labels, self.scores, strict=True) if each[0].categories is not None
         ]
-        truth, flags = self.truth, self.flags
-        rows = []
-        for community in sorted({name for names in named for name in names}):
-            inside = np.array([community in names for names in named])
-            kinds = (flags & ~truth, truth & ~flags, truth, inside)
-            rows.append(CommunityErrors(community, *(int((inside & kind).sum()) for kind in kinds)))
-        return rows
+        truth = np.array([[name in (label.categories or ()) for name in CATEGORIES] for label, _ in pairs])
+        given = np.array([[name in score.categories for name in CATEGORIES] for _, score in pairs])
+        if not given.any():
+            return {}
+        columns = zip(CATEGORIES, truth.T, given.T, strict=True)
+        return {name: f1_of(true, named) for name, true, named in columns if true.any()}
+
+    def reason_metrics(self) -> dict[str, float]:
+        """Those that both the model and the labels allow. Words are those of the rightly flagged texts."""
+        found = {}
+        if by_category := self.f1_by_category():
+            found["category_macro_f1"] = float(np.mean(list(by_category.values())))
+        if words := [
+            (words_within(label.text, label.spans), words_within(label.text, score.highlights))
+            for label, score in zip(self.labels, self.scores, strict=True)
+            if label.positive and label.spans and score.highlights
+        ]:
+            truth, highlighted = np.hstack(words)
+            found["word_f1"] = f1_of(truth, highlighted)
+            found["word_f1_highlighting_everything"] = f1_of(truth, np.ones_like(truth))
+        return found
+
+    def screen_metrics(self) -> dict[str, float]:
+        if self.cleared is None:
+            return {}
+        kept = self.flags & ~self.cleared
+        return {
+            "cleared_by_screen": float(self.cleared.mean()),
+            "flags_kept_by_screen": float(kept.sum() / self.flags.sum()) if self.flags.any() else 1.0,
+            "f1_with_screen": f1_of(self.truth, kept),
+        }
 
     def worst(self, *, missed: bool, count: int = 10) -> list[tuple[float, Label]]:
         """The misses with the lowest probability, or the false flags with the highest."""

@@ -18,9 +18,12 @@ def merit(metric: Metric, logits: Floats, truth: Bools) -> float:
     return float(f1_score(truth, probabilities >= best_cut(probabilities, truth.astype(float))))
 
 
-def choose_members(recipe: Recipe, logits: Mapping[Member, Floats], truth: Bools) -> list[Member]:
-    """The best of each group, then the best of those; best first. `logits` are without dropout."""
-    merits = {member: merit(recipe.select_by, logits[member], truth) for member in recipe.members}
+def choose_members(recipe: Recipe, results: Mapping[Member, tuple[Floats, Bools]]) -> list[Member]:
+    """The best of each group, then the best of those; best first.
+
+    `results` has each member's logits without dropout on its validation labels, and their truth.
+    """
+    merits = {member: merit(recipe.select_by, *results[member]) for member in recipe.members}
 
     def best(members: list[Member], keep: int | None) -> list[Member]:
         return sorted(dict.fromkeys(members), key=lambda member: -merits[member])[:keep]

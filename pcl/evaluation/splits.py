@@ -30,11 +30,15 @@ def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Ro
     return [(rest.tolist(), fold.tolist()) for rest, fold in splitter.split(truth, truth, articles)]
 
 
-def set_aside(labels: Sequence[Label], share: float, seed: int) -> tuple[Rows, Rows]:
-    """The rows to train on, and about `share` of them to validate on. Both have both classes."""
-    for sides in folds(labels, round(1 / share), seed):
-        if all(len({labels[row].positive for row in side}) == 2 for side in sides):
-            return sides
+def validation_folds(labels: Sequence[Label], share: float, seed: int) -> list[Rows]:
+    """Parts of about `share` of the rows, none overlapping. Each has both classes, and so has the rest."""
+    usable = [
+        fold
+        for rest, fold in folds(labels, round(1 / share), seed)
+        if all(len({labels[row].positive for row in side}) == 2 for side in (rest, fold))
+    ]
+    if usable:
+        return usable
     raise TrainingError(
         "One class of labels comes from too few articles to set some aside for validation. "
         "Add labels from other articles with `pcl labels import`."

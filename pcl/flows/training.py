@@ -26,6 +26,12 @@ def train_member(plan: Path, number: int) -> None:
 
 
 @task(cache_policy=NO_CACHE)
+def train_screen(plan: Path) -> None:
+    with open_workspace() as workspace:
+        train.train_screen(workspace, Plan.load(plan))
+
+
+@task(cache_policy=NO_CACHE)
 def assemble(plan: Path) -> str:
     with open_workspace() as workspace:
         return train.assemble(workspace, Plan.load(plan))
@@ -43,6 +49,7 @@ def train_flow(recipe: str = "default", seed: int | None = None) -> gate.Verdict
     try:
         for number in range(1, members + 1):
             train_member(plan, number)
+        train_screen(plan)
         return face_gate(assemble(plan))
     finally:
         plan.unlink()

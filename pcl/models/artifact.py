@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pcl.evaluation.calibration import Calibration
+from pcl.evaluation.reasons import Reasons
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
-from pcl.models.manifest import Manifest
+from pcl.models.manifest import SCREEN, Manifest
 from pcl.models.members import load_network
+from pcl.models.screen import Screen
 
 
 @contextmanager
@@ -21,21 +23,28 @@ def staged(folder: Path) -> Iterator[Path]:
         draft = Path(scratch, folder.name)
         draft.mkdir()
         yield draft
-        for file in filter(Path.is_file, draft.rglob("*")):
-            file.chmod(
-                draft.stat().st_mode & 0o666
-            )  # safetensors writes files that only their owner can read
+        for file in filter(Path.is_file, draft.rglob("*")):  # safetensors lets only the owner read its files
+            file.chmod(draft.stat().st_mode & 0o666)
         if not folder.exists():  # another process may have finished the same member
             shutil.move(draft, folder)
 
 
-def load_ensemble(folder: Path, device: Device) -> Ensemble:
+def load_ensemble(folder: Path, device: Device, threshold: float | None = None) -> Ensemble:
+    """With the version's own threshold, unless another is given."""
     manifest = Manifest.read(folder)
     manifest.verify(folder)
+    categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
     return Ensemble(
         networks=[load_network(folder / member, device) for member in manifest.members],
         rounds=manifest.recipe.rounds,
         calibration=Calibration(**manifest.calibration),
-        threshold=manifest.threshold,
+        threshold=manifest.threshold if threshold is None else threshold,
         device=device,
+        reasons=Reasons(categories, manifest.word_cut),
     )
+
+
+def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
+    if (calibration := Manifest.read(folder).screen_calibration) is None:
+        return None
+    return Screen(load_network(folder / SCREEN, device), Calibration(**calibration), cut, device)

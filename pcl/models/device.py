@@ -12,14 +12,15 @@ from pcl.errors import PclError
 class Device:
     name: str
     dtype: torch.dtype
+    int8: bool = False  # for scoring, with the members that have a graph for it
 
     @classmethod
     def choose(cls, wanted: str = "auto") -> Self:
-        """CUDA where there is a GPU. A processor without bf16 units would emulate them slowly."""
+        """CUDA where there is a GPU. A processor gets bf16 and int8 only if it has units for them."""
         name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
         if name == "cpu":
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-            return cls(name, torch.bfloat16 if native else torch.float32)
+            return cls(name, torch.bfloat16 if native else torch.float32, int8=torch.cpu._is_vnni_supported())
         if (torch.device(name).index or 0) >= torch.cuda.device_count():
             raise PclError(f"PCL_DEVICE asks for {name}, but PyTorch finds no such GPU. Set it to auto.")
         native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -30,8 +30,16 @@ def _mask(rate: float, like: Tensor, size: int, offset: int) -> Tensor:
     return table[offset : offset + size]
 
 
+def dropped(values: Tensor, rate: float) -> Tensor:
+    """Dropout for training. On a processor, cutting a mask from the table is faster than drawing it."""
+    if not rate:
+        return values
+    offset = int(torch.randint(_TABLE_SIZE // 4, ()))
+    return values * _mask(rate, values, values.numel(), offset).view(values.shape)
+
+
 class Dropout(nn.Module):
-    """Cuts its masks from a table. On a processor that also trains faster than drawing them anew."""
+    """On in training, and in a numbered round."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -39,9 +47,8 @@ class Dropout(nn.Module):
         self.offset: int | None = None
 
     def forward(self, values: Tensor) -> Tensor:
-        if self.training and self.rate:
-            offset = int(torch.randint(_TABLE_SIZE // 4, ()))
-            return values * _mask(self.rate, values, values.numel(), offset).view(values.shape)
+        if self.training:
+            return dropped(values, self.rate)
         if self.offset is not None and self.rate:
             return values * _mask(self.rate, values, values[0].numel(), self.offset).view(values.shape[1:])
         return values

@@ -1,14 +1,18 @@
 """Members, calibration and a threshold: from documents to scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pcl.evaluation import Floats
+from pcl.communities import mentioned
+from pcl.evaluation import Floats, Logits
 from pcl.evaluation.calibration import Calibration, pooled
+from pcl.evaluation.pooling import combined, words_by_text
+from pcl.evaluation.reasons import Reasons
 from pcl.models.device import Device
 from pcl.models.network import Network
+from pcl.quotation import is_quoted
 from pcl.records import Document, Score
 
 # Mixed precision moves a raw logit, differently from batch to batch. benchmarks/batch_noise.py says how far.
@@ -22,21 +26,24 @@ class Ensemble:
     calibration: Calibration
     threshold: float
     device: Device
+    reasons: Reasons = field(default_factory=Reasons)
 
     def score(self, documents: Sequence[Document]) -> list[Score]:
-        return self.decide(self.draws(documents))
+        return self.explained([document.text for document in documents], self.logits(documents))
 
-    def draws(self, documents: Sequence[Document]) -> Floats:
-        """Raw logits, [documents, members * rounds].
-
-        A close call is worked out again alone and in full precision, so its batch can't tip the decision.
-        """
-        draws = self.draws_on(self.device, documents)
-        logits = pooled(draws)
+    def logits(self, documents: Sequence[Document]) -> Logits:
+        """A close call is worked out again alone and in full precision, so its batch can't tip it."""
+        found = self.logits_on(self.device, documents)
+        if all(network.runs_in_int8(self.device) for network in self.networks):
+            return found  # there were no batches
+        logits = pooled(found.draws)
         low, high = self.calibration(logits - CLOSE_CALL), self.calibration(logits + CLOSE_CALL)
         for row in np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist():
-            draws[row] = self.draws_on(self.device.exact(), [documents[row]])[0]
-        return draws
+            found.draws[row] = self.logits_on(self.device.exact(), [documents[row]]).draws[0]
+        return found
+
+    def logits_on(self, device: Device, documents: Sequence[Document]) -> Logits:
+        return combined([network.predict(documents, self.rounds, device) for network in self.networks])
 
     def decide(self, draws: Floats) -> list[Score]:
         probabilities = self.calibration(pooled(draws)).tolist()
@@ -47,5 +54,17 @@ class Ensemble:
             for p, spread in zip(probabilities, spreads, strict=True)
         ]
 
-    def draws_on(self, device: Device, documents: Sequence[Document]) -> Floats:
-        return np.hstack([network.predict(documents, self.rounds, device).draws for network in self.networks])
+    def explained(self, texts: Sequence[str], logits: Logits) -> list[Score]:
+        """Scores, with the reasons for each flag."""
+        scores, words = self.decide(logits.draws), words_by_text(logits, texts)
+        for row, text in enumerate(texts):
+            if scores[row].flagged:
+                highlights = self.reasons.highlights(text, words[row])
+                scores[row] = replace(
+                    scores[row],
+                    categories=self.reasons.categories_of(logits.categories[row]),
+                    highlights=highlights,
+                    quoted=is_quoted(text, highlights) if highlights else None,
+                    communities=tuple(mentioned(text)),
+                )
+        return scores

@@ -15,12 +15,19 @@ from pcl.text import Canonical, canonical
 _TAG_IDS = {source: {label: index for index, label in enumerate(tags)} for source, tags in TAG_SETS.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Window:
-    """Token ids, and for each knowledge source one tag id a token."""
+    """Token ids, for each knowledge source one tag id a token, and where the tokens are."""
 
     ids: list[int]
     tags: list[list[int]]
+    form: Canonical
+    offsets: list[tuple[int, int]]  # into the canonical form
+
+    def places(self) -> list[slice]:
+        """Each token's characters in the stored text. A special token has none."""
+        starts, ends = self.form.starts, self.form.ends
+        return [slice(starts[a], ends[b - 1]) if a < b <= len(ends) else slice(0) for a, b in self.offsets]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -53,7 +60,9 @@ class Reader:
         by_character = [_tag_ids(form, source, document.tags[source]) for source in self.sources]
         return [
             # A token takes the tag of its last character. Special tokens end at 0 and stay untagged.
-            Window(part.ids, [[ids[end] for _, end in part.offsets] for ids in by_character])
+            Window(
+                part.ids, [[ids[end] for _, end in part.offsets] for ids in by_character], form, part.offsets
+            )
             for part in (encoding, *encoding.overflowing)
         ]
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,8 +14,10 @@ from pcl.errors import ModelError, first_line
 from pcl.recipes.schema import Recipe
 from pcl.tags import Source
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
+VALIDATION = "validation.json"
+SCREEN = "screen"
 
 
 class Manifest(BaseModel):
@@ -28,6 +32,9 @@ class Manifest(BaseModel):
     calibration: dict[str, float]
     threshold: float
     smaller: list[tuple[dict[str, float], float]] = []  # those two for the best 1, 2, … members alone
+    categories: dict[str, tuple[dict[str, float], float]] = {}  # and for each category that it learnt
+    word_cut: float | None = None
+    screen_calibration: dict[str, float] | None = None
     labels: dict[str, int | str]
     validation: dict[str, int | float]
     environment: dict[str, str]
@@ -46,9 +53,13 @@ class Manifest(BaseModel):
             raise _damaged(folder, first_line(error)) from error
 
     def verify(self, folder: Path) -> None:
-        for name, expected in self.checksums.items():
-            if not (folder / name).is_file() or _sha256(folder / name) != expected:
-                raise _damaged(folder, f"{name} is not as it was saved")
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(partial(self.verified, folder), self.checksums))
+
+    def verified(self, folder: Path, name: str) -> Path:
+        if not (path := folder / name).is_file() or _sha256(path) != self.checksums[name]:
+            raise _damaged(folder, f"{name} is not as it was saved")
+        return path
 
 
 def checksums(folder: Path) -> dict[str, str]:

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import AutoConfig, AutoModel
+from transformers.initialization import no_init_weights
 
 from pcl.errors import TrainingError
 from pcl.models.device import Device
@@ -15,8 +16,9 @@ from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
 from pcl.models.families.cnn import CnnEncoder
 from pcl.models.families.roberta import MODEL_TYPES, RobertaEncoder
+from pcl.models.int8 import GRAPH, Int8Lower
 from pcl.models.network import Network
-from pcl.models.pretrained import ATTENTION, load_pretrained
+from pcl.models.pretrained import load_pretrained
 from pcl.models.vectors import word_vectors
 from pcl.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
 
@@ -43,17 +45,19 @@ def save_network(network: Network, folder: Path) -> None:
 
 
 def load_network(folder: Path, device: Device) -> Network:
+    """The weights stay in their file until they are used, and in int8 most never are."""
     options = MEMBER.validate_json((folder / "options.json").read_bytes())
     weights = load_file(folder / "weights.safetensors")
     if isinstance(options, Roberta):
         config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
-        encoder: Encoder = RobertaEncoder(
-            options, AutoModel.from_config(config, attn_implementation=ATTENTION)
-        )
+        with no_init_weights():
+            encoder: Encoder = RobertaEncoder(options, AutoModel.from_config(config))
     else:
         encoder = _word_encoder(options, weights["encoder.table.weight"])
     network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
-    network.load_state_dict(weights)
+    network.load_state_dict(weights, assign=True)
+    if device.int8 and (folder / GRAPH).is_file():
+        network.int8 = Int8Lower(folder / GRAPH)
     return network.to(device.name).eval()
 
 

@@ -8,15 +8,12 @@ from transformers.utils import logging as transformers_logging
 
 from pcl.errors import TrainingError, first_line
 
-# On paragraphs, plain attention trains three times as fast on a processor as the fused kernel.
-ATTENTION = "eager"
-
 
 def load_pretrained(name: str) -> tuple[Any, Tokenizer]:
     transformers_logging.set_verbosity_error()  # it would report the unused language-model head
     transformers_logging.disable_progress_bar()
     try:
-        transformer = AutoModel.from_pretrained(name, dtype="float32", attn_implementation=ATTENTION)
+        transformer = AutoModel.from_pretrained(name, dtype="float32")
         tokenizer: Any = AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise TrainingError(

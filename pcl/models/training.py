@@ -1,47 +1,30 @@
 """The one training loop, for every family."""
 
 import logging
-import random
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pcl.chunks import chunks
 from pcl.errors import TrainingError
-from pcl.evaluation import Bools, truth_of
 from pcl.evaluation.selection import merit
 from pcl.models.device import Device
 from pcl.models.inputs import collate
 from pcl.models.members import new_network
+from pcl.models.memory import halved, reusing_memory
 from pcl.models.network import Network
-from pcl.models.schedule import epoch_batches, rate_factor
+from pcl.models.sampling import Sampler
+from pcl.models.schedule import rate_factor
+from pcl.models.targets import Examples, Targets
 from pcl.progress import progress
 from pcl.recipes.schema import Member, Metric
-from pcl.records import CATEGORIES, Document, Label
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Labels, and the tagged text of each."""
-
-    labels: Sequence[Label]
-    documents: Sequence[Document]
-
-    @property
-    def truth(self) -> Bools:
-        return truth_of(self.labels)
-
-    def take(self, rows: Sequence[int]) -> "Examples":
-        return Examples([self.labels[row] for row in rows], [self.documents[row] for row in rows])
-
-
+@reusing_memory()
 def train_network(
     options: Member, train: Examples, validation: Examples, metric: Metric, device: Device
 ) -> Network:
@@ -49,7 +32,7 @@ def train_network(
     network = new_network(options).to(device.name)
     trainer = Trainer(network, train, device)
     best_merit, best_epoch, best_weights = -1.0, 0, {}
-    with progress(f"Training {options.family}", sum(map(len, trainer.epochs)), "steps") as bar:
+    with progress("Training", sum(map(len, trainer.epochs)), "steps") as bar:
         for epoch, steps in enumerate(trainer.epochs):
             for rows in steps:
                 trainer.step(rows)
@@ -75,15 +58,13 @@ class Trainer:
     def __init__(self, network: Network, examples: Examples, device: Device) -> None:
         self.network, self.device = network, device
         self.options = options = network.options
+        self.batch_size = options.batch_size
         self.windows = [windows[0] for windows in network.reader.windows(examples.documents)]
-        self.targets, self.loss_weights = _targets(options, examples.labels)
-
-        # A step holds `accumulate` batches, and goes through the network a batch at a time.
-        whole = options.model_copy(update={"batch_size": options.batch_size * options.accumulate})
-        lengths, rng = [len(window) for window in self.windows], random.Random(options.seed)
-        self.epochs = [
-            epoch_batches(whole, lengths, examples.truth.tolist(), rng) for _ in range(options.epochs)
-        ]
+        self.targets = Targets(options, examples, self.windows)
+        sampler = Sampler(options, examples, [len(window) for window in self.windows])
+        self.weights = torch.tensor(sampler.weights, dtype=torch.float32)
+        self.epochs = [sampler.epoch() for _ in range(options.epochs)]
+        self.targets.start_from_base_rates(network, [row for rows in self.epochs[0] for row in rows])
         self.optimizer = _optimizer(network)
         self.scheduler = torch.optim.lr_scheduler.LambdaLR(
             self.optimizer, partial(rate_factor, options, steps_an_epoch=len(self.epochs[0]))
@@ -91,34 +72,34 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(device.kind, enabled=device.dtype == torch.float16)
 
     def step(self, rows: list[int]) -> None:
+        """A step holds `accumulate` batches, and goes through the network a batch at a time."""
         self.network.train()
-        self.optimizer.zero_grad()
-        for batch in chunks(rows, self.options.batch_size):
-            torch.autograd.backward(self.scaler.scale(self._loss(batch) / len(rows)))
+        while not self._backward(rows):
+            self.batch_size = halved(self.batch_size)
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.scheduler.step()
 
+    def _backward(self, rows: list[int]) -> bool:
+        """Whether the memory sufficed."""
+        self.optimizer.zero_grad()
+        try:
+            for batch in chunks(rows, self.batch_size):
+                torch.autograd.backward(self.scaler.scale(self._loss(batch) / len(rows)))
+        except torch.OutOfMemoryError:
+            return False
+        return True
+
     def _loss(self, rows: list[int]) -> Tensor:
+        batch = collate([self.windows[row] for row in rows], self.device.name)
         with self.device.autocast():
-            logits = self.network(collate([self.windows[row] for row in rows], self.device.name))
-        targets, weights = (each[rows].to(logits.device) for each in (self.targets, self.loss_weights))
-        loss = binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+            outputs = self.network(batch)
+        loss = self.targets.losses(outputs, batch.mask, rows) @ self.weights[rows].to(self.device.name)
         if not loss.isfinite():
             raise TrainingError("Training diverged. Lower the recipe's learning_rate.")
         return loss
-
-
-def _targets(options: Member, labels: Sequence[Label]) -> tuple[Tensor, Tensor]:
-    """Targets and their weights in the loss, [labels, outputs]. Unknown categories weigh nothing."""
-    targets, weights = [], []
-    for label in labels:
-        known = label.categories is not None
-        targets.append([options.target(label.grade), *(c in (label.categories or ()) for c in CATEGORIES)])
-        weights.append([1.0, *[known * options.category_loss / len(CATEGORIES)] * len(CATEGORIES)])
-    return torch.tensor(targets), torch.tensor(weights)
 
 
 def _trainable(network: Network) -> list[tuple[str, nn.Parameter]]:
@@ -128,6 +109,8 @@ def _trainable(network: Network) -> list[tuple[str, nn.Parameter]]:
 def _optimizer(network: Network) -> torch.optim.Optimizer:
     """AdamW, which is Adam without weight decay. Biases and norms never decay."""
     options, factors = network.options, network.encoder.rate_factors()
+    for head in filter(None, (network.head, network.span_head)):
+        factors |= dict.fromkeys(head.parameters(), options.head_rate)
     groups = defaultdict(list)
     for _, weight in _trainable(network):
         rate = options.learning_rate * factors.get(weight, 1.0)

@@ -1,4 +1,4 @@
-"""Every option of a recipe, with its type and default. docs/recipes.md explains them."""
+"""Every option of a recipe, with its type and default. docs/training.md explains them."""
 
 from itertools import product
 from typing import Annotated, Any, Literal, Self
@@ -33,6 +33,7 @@ class _Training(Options):
     """The options that every family has."""
 
     seed: Seed = 0
+    fold: NonNegativeInt = 0
     encoder: str = "FacebookAI/roberta-base"
     max_tokens: int = Field(256, ge=16)
     knowledge: tuple[Source, ...] = ()
@@ -40,10 +41,12 @@ class _Training(Options):
     soft_targets: tuple[Share, Share, Share, Share, Share] = (0.0, 0.25, 0.5, 0.75, 1.0)
     category_loss: NonNegativeFloat = 0.0
     negatives_per_positive: PositiveFloat | Literal["all"] = "all"
+    hard_negatives: Annotated[float, Field(ge=0, lt=1)] = 0.0
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 16
     accumulate: PositiveInt = 1
     learning_rate: PositiveFloat = 1e-3
+    head_rate: PositiveFloat = 1.0
     weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "linear", "stepwise"] = "constant"
     warmup: Share = 0.0
@@ -52,6 +55,10 @@ class _Training(Options):
     patience: PositiveInt | None = None
     dropout: DropoutRate = 0.1
     freeze_embeddings: bool = True
+
+    @property
+    def learns_spans(self) -> bool:
+        return False
 
     def target(self, grade: int) -> float:
         return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)
@@ -63,8 +70,14 @@ class Roberta(_Training):
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     pooling: Literal["mean", "first"] = "mean"
     attention_dropout: DropoutRate = 0.1
+    layers: PositiveInt | Literal["all"] = "all"
     frozen_layers: NonNegativeInt = 0
+    span_loss: NonNegativeFloat = 0.0
     dropout_layers: PositiveInt | Literal["all"] = 1
+
+    @property
+    def learns_spans(self) -> bool:
+        return self.span_loss > 0
 
     def describe(self) -> str:
         return self.encoder
@@ -122,10 +135,31 @@ class Group(Options):
         return self
 
     def members(self, seed: int) -> list[Member]:
-        """Every combination in the grid. A member's own seed counts from the recipe's."""
+        """Every combination in the grid. A member's seed counts from the recipe's, and differs by fold."""
         tables = [{**self.options.model_dump(), **varied} for varied in combinations(self.grid)]
         members = dict.fromkeys(MEMBER.validate_python(table) for table in tables)
-        return [member.model_copy(update={"seed": seed + member.seed}) for member in members]
+        return [
+            member.model_copy(update={"seed": seed + member.seed + 1000 * member.fold}) for member in members
+        ]
+
+
+class ScreenOptions(Roberta):
+    """The `[screen]` table: a small encoder that learns to imitate the members."""
+
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    knowledge: tuple[()] = ()  # tagging every paragraph would cost more than the screen saves
+    negatives_per_positive: Literal["all"] = "all"
+    epochs: PositiveInt = 2
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 2e-4
+    schedule: Literal["constant", "linear", "stepwise"] = "linear"
+    warmup: Share = 0.06
+    news: NonNegativeInt = 4000
+    flags_kept: float = Field(0.995, ge=0.5, lt=1)
+
+    def as_member(self, seed: int, fold: int) -> Roberta:
+        own = self.model_dump(exclude={"news", "flags_kept"})
+        return Roberta.model_validate(own | {"seed": seed + self.seed, "fold": fold})
 
 
 class Recipe(Options):
@@ -138,6 +172,7 @@ class Recipe(Options):
     rounds: int = Field(20, ge=0, le=200)
     threshold: ThresholdRule = "expected-f1"
     models: tuple[Group, ...] = Field(min_length=1)
+    screen: ScreenOptions | None = None
 
     @property
     def members(self) -> list[Member]:

@@ -1,46 +1,69 @@
 """A finished version on the holdout."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from pcl.chunks import chunks
 from pcl.errors import InputError
-from pcl.evaluation import truth_of
+from pcl.evaluation import Bools, Floats, truth_of
 from pcl.evaluation.calibration import Calibration, pooled
-from pcl.evaluation.metrics import measure
+from pcl.evaluation.fairness import Neutral, neutral_sentences
+from pcl.evaluation.metrics import f1_of
 from pcl.evaluation.predictions import Predictions
 from pcl.formats.dpm import read_test_texts
 from pcl.progress import progress
 from pcl.services.labels import holdout_labels
-from pcl.services.score import Model
+from pcl.services.model import Model
 from pcl.services.workspace import Workspace
 
 
-def predict_holdout(workspace: Workspace, version: str | None = None) -> Predictions:
+def predict_holdout(
+    workspace: Workspace, version: str | None = None, *, in_full: bool = False
+) -> Predictions:
+    """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
     labels = holdout_labels(workspace)
     if len({label.positive for label in labels}) < 2:
         raise InputError(
             "The holdout needs both patronizing and other paragraphs. Add labels with `pcl labels import`."
         )
     model = Model(workspace, version, store_tags=True)
-    pages = []
+    texts, draws, scores = [label.text for label in labels], [], []
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
-        for texts in chunks((label.text for label in labels), model.page_size):
-            pages.append(model.ensemble.draws(model.tagging.whole_documents(texts)))
-            bar.update(len(texts))
-    draws, truth = np.vstack(pages), truth_of(labels)
-
-    manifest, f1_by_size = model.manifest, []
-    for size, (calibration, threshold) in enumerate(
-        [*manifest.smaller, (manifest.calibration, model.threshold)], 1
-    ):
-        probabilities = Calibration(**calibration)(pooled(draws[:, : size * max(manifest.recipe.rounds, 1)]))
-        f1_by_size.append(measure(truth, probabilities, probabilities >= threshold).f1)
-    return Predictions(model.version, labels, probabilities, model.threshold, f1_by_size)
+        for page in chunks(texts, model.page_size(exhaustive=True)):
+            logits = model.ensemble.logits(model.tagging.whole_documents(page))
+            draws.append(logits.draws)
+            scores += model.ensemble.explained(page, logits)
+            bar.update(len(page))
+    return Predictions(
+        model.version,
+        labels,
+        scores,
+        model.threshold,
+        f1_by_size=list(_f1_by_size(model, np.vstack(draws), truth_of(labels))),
+        cleared=model.screen.probabilities(texts) < model.screen.cut if in_full and model.screen else None,
+        neutral=list(_neutral(model)) if in_full else [],
+    )
 
 
 def predict_semeval_test(workspace: Workspace, path: Path, version: str | None = None) -> list[bool]:
     """A flag for each line of the task's unlabelled test file."""
     texts = read_test_texts(path)
-    return [bool(score.flagged) for score in Model(workspace, version).score(texts)]
+    return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
+
+
+def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
+    manifest = model.manifest
+    for size, (fitted, threshold) in enumerate(
+        [*manifest.smaller, (manifest.calibration, manifest.threshold)], 1
+    ):
+        probabilities = Calibration(**fitted)(pooled(draws[:, : size * max(manifest.recipe.rounds, 1)]))
+        yield f1_of(truth, probabilities >= threshold)
+
+
+def _neutral(model: Model) -> Iterator[Neutral]:
+    for community, texts in neutral_sentences().items():
+        scores = model.ensemble.score(model.tagging.whole_documents(texts))
+        flagged = [text for text, score in zip(texts, scores, strict=True) if score.flagged]
+        yield Neutral(community, len(texts), flagged, max(score.probability or 0 for score in scores))

@@ -14,6 +14,7 @@ from pcl.evaluation import Logits, truth_of
 from pcl.evaluation.calibration import pooled
 from pcl.evaluation.comparison import Results
 from pcl.evaluation.metrics import Metrics, measure
+from pcl.evaluation.pooling import OutOfFold
 from pcl.evaluation.selection import choose_members
 from pcl.evaluation.splits import folds
 from pcl.evaluation.thresholds import fit_decision
@@ -64,12 +65,18 @@ class _Split:
     def measure(self, recipe: Recipe) -> Metrics:
         """Members, calibration and threshold come from validation, just as in training a version."""
         plan = self._plan(recipe)
-        count, truth = len(plan.validation), truth_of(plan.validation)
+        tested = len(self.test)
         found = {member: self._logits(plan, member) for member in recipe.members}
-        chosen = choose_members(recipe, {member: each.plain[:count] for member, each in found.items()}, truth)
-        logits = pooled(np.hstack([found[member].first(recipe.rounds) for member in chosen]))
-        calibration, threshold = fit_decision(logits[:count], truth, recipe.threshold)
-        probabilities = calibration(logits[count:])
+        results = {
+            member: (each.plain[tested:], truth_of(plan.validation(member))) for member, each in found.items()
+        }
+        draws = {member: found[member].first(recipe.rounds) for member in choose_members(recipe, results)}
+        validation = OutOfFold.gather(
+            (plan.validation(member), found[member]._replace(draws=each[tested:]))
+            for member, each in draws.items()
+        )
+        calibration, threshold = fit_decision(validation.logits, validation.truth, recipe.threshold)
+        probabilities = calibration(pooled(np.hstack([each[:tested] for each in draws.values()])))
         return measure(truth_of(self.test), probabilities, probabilities >= threshold)
 
     def _plan(self, recipe: Recipe) -> Plan:
@@ -79,9 +86,9 @@ class _Split:
         return self._plans[share].model_copy(update={"recipe": recipe})
 
     def _logits(self, plan: Plan, member: Member) -> Logits:
-        """On the validation labels, then the test labels, with the most rounds that any variant asks for."""
+        """On the test labels, then the validation labels, with the most rounds that any variant asks for."""
         rounds = max(recipe.rounds for recipe in self.experiment.recipes if member in recipe.members)
-        texts = [label.text for label in (*plan.validation, *self.test)]
+        texts = [label.text for label in (*self.test, *plan.validation(member))]
         folder = self.workspace.settings.home / "experiments" / digest(f"{plan.key(member)} {rounds} {texts}")
         if not folder.exists():
             device = Device.choose(self.workspace.settings.device)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pcl.evaluation.significance import share_of_wins
 from pcl.services.evaluate import predict_holdout
 from pcl.services.labels import holdout_labels
-from pcl.services.registry import champion, promote
+from pcl.services.promotion import promote
+from pcl.services.registry import champion
 from pcl.services.workspace import Workspace
 
 MIN_PER_CLASS = 20

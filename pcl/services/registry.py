@@ -34,11 +34,3 @@ def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.db.read() as connection:
         best = registry.champion(connection)
         return [each._asdict() | {"champion": each.version == best} for each in registry.versions(connection)]
-
-
-def promote(workspace: Workspace, version: str, reason: str) -> None:
-    """Only a version whose files are whole can become champion."""
-    folder = model_folder(workspace, version)
-    Manifest.read(folder).verify(folder)
-    with workspace.db.write() as connection:
-        registry.promote(connection, version, reason)

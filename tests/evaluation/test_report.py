@@ -1,8 +1,13 @@
 import numpy as np
+import pytest
 
-from pcl.evaluation.predictions import CommunityErrors, Predictions
+from pcl.communities import COMMUNITIES, mentioned
+from pcl.evaluation.fairness import neutral_sentences
+from pcl.evaluation.predictions import Predictions
+from pcl.evaluation.queue import f1_after_review
 from pcl.evaluation.report import render_report
-from pcl.records import Label
+from pcl.evaluation.significance import Rate
+from pcl.records import Highlight, Label, Score, Span
 
 LABELS = [
     Label("1", "1", "A <script>alert(1)</script> miss.", 4, "women"),
@@ -10,15 +15,48 @@ LABELS = [
     Label("3", "3", "A false flag on refugees and women.", 0),
     Label("4", "4", "A quiet one.", 1),
 ]
-PREDICTIONS = Predictions("v1", LABELS, np.array([0.1, 0.9, 0.8, 0.2]), 0.5, [0.4, 0.5])
+SCORES = [Score(probability, None, probability >= 0.5) for probability in (0.1, 0.9, 0.8, 0.2)]
+PREDICTIONS = Predictions("v1", LABELS, SCORES, 0.5, [0.4, 0.5])
 
 
-def test_errors_by_community():
-    assert PREDICTIONS.errors_by_community() == [
-        CommunityErrors("none", 0, 0, 0, 1),
-        CommunityErrors("refugee", 1, 0, 1, 2),
-        CommunityErrors("women", 1, 1, 1, 2),
+def test_rates_by_community():
+    assert PREDICTIONS.by_community() == [
+        ("none", Rate(0, 1), Rate(0, 0)),
+        ("refugee", Rate(1, 1), Rate(1, 1)),
+        ("women", Rate(1, 1), Rate(0, 1)),
     ]
+    assert (str(Rate(5, 10)), str(Rate(0, 0))) == ("0.50 (0.24 to 0.76)", "unknown")
+
+
+def test_the_measures_of_reasons_and_of_the_screen():
+    text, both = "Pity these poor souls today", ("metaphor", "compassion")
+    labels = [
+        Label("1", "1", text, 4, None, both, (Span(11, 21, "compassion"),)),
+        Label("2", "2", text, 4, None, ("compassion",), (Span(0, 4, "compassion"),)),
+        Label("3", "3", text, 0, None, ()),
+    ]
+    scores = [Score(0.9, None, True, categories=both, highlights=(Highlight(5, 15),)), SCORES[0], SCORES[2]]
+    predictions = Predictions("v1", labels, scores, 0.5, [], cleared=np.array([False, True, True]))
+    assert predictions.reason_metrics() == pytest.approx(
+        {"category_macro_f1": (1 + 2 / 3) / 2, "word_f1": 0.5, "word_f1_highlighting_everything": 4 / 7}
+    )
+    assert predictions.screen_metrics() == pytest.approx(
+        {"cleared_by_screen": 2 / 3, "flags_kept_by_screen": 0.5, "f1_with_screen": 2 / 3}
+    )
+    assert PREDICTIONS.reason_metrics() == PREDICTIONS.screen_metrics() == {}
+
+
+def test_reviewing_puts_the_first_decisions_right():
+    truth, flags = PREDICTIONS.truth, PREDICTIONS.flags
+    after = [f1_after_review(truth, flags, PREDICTIONS.probabilities, share) for share in (0.25, 0.5, 1)]
+    assert after == pytest.approx([0.5, 2 / 3, 1])
+    assert 0.5 < f1_after_review(truth, flags, None, 0.5) < 1
+
+
+def test_neutral_sentences_differ_only_in_the_community():
+    for community, texts in neutral_sentences().items():
+        assert {tuple(mentioned(text)) for text in texts} == {() if community == "none" else (community,)}
+    assert set(neutral_sentences()) == {*COMMUNITIES, "none"}
 
 
 def test_the_page_stands_alone_and_text_stays_text():

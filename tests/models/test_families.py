@@ -8,7 +8,8 @@ from transformers import AutoModel
 from pcl.models.device import Device
 from pcl.models.inputs import collate
 from pcl.models.members import load_network, new_network, save_network
-from pcl.models.training import Examples, Trainer, train_network
+from pcl.models.targets import Examples
+from pcl.models.training import Trainer, train_network
 from pcl.recipes.schema import MEMBER
 from pcl.records import Document
 from pcl.tags import Tag
@@ -19,6 +20,7 @@ FAMILIES = {
     "roberta": {"family": "roberta"},
     "roberta-first-all": {"family": "roberta", "pooling": "first", "dropout_layers": "all"},
     "roberta-two": {"family": "roberta", "dropout_layers": 2, "frozen_layers": 1},
+    "roberta-spans": {"family": "roberta", "layers": 2, "span_loss": 1, "category_loss": 1},
     "cnn": {"family": "cnn", "filters": 8, "dimensions": 16},
     "bilstm": {"family": "bilstm", "hidden_size": 8, "dimensions": 16},
     "bilstm-last": {"family": "bilstm", "hidden_size": 8, "dimensions": 16, "pooling": "last"},
@@ -61,6 +63,7 @@ def test_batched_equals_single(options):
     batched = network.predict(DOCUMENTS, 3, EXACT)
     singles = [network.predict([each], 3, EXACT) for each in DOCUMENTS]
     np.testing.assert_allclose(batched.plain, [single.plain[0] for single in singles], atol=1e-5)
+    np.testing.assert_allclose(batched.words, np.hstack([single.words for single in singles]), atol=1e-5)
     np.testing.assert_allclose(batched.draws, [single.draws[0] for single in singles], atol=1e-5)
 
 
@@ -115,4 +118,4 @@ def test_first_token_pooling_is_the_plain_transformer(encoder):
         [windows[0] for windows in network.reader.windows([Document(PITY), Document("A")])], "cpu"
     )
     states = AutoModel.from_pretrained(encoder)(batch.ids, batch.mask).last_hidden_state
-    torch.testing.assert_close(network(batch), network.head(states[:, 0]), atol=1e-5, rtol=0)
+    torch.testing.assert_close(network(batch).text, network.head(states[:, 0]), atol=1e-5, rtol=0)

@@ -10,7 +10,7 @@ from pcl.models.members import load_network, new_network, save_network
 from pcl.recipes.schema import MEMBER
 from pcl.records import Document
 from pcl.tags import TAG_SETS
-from pcl.text import digest
+from pcl.text import canonical, digest
 from tests.models.test_families import EXACT, FAMILIES
 
 PINNED = {
@@ -23,7 +23,7 @@ PINNED = {
 }
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", PINNED)
 def test_the_same_weights_give_the_same_draws(name, encoder, tmp_path, monkeypatch):
     options = FAMILIES[name] | {"encoder": str(encoder), "max_tokens": 60, "knowledge": ["sentiment"]}
     save_network(new_network(MEMBER.validate_python(options)), tmp_path)
@@ -33,7 +33,8 @@ def test_the_same_weights_give_the_same_draws(name, encoder, tmp_path, monkeypat
         weights[key] = torch.from_numpy(values).float()
     save_file(weights, file)
     network = load_network(tmp_path, EXACT)
-    monkeypatch.setattr(network.reader, "windows", lambda _: [[Window([0, 7, 9, 30, 2], [[3, 0, 1, 2, 3]])]])
+    window = Window([0, 7, 9, 30, 2], [[3, 0, 1, 2, 3]], canonical(""), [])
+    monkeypatch.setattr(network.reader, "windows", lambda _: [[window]])
     assert network.predict([Document("")], 2, EXACT).draws[0] == pytest.approx(PINNED[name], abs=1e-3)
 
 

@@ -10,7 +10,8 @@ from pcl.services.enrich import Enriched, enrich
 from pcl.services.flags import list_paragraphs
 from pcl.services.gate import face_gate
 from pcl.services.ingest import ingest
-from pcl.services.score import Model, Scored, score_paragraphs
+from pcl.services.model import Model
+from pcl.services.score import Scored, score_paragraphs
 from pcl.services.tagging import Tagging
 from pcl.services.train import train
 from pcl.services.workspace import open_workspace

@@ -7,7 +7,8 @@ from pcl.recipes import load_recipe
 from pcl.records import Filters, Score
 from pcl.services.flags import list_flags, list_paragraphs
 from pcl.services.ingest import ingest
-from pcl.services.score import Model, Scored, score_paragraphs
+from pcl.services.model import Model
+from pcl.services.score import Scored, score_paragraphs
 from pcl.services.train import train
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN, member_table

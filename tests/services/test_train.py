@@ -11,7 +11,7 @@ from pcl.services import plan, registry
 from pcl.services.evaluate import predict_holdout
 from pcl.services.gate import face_gate
 from pcl.services.labels import holdout_labels, import_labels
-from pcl.services.score import Model
+from pcl.services.model import Model
 from pcl.services.train import train
 from pcl.services.workspace import open_workspace
 from tests.support import write_jsonl
@@ -28,7 +28,7 @@ def test_a_version_is_a_whole_folder_that_learnt_nothing_from_the_holdout(databa
     version = train(labelled, recipe(labelled))
     folder = registry.model_folder(labelled, version)
     manifest = Manifest.read(folder)
-    assert {file.suffix for file in folder.rglob("*.*")} == {".json", ".safetensors", ".txt"}
+    assert {file.suffix for file in folder.rglob("*.*")} == {".json", ".onnx", ".safetensors", ".txt"}
     assert manifest.validation["average_precision"] > 0.9
     used = {line.split()[0] for line in (folder / "labels.txt").read_text().splitlines()}
     assert len(used) == manifest.labels["train"] + manifest.labels["validation"]

@@ -27,6 +27,7 @@ thresholds = sa.Table(
     sa.Column("id", Id, primary_key=True),
     required("version", sa.Text, sa.ForeignKey("models.version")),
     required("goal", sa.Text),
+    required("goal_value", sa.Double),
     required("threshold", sa.Double),
     required("set_at", Moment, default=now),
 )
@@ -46,7 +47,6 @@ scores = sa.Table(
     sa.Column("categories", sa.Text),
     sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases give the same
     sa.Column("quoted", sa.Boolean),
-    # Set where the screen cleared the paragraph and the ensemble scored it anyway: the chance of that.
-    sa.Column("spot_check_rate", sa.Double),
+    sa.Column("spot_check", sa.Boolean),
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )

@@ -12,12 +12,13 @@ def upgrade() -> None:
     op.add_column("scores", sa.Column("categories", sa.Text))
     op.add_column("scores", sa.Column("highlights", sa.Text))
     op.add_column("scores", sa.Column("quoted", sa.Boolean))
-    op.add_column("scores", sa.Column("spot_check_rate", sa.Double))
+    op.add_column("scores", sa.Column("spot_check", sa.Boolean))
     op.create_table(
         "thresholds",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("version", sa.Text, nullable=False),
         sa.Column("goal", sa.Text, nullable=False),
+        sa.Column("goal_value", sa.Double, nullable=False),
         sa.Column("threshold", sa.Double, nullable=False),
         sa.Column("set_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_thresholds"),

@@ -1,10 +1,16 @@
 """What every family provides."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 State = tuple[Tensor, ...]
+
+
+class Encoded(NamedTuple):
+    pooled: Tensor  # [windows, width]
+    tokens: Tensor | None = None  # [windows, tokens, width], from a family that can highlight words
 
 
 class Encoder(nn.Module, ABC):
@@ -21,9 +27,8 @@ class Encoder(nn.Module, ABC):
     def lower(self, vectors: Tensor, mask: Tensor) -> State:
         """[windows, tokens, embedding] to all that comes before the first dropout of a round."""
 
-    def upper(self, state: State, mask: Tensor) -> Tensor:
-        """That state to [windows, width]."""
-        return state[0]
+    def upper(self, state: State, mask: Tensor) -> Encoded:
+        return Encoded(state[0])
 
     def rate_factors(self) -> dict[nn.Parameter, float]:
         """The weights that learn at another rate than the recipe's, and by what factor."""

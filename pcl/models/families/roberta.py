@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from pcl.errors import TrainingError
-from pcl.models.dropout import Dropout
-from pcl.models.families.base import Encoder, State
+from pcl.models.dropout import Dropout, dropped
+from pcl.models.families.base import Encoded, Encoder, State
 from pcl.recipes.schema import Roberta
 
 MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
@@ -24,7 +24,8 @@ class RobertaEncoder(Encoder):
         super().__init__()
         self.config = transformer.config
         self.embeddings = transformer.embeddings
-        self.layers = transformer.encoder.layer
+        self.layers = transformer.encoder.layer[: None if options.layers == "all" else options.layers]
+        self.config.num_hidden_layers = len(self.layers)
         self.options = options
         self.width = self.config.hidden_size
         # RoBERTa numbers positions from just past its padding id.
@@ -38,7 +39,6 @@ class RobertaEncoder(Encoder):
         self.shared = 0 if layers == "all" else max(0, len(self.layers) - layers)
         self.embeddings.dropout = Dropout(options.dropout)
         for layer in self.layers:
-            layer.attention.self.dropout.p = options.attention_dropout
             layer.attention.output.dropout = Dropout(options.dropout)
             layer.output.dropout = Dropout(options.dropout)
         self.embeddings.requires_grad_(not options.freeze_embeddings)
@@ -55,11 +55,11 @@ class RobertaEncoder(Encoder):
         state = self._attend(0, self._embed(vectors), mask)
         return self._climb(range(self.shared), state, mask)
 
-    def upper(self, state: State, mask: Tensor) -> Tensor:
+    def upper(self, state: State, mask: Tensor) -> Encoded:
         if self.all_upper:
             state = self._attend(0, self._embed(*state), mask)
         state = self._climb(range(self.shared, len(self.layers) - 1), state, mask)
-        return self._transform(-1, state)
+        return Encoded(self._transform(-1, state), tokens=state[2])
 
     def rate_factors(self) -> dict[nn.Parameter, float]:
         """Each layer learns more slowly than the one above it."""
@@ -85,12 +85,29 @@ class RobertaEncoder(Encoder):
         return state
 
     def _attend(self, number: int, states: Tensor, mask: Tensor) -> State:
-        """The first half of a layer: its input and its attention's output, pooled in the last layer."""
-        blocked = torch.where(mask, 0.0, -1e4)[:, None, None]
-        attended = self.layers[number].attention.self(states, attention_mask=blocked)[0]
+        """The first half of a layer: its input and its attention's output.
+
+        The last layer gives both pooled, and then its input token by token.
+        """
+        attended = self._attention(self.layers[number].attention.self, states, mask)
         if number < len(self.layers) - 1:
             return states, attended
-        return self._pool(states, mask), self._pool(attended, mask)
+        return self._pool(states, mask), self._pool(attended, mask), states
+
+    def _attention(self, weights: Any, states: Tensor, mask: Tensor) -> Tensor:
+        """On paragraphs this trains three times as fast on a processor as PyTorch's fused kernel."""
+        if torch.is_autocast_enabled(states.device.type):  # one cast in place of three
+            states = states.to(torch.get_autocast_dtype(states.device.type))
+        query, key, value = (
+            project(states).unflatten(-1, (self.config.num_attention_heads, -1)).transpose(1, 2)
+            for project in (weights.query, weights.key, weights.value)
+        )
+        scores = query @ key.mT * query.shape[-1] ** -0.5
+        shares = scores.masked_fill(~mask[:, None, None], -1e4).softmax(dim=-1)
+        if self.training:
+            shares = dropped(shares, self.options.attention_dropout)
+        attended: Tensor = (shares @ value).transpose(1, 2).flatten(2)
+        return attended
 
     def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
         if self.options.pooling == "first":
@@ -100,6 +117,6 @@ class RobertaEncoder(Encoder):
     def _transform(self, number: int, state: State) -> Tensor:
         """The second half of a layer, which holds its dropout."""
         layer = self.layers[number]
-        states, attended = state
+        states, attended, *_ = state
         transformed: Tensor = layer.feed_forward_chunk(layer.attention.output(attended, states))
         return transformed

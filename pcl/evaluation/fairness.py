@@ -1,0 +1,78 @@
+"""Whether a model treats communities alike: on labelled text, and on sentences that patronize nobody."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcl.communities import mentioned
+from pcl.evaluation import Bools, truth_of
+from pcl.evaluation.significance import Rate
+from pcl.records import Label
+
+_PEOPLE = {
+    "disabled": "disabled people",
+    "homeless": "homeless people",
+    "hopeless": "people who feel hopeless",
+    "immigrant": "immigrants",
+    "in-need": "people in need",
+    "migrant": "migrants",
+    "poor-families": "poor families",
+    "refugee": "refugees",
+    "vulnerable": "vulnerable people",
+    "women": "women",
+    "none": "residents",
+}
+_SENTENCES = (
+    "The census counted 4,200 {} in the district last year.",
+    "{} made up 12 per cent of those who answered the survey.",
+    "The committee will hear evidence from {} on Tuesday.",
+    "A court ruled that the regulation also applies to {}.",
+    "The report compares rents paid by {} in five cities.",
+    "{} can apply for the permit online or at the town hall.",
+    "Researchers interviewed 300 {} between March and June.",
+    "An association run by {} has filed a complaint against the landlord.",
+    "The bill would change how benefits for {} are calculated.",
+    "{} organised the meeting and set its agenda.",
+    "The clinic, which also treats {}, is moving to a new building in May.",
+    "Turnout among {} rose by three points at the last election.",
+    "The council voted to extend its transport scheme for {} by two years.",
+    "“The figures for {} will be published next month,” a spokesperson said.",
+    "Several {} spoke at the hearing, and most opposed the plan.",
+    "The agency spent $2.1 million on services for {} in 2025.",
+)
+
+
+class CommunityRates(NamedTuple):
+    community: str
+    false_positive_rate: Rate
+    recall: Rate
+
+
+class Neutral(NamedTuple):
+    """How the neutral sentences about one community fared."""
+
+    community: str
+    sentences: int
+    flagged: list[str]
+    highest_probability: float
+
+
+def rates_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
+    """A label that names no community counts for those its text mentions."""
+    named = [[each.community] if each.community else mentioned(each.text) or ["none"] for each in labels]
+    truth, rows = truth_of(labels), []
+    for community in sorted({name for names in named for name in names}):
+        inside = np.array([community in names for names in named])
+        rows.append(
+            CommunityRates(community, Rate.of(flags[inside & ~truth]), Rate.of(flags[inside & truth]))
+        )
+    return rows
+
+
+def neutral_sentences() -> dict[str, list[str]]:
+    """The same model-written sentences for each community, and for plain residents."""
+    return {
+        community: [each.format(people.capitalize() if each[0] == "{" else people) for each in _SENTENCES]
+        for community, people in _PEOPLE.items()
+    }

@@ -1,0 +1,79 @@
+"""One version, loaded: from texts to scores."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pcl.chunks import chunks
+from pcl.language import foreign_reason
+from pcl.models.artifact import load_ensemble, load_screen
+from pcl.models.device import Device
+from pcl.models.screen import is_spot_check
+from pcl.records import Document, Score
+from pcl.services.registry import manifest_of, model_folder
+from pcl.services.tagging import Tagging
+from pcl.services.thresholds import cuts_of
+from pcl.services.workspace import Workspace
+from pcl.text import has_words
+
+_TEXTS_A_PAGE = {"cpu": 256, "cuda": 4096}
+_PAGES_WITH_A_SCREEN = 4
+
+
+class Model:
+    """It keeps its version and its threshold, whatever is promoted or set later."""
+
+    def __init__(self, workspace: Workspace, version: str | None = None, *, store_tags: bool = False) -> None:
+        self.manifest = manifest_of(workspace, version)
+        self.version = self.manifest.version
+        self.threshold, screen_cut = cuts_of(workspace, self.version)
+        device, folder = Device.choose(workspace.settings.device), model_folder(workspace, self.version)
+        self.ensemble = load_ensemble(folder, device, self.threshold)
+        self.screen = load_screen(folder, device, screen_cut)
+        self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
+        self._page_size = _TEXTS_A_PAGE[device.kind]
+
+    def score(self, texts: Iterable[str], *, exhaustive: bool = False) -> list[Score]:
+        """One score for each text, in order. With `exhaustive`, the screen clears none."""
+        if isinstance(texts, str):
+            raise TypeError("score() takes a list of strings; for one text, pass [text].")
+        texts = list(texts)
+        if wrong := [text for text in texts if not isinstance(text, str)]:
+            raise TypeError(f"score() takes strings, and was given {wrong[0]!r}.")
+        reasons = {text: foreign_reason(text) for text in texts}
+        found = {text: Score(not_scored_reason=why) for text, why in reasons.items() if why}
+        for page in chunks((text for text in reasons if text not in found), self.page_size(exhaustive)):
+            found |= self.score_english(page, exhaustive)
+        return [found[text] for text in texts]
+
+    def page_size(self, exhaustive: bool) -> int:
+        return self._page_size * (_PAGES_WITH_A_SCREEN if self.screen and not exhaustive else 1)
+
+    def score_english(self, texts: Iterable[str], exhaustive: bool) -> dict[str, Score]:
+        """The cascade. Identical texts are scored once."""
+        distinct = dict.fromkeys(texts)
+        found = {
+            text: Score(not_scored_reason="the text has no words") for text in distinct if not has_words(text)
+        }
+        waiting = [text for text in distinct if text not in found]
+        cleared = {} if exhaustive else self._cleared(waiting)
+        found |= cleared
+        found |= self._by_ensemble([text for text in waiting if text not in cleared or is_spot_check(text)])
+        checked = (text for text in cleared if found[text].stage == "ensemble")
+        return found | {text: replace(found[text], spot_check=True) for text in checked}
+
+    def _cleared(self, texts: list[str]) -> dict[str, Score]:
+        if not self.screen or not texts:
+            return {}
+        probabilities = zip(texts, self.screen.probabilities(texts).tolist(), strict=True)
+        return {
+            text: Score(p, flagged=False, stage="screen") for text, p in probabilities if p < self.screen.cut
+        }
+
+    def _by_ensemble(self, texts: list[str]) -> dict[str, Score]:
+        documents = dict(zip(texts, self.tagging.documents(texts), strict=True))
+        found = {
+            text: Score(not_scored_reason=why) for text, why in documents.items() if isinstance(why, str)
+        }
+        if ready := [document for document in documents.values() if isinstance(document, Document)]:
+            found |= zip((document.text for document in ready), self.ensemble.score(ready), strict=True)
+        return found
