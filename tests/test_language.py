@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcl.formats import dpm
+from pcl.formats.news import read_news
 from pcl.language import foreign_reason
 from pcl.services.flags import list_paragraphs
 from pcl.services.ingest import ingest
@@ -52,6 +53,11 @@ def test_any_characters_can_be_judged(text):
 def test_at_most_one_in_a_thousand_english_paragraphs_is_misjudged():
     texts = [label.text for label in dpm.read_labels(shared_data("dont-patronize-me") / dpm.PARAGRAPHS)]
     assert sum(foreign_reason(text) is not None for text in texts) <= len(texts) / 1000
+
+
+def test_every_entry_of_a_german_feed_is_foreign():
+    rows = read_news(shared_data("feeds") / "encoding_ISO-8859-1.xml")
+    assert {foreign_reason("\n".join(row.paragraphs)) for row in rows} == {foreign_reason(GERMAN)}
 
 
 def test_an_article_is_judged_as_a_whole(workspace, tmp_path):
