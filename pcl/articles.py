@@ -1,11 +1,12 @@
-"""News on its way from a file to the database."""
+"""News on its way from a file to the database. These are tuples, which are quick to make by the million."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
+
+Text = tuple[str, int, str | None]  # a paragraph, with the line and the id of its row
 
 
-@dataclass(frozen=True, slots=True)
-class NewsRow:
+class NewsRow(NamedTuple):
     """One paragraph or a whole article, as a file gave it."""
 
     line: int
@@ -17,23 +18,26 @@ class NewsRow:
     source: str | None = None
     country: str | None = None
     date_fault: str | None = None  # why the file's date was not taken
+    identity: str | None = None  # what the article is known by, where its columns don't say
+    is_summary: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Article:
-    """The rows of one file that belong together."""
+class Article(NamedTuple):
+    """The rows of one file that belong together. Each detail is from the first row that has it."""
 
     key: str
-    rows: list[NewsRow]
-    paragraphs_read: int  # counting those of repeated rows, which `rows` leaves out
+    source: str | None
+    url: str | None
+    title: str | None
+    published_at: datetime | None
+    country: str | None
+    is_summary: bool
+    is_nameless: bool  # known only by its content, so that an edit changes its key
+    texts: list[Text]
+    paragraphs_read: int  # counting those of repeated rows, which `texts` leaves out
 
-    def detail(self, name: str) -> str | datetime | None:
-        """From the first row that has it."""
-        return next(filter(None, (getattr(row, name) for row in self.rows)), None)
 
-
-@dataclass(frozen=True, slots=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     """A paragraph of an article, and the row that last delivered it. It gets its `id` on being stored."""
 
     article_id: int
@@ -45,8 +49,7 @@ class Paragraph:
     id: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RejectedRow:
+class RejectedRow(NamedTuple):
     """Input that was kept aside. Without a line, it stands for the whole file."""
 
     line: int | None

@@ -1,7 +1,8 @@
 """Dates as people and programs write them. Day and month are never guessed."""
 
 import re
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from dateutil import parser
@@ -16,6 +17,7 @@ _HOURS_FROM_UTC = {
     **{"MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
 }
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]|\s)\s*(\d\d?)\2\s*(?:\d{4}|\d\d)(?![\d:])")
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 # A part that the text lacks shows as a difference between these.
 _DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC))
 
@@ -26,6 +28,9 @@ class AmbiguousDateError(InputError):
 
 def parse_date(text: str, order: DateOrder | None = None) -> datetime:
     """In UTC, which is also assumed where the text names no zone."""
+    if text[4:5] == "-":  # ISO 8601, by far the most usual
+        with suppress(ValueError, OverflowError):
+            return _in_utc(datetime.fromisoformat(text))
     day_first = False
     if numeric := _NUMERIC.search(text):
         order = evident_order(text) or order
@@ -33,8 +38,7 @@ def parse_date(text: str, order: DateOrder | None = None) -> datetime:
             raise AmbiguousDateError(f"the date {text[:40]!r} may have its day or its month first")
         day_first = order == "day-first"
     try:
-        moment = _parse(text, day_first)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        return _in_utc(_parse(text, day_first))
     except (ValueError, OverflowError) as error:
         raise InputError(f"the date {text[:40]!r} can't be read; write it like 2026-03-28") from error
 
@@ -49,9 +53,17 @@ def evident_order(text: str) -> DateOrder | None:
     return None
 
 
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def _parse(text: str, day_first: bool) -> datetime:
     if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{13}", text):  # Unix time, in seconds or milliseconds
         return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # a spreadsheet's cell that lost its date format
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+    if (year_first := re.match(r"\d{4}[-/. ](\d\d)[-/. ]", text)) and int(year_first[1]) > 12:
+        raise ValueError("dateutil would swap day and month")
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -9,6 +9,10 @@ class InputError(PclError):
     """A file, a row or a value can't be read."""
 
 
+class OtherKindError(InputError):
+    """A file is sound, but is something other than news: a site map, say, or a program's settings."""
+
+
 class SourceUnavailableError(PclError):
     """A knowledge source can't be loaded."""
 

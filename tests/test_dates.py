@@ -17,6 +17,8 @@ from pcl.errors import InputError
         ("28/03/2026", "2026-03-28T00:00"),
         ("3/28/26 10:05", "2026-03-28T10:05"),
         ("03.03.2026", "2026-03-03T00:00"),
+        ("46085,5", "2026-03-04T12:00"),
+        ("20260304", "2026-03-04T00:00"),
         ("1772582400", "2026-03-04T00:00"),
         ("1772582400000", "2026-03-04T00:00"),
     ],
@@ -33,7 +35,7 @@ def test_day_and_month_are_never_guessed(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["soon", "March 2026", "12", "31/02/2026", "4 Mar 2026 10:00 XYZ", "9" * 400]
+    "text", ["soon", "March 2026", "12", "31/02/2026", "2026-13-03", "4 Mar 2026 10:00 XYZ", "9" * 400]
 )
 def test_incomplete_or_impossible_dates_are_refused(text):
     with pytest.raises(InputError, match="can't be read"):

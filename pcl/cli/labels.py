@@ -18,7 +18,7 @@ def import_(
         typer.Option(help="Whether 1 means yes or a grade. auto: yes, unless the file has a higher grade."),
     ] = "auto",
 ) -> None:
-    """Store a labelled .csv, .tsv or .jsonl table, or the Don't Patronize Me folder."""
+    """Store a labelled table (CSV, TSV, Excel, Parquet or JSON), or the Don't Patronize Me folder."""
     from pcl.services.labels import describe_labels, import_labels
     from pcl.services.workspace import open_workspace
 

@@ -6,7 +6,7 @@ from typing import Annotated, cast
 import typer
 
 from pcl.cli.flags import show_flags
-from pcl.cli.options import Dates, Paths, TextColumn
+from pcl.cli.options import Dates, Inputs, TextColumn, checked_inputs
 from pcl.records import Filters
 from pcl.tags import SOURCES, Source
 
@@ -17,7 +17,7 @@ SourceName = StrEnum("SourceName", SOURCES)  # type: ignore[misc]
 
 @app.command()
 def run(
-    paths: Paths,
+    inputs: Inputs = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME_OR_FILE", help="What to train if there is no champion.")
     ] = None,
@@ -25,6 +25,8 @@ def run(
     dates: Dates = None,
 ) -> None:
     """Ingest news, train if there is no model, score, and show the top flags."""
+    inputs = checked_inputs(inputs)
+
     from pcl.flows.runtime import prefect_runtime
     from pcl.recipes import load_recipe
     from pcl.services.workspace import open_workspace
@@ -33,22 +35,28 @@ def run(
         if recipe:
             load_recipe(recipe, workspace.settings.recipes_folder)  # fail before Prefect's slow start
         with prefect_runtime(workspace.settings.home):
-            from pcl.flows.news import run_flow
+            from pcl.flows.news import start_run
 
-            ingested = run_flow(paths, recipe, text_column, dates)
+            ingested = start_run(inputs, recipe, text_column, dates)
         if ingested.new or ingested.unchanged:
             show_flags(workspace, Filters(), 10)
     raise typer.Exit(bool(ingested.rejected))
 
 
 @app.command()
-def ingest(paths: Paths, text_column: TextColumn = None, dates: Dates = None) -> None:
-    """Store news from .csv, .tsv, .jsonl and .txt files."""
+def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates = None) -> None:
+    """Store news from tables, drafts, saved pages, feeds and addresses.
+
+    Tables: .csv, .tsv, .xlsx, .parquet, .json, .jsonl. Drafts: .docx, .md, .txt. Pages: .html. Feeds and
+    WordPress exports: .xml, .rss, .atom. Any of them may be gzipped.
+    """
+    inputs = checked_inputs(inputs)
+
     from pcl.services import ingest
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        ingested = ingest.ingest(workspace, paths, text_column, dates)
+        ingested = ingest.ingest(workspace, inputs, text_column, dates)
     print(f"Paragraphs: {ingested}.")
     raise typer.Exit(bool(ingested.rejected))
 

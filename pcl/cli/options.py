@@ -1,5 +1,9 @@
 """Arguments and options that several commands share."""
 
+import os
+import re
+import stat
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,6 +15,12 @@ from pcl.errors import InputError
 Value = TypeVar("Value")
 
 Paths = Annotated[list[Path], typer.Argument(exists=True, readable=False, help="Files or folders.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="INPUT", help="Files, folders, addresses of feeds or articles, or - for standard input."
+    ),
+]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that holds the text.")]
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, typer.Option(help="How to read a date such as 03/04/2026.")
@@ -25,6 +35,31 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", dir_okay=False, help="A file, in place of standard output.")
 ]
 ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help="How to write the results.")]
+
+
+def checked_inputs(given: list[str] | None) -> list[str]:
+    """With none given, whatever is piped in."""
+    from pcl.formats.addresses import Address, is_address
+
+    if not given and not _is_piped():
+        raise typer.BadParameter("Give a file, a folder or an address.", param_hint="INPUT")
+    for each in given or []:
+        if is_address(each):
+            as_usage("INPUT", Address, each)
+        elif each != "-" and not (each and os.path.exists(each)):  # noqa: PTH110 - Path's raises on odd names
+            # It may be a mistyped address, with a password or a token in it.
+            shown = "An input" if re.search(r"://|:.*@|\?.*=", each) else repr(each)
+            raise typer.BadParameter(
+                f"{shown} does not exist, and begins with neither https:// nor http://.", param_hint="INPUT"
+            )
+    return given or ["-"]
+
+
+def _is_piped() -> bool:
+    try:
+        return not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+    except (AttributeError, OSError):
+        return False
 
 
 def as_usage(option: str, convert: Callable[..., Value], *arguments: Any, **keywords: Any) -> Value:

@@ -1,14 +1,13 @@
-"""The files that were read, and the rows of them that were kept aside."""
+"""The files and addresses that were read, and the rows of them that were kept aside."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from pcl.articles import RejectedRow
-from pcl.db.engine import stream
-from pcl.db.tables.news import files, rejected_rows
+from pcl.db.engine import stream, upsert
+from pcl.db.tables.news import addresses, files, rejected_rows
 
 
 def begin_reading(connection: sa.Connection, path: str) -> int:
@@ -27,17 +26,39 @@ def finish_reading(connection: sa.Connection, file_id: int, digest: str, paragra
     )
 
 
-def already_read(connection: sa.Connection, digest: str) -> tuple[int, int] | None:
-    """The id and the paragraph count of a file with this content, under any name."""
-    row = connection.execute(
-        sa.select(files.c.id, files.c.paragraphs).where(files.c.digest == digest)
-    ).first()
-    return (row.id, row.paragraphs) if row else None
+class Read(NamedTuple):
+    """A file whose content was read to its end."""
+
+    id: int
+    digest: str
+    paragraphs: int
+
+
+def last_read(connection: sa.Connection, path: str) -> Read | None:
+    row = connection.execute(_READ.where(files.c.path == path)).first()
+    return Read(*row) if row else None
+
+
+def already_read(connection: sa.Connection, digest: str) -> Read | None:
+    """A file with this content, under any name. Of several copies, the one that has the rejected rows."""
+    has_rejected = sa.exists().where(rejected_rows.c.file_id == files.c.id)
+    row = connection.execute(_READ.where(files.c.digest == digest).order_by(has_rejected.desc())).first()
+    return Read(*row) if row else None
+
+
+def address_state(connection: sa.Connection, path: str) -> dict[str, Any]:
+    """What the server said last time, if it was asked."""
+    query = sa.select(addresses).join(files).where(files.c.path == path)
+    return dict(connection.execute(query).mappings().first() or {})
+
+
+def set_address_state(connection: sa.Connection, file_id: int, **state: Any) -> None:
+    upsert(connection, addresses, [dict.fromkeys(addresses.c.keys()) | {"file_id": file_id, **state}])
 
 
 def reject(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:
     if rows:
-        connection.execute(rejected_rows.insert(), [{"file_id": file_id, **asdict(row)} for row in rows])
+        connection.execute(rejected_rows.insert(), [{"file_id": file_id, **row._asdict()} for row in rows])
 
 
 def count_rejected(connection: sa.Connection, file_id: int) -> int:
@@ -60,6 +81,7 @@ def rejected(
     return stream(connection, query.limit(limit))
 
 
+_READ = sa.select(*files.c[Read._fields]).where(files.c.digest.is_not(None))
 _REJECTED = (
     sa.select(files.c.path.label("file"), *rejected_rows.c["line", "reason", "content", "rejected_at"])
     .join_from(rejected_rows, files)

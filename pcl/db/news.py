@@ -1,54 +1,63 @@
 """Articles and their paragraphs. A replaced paragraph is marked, never deleted."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from pcl.articles import Article, Paragraph
 from pcl.communities import mentioned
+from pcl.db import bulk
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
 from pcl.text import digest
 
-_DETAILS = ("source", "url", "title", "published_at", "country")
+_DETAILS = ("source", "url", "title", "published_at", "country", "is_summary")
 _PLACE = ("position", "file_id", "line", "row_id")
 
 
-def store_articles(connection: sa.Connection, incoming: Sequence[Article]) -> dict[str, int]:
-    """The id for each key. A detail that a delivery leaves out keeps its stored value."""
-    query = articles.select().where(articles.c.key.in_([article.key for article in incoming]))
-    stored = {row["key"]: row for row in connection.execute(query).mappings()}
-    ids = {key: row["id"] for key, row in stored.items()}
-    new = []
-    for article in incoming:
-        details = {name: article.detail(name) for name in _DETAILS}
-        if (row := stored.get(article.key)) is None:
-            new.append({"key": article.key, **details})
-        elif changes := {name: value for name, value in details.items() if value and value != row[name]}:
-            connection.execute(articles.update().where(articles.c.id == row["id"]).values(changes))
-    if new:
-        inserted = connection.execute(articles.insert().returning(articles.c.key, articles.c.id), new)
-        ids |= {row.key: row.id for row in inserted}
-    return ids
+def stored_articles(connection: sa.Connection, keys: Sequence[str]) -> dict[str, sa.RowMapping]:
+    query = articles.select().where(bulk.among(connection, articles.c.key, keys))
+    return {row["key"]: row for row in connection.execute(query).mappings()}
+
+
+def add_articles(connection: sa.Connection, new: Sequence[Article]) -> list[int]:
+    """Their ids, in order. The caller is the only writer, so every higher id is one of these."""
+    highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
+    rows = [
+        (key, source, url, title, published_at and bulk.moment(published_at), country, is_summary or None)
+        for key, source, url, title, published_at, country, is_summary, _, _, _ in new
+    ]
+    bulk.insert(connection, articles, ["key", *_DETAILS], rows)
+    return list(
+        connection.scalars(sa.select(articles.c.id).where(articles.c.id > highest).order_by("id")).all()
+    )
+
+
+def update_article(connection: sa.Connection, stored: sa.RowMapping, article: Article) -> None:
+    """A detail that a delivery leaves out keeps its stored value."""
+    details = {name: value for name in _DETAILS if (value := getattr(article, name))}
+    details["is_summary"] = article.is_summary or None
+    if changes := {name: value for name, value in details.items() if value != stored[name]}:
+        connection.execute(articles.update().where(articles.c.id == stored["id"]).values(changes))
 
 
 def current_paragraphs(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, list[Paragraph]]:
     """By article, in reading order."""
-    query = sa.select(*paragraphs.c["id", "article_id", "text", *_PLACE]).where(
+    query = sa.select(*paragraphs.c[Paragraph._fields]).where(
         paragraphs.c.article_id.in_(article_ids), paragraphs.c.superseded_at.is_(None)
     )
     found = defaultdict(list)
-    for row in connection.execute(query.order_by(paragraphs.c.position)).mappings():
-        found[row["article_id"]].append(Paragraph(**row))
+    for row in connection.execute(query.order_by(paragraphs.c.position)):
+        found[row.article_id].append(Paragraph(*row))
     return found
 
 
 def article_ids(connection: sa.Connection, paragraph_ids: Sequence[int]) -> dict[int, int]:
     """By paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.article_id).where(paragraphs.c.id.in_(paragraph_ids))
-    return {paragraph: article for paragraph, article in connection.execute(query)}
+    return {row.id: row.article_id for row in connection.execute(query)}
 
 
 def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, str]:
@@ -64,14 +73,25 @@ def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int,
     return {article: "\n".join(texts) for article, texts in found.items()}
 
 
-def add_paragraphs(connection: sa.Connection, new: Sequence[Paragraph]) -> None:
+def add_paragraphs(connection: sa.Connection, new: Iterable[tuple[Any, ...]]) -> None:
+    """Each has the fields of a Paragraph."""
+    ingested_at = bulk.moment(now())
     rows = [
-        {name: getattr(paragraph, name) for name in ("article_id", "text", *_PLACE)}
-        | {"digest": digest(paragraph.text), "communities": ",".join(mentioned(paragraph.text))}
-        for paragraph in new
+        (
+            article_id,
+            text,
+            file_id,
+            line,
+            row_id,
+            position,
+            digest(text),
+            ",".join(mentioned(text)),
+            ingested_at,
+        )
+        for article_id, text, file_id, line, row_id, position, _ in new
     ]
-    if rows:
-        connection.execute(paragraphs.insert(), rows)
+    columns = [*Paragraph._fields[:-1], "digest", "communities", "ingested_at"]
+    bulk.insert(connection, paragraphs, columns, rows)
 
 
 def move_paragraphs(connection: sa.Connection, moved: Sequence[Paragraph]) -> None:

@@ -1,6 +1,8 @@
 """The main flow, from files to flags, and the enrichment flow."""
 
 import logging
+from collections.abc import Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from prefect import flow, task
@@ -8,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 
 from pcl.dates import DateOrder
 from pcl.flows.training import train_flow
+from pcl.formats.addresses import Address, is_address
 from pcl.services import enrich, ingest, score
 from pcl.services.flags import count_paragraphs
 from pcl.services.labels import has_labels
@@ -17,11 +20,16 @@ from pcl.tags import Source
 
 log = logging.getLogger(__name__)
 
+# Prefect stores and shows a run's parameters, so they only name an address that holds a secret.
+_addresses: ContextVar[dict[str | Path, str]] = ContextVar("addresses")
+
 
 @task(cache_policy=NO_CACHE)
-def ingest_news(paths: list[Path], text_column: str | None, dates: DateOrder | None) -> ingest.Ingested:
+def ingest_news(paths: list[str | Path], text_column: str | None, dates: DateOrder | None) -> ingest.Ingested:
     with open_workspace() as workspace:
-        return ingest.ingest(workspace, paths, text_column, dates)
+        return ingest.ingest(
+            workspace, [_addresses.get({}).get(each, each) for each in paths], text_column, dates
+        )
 
 
 @task(cache_policy=NO_CACHE)
@@ -49,7 +57,7 @@ def enrich_flow(sources: list[Source] | None = None, everything: bool = False) -
 
 @flow(name="pcl-run")
 def run_flow(
-    paths: list[Path],
+    paths: list[str | Path],
     recipe: str | None = None,
     text_column: str | None = None,
     dates: DateOrder | None = None,
@@ -73,6 +81,18 @@ def run_flow(
     log.info("Paragraphs: %s.", score_pending())
     enrich_flow()
     return ingested
+
+
+def start_run(
+    inputs: Sequence[str], recipe: str | None, text_column: str | None, dates: DateOrder | None
+) -> ingest.Ingested:
+    """Run the main flow in this process, with no password or token in its parameters."""
+    names: list[str | Path] = [Address(each).name if is_address(each) else each for each in inputs]
+    before = _addresses.set(dict(zip(names, inputs, strict=True)))
+    try:
+        return run_flow(names, recipe, text_column, dates)
+    finally:
+        _addresses.reset(before)
 
 
 def _first_recipe(labelled: bool) -> str:

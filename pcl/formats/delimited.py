@@ -4,23 +4,22 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from pcl.articles import RejectedRow
 from pcl.errors import InputError
-from pcl.formats.decoding import MAX_ROW_CHARACTERS, lines
-from pcl.formats.rows import Row, columns, no_text_column, rejected
+from pcl.formats import limits
+from pcl.formats.decoding import lines
+from pcl.formats.rows import LINES_ABOVE_HEADER, Row, columns, no_text_column, places, rejected
 
-_LINES_ABOVE_HEADER = 20
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
 
 def read(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
     feed = _Feed(lines(path))
     table = _find_header(feed, "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", text_column)
-    places = {column: table.header.index(name) for column, name in columns(table.header, text_column).items()}
+    wanted = places(table.header, text_column)
     while feed.has_more():
         line = feed.line
         try:
@@ -29,8 +28,13 @@ def read(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
             yield rejected(line, error, feed.raw)
             continue
         if any(field.strip() for field in fields) and fields != table.header:
-            cells = {column: fields[place] for column, place in places.items() if place < len(fields)}
+            cells = {column: fields[place] for column, place in wanted.items() if place < len(fields)}
             yield Row(line, cells, feed.raw)
+
+
+def named(line: str, delimiters: str, text_column: str | None) -> set[str]:
+    """The columns that a line would name, if it were a header."""
+    return set(columns(_as_header(line, delimiters, text_column).header, text_column))
 
 
 class _Feed:
@@ -75,7 +79,7 @@ class _Table:
             fields = next(
                 csv.reader(feed.record(), delimiter=self.delimiter, strict=True, skipinitialspace=True)
             )
-            well_quoted = not self._swallowed_rows(feed.taken, fields)
+            well_quoted = not self._swallowed_rows(feed.taken)
         except csv.Error:
             well_quoted = False
         if not well_quoted:
@@ -88,11 +92,21 @@ class _Table:
             fields = feed.raw.rstrip("\n").split("\t")
         return self._fitted(fields, feed.raw)
 
-    def _swallowed_rows(self, taken: list[str], fields: list[str]) -> bool:
-        """Whether a stray quote was closed by another in a later row: then every line is a whole row."""
+    def _swallowed_rows(self, taken: list[str]) -> bool:
+        """Whether a stray quote was closed by another in a later row: then every line is a whole row.
+
+        Prose has commas of its own, so in a CSV file the lines must also be numbered like rows.
+        """
         gaps = len(self.header) - 1
-        whole_rows = all(line.count("\t") == gaps for line in taken if line.strip())
-        return self.delimiter == "\t" and len(taken) > 1 and gaps > 0 and whole_rows
+        if len(taken) == 1 or not gaps:
+            return False
+        filled = [line for line in taken if line.strip()]
+        if self.delimiter == "\t":
+            return all(line.count("\t") == gaps for line in filled)
+        numbers = [line.partition(self.delimiter)[0] for line in filled]
+        if not all(number.isdecimal() and len(number) < 20 for number in numbers):
+            return False
+        return all(int(second) == int(first) + 1 for first, second in pairwise(numbers))
 
     def _fitted(self, fields: list[str], raw: str) -> list[str]:
         width = len(self.header)
@@ -109,13 +123,17 @@ class _Table:
 def _find_header(feed: _Feed, delimiters: str, text_column: str | None) -> _Table:
     """The first line that names the text column. A title may stand above it."""
     first: list[str] = []
-    for line in islice(feed.record(), _LINES_ABOVE_HEADER):
-        tables = [
-            _Table(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter)
-            for delimiter in delimiters
-        ]
-        table = max(tables, key=lambda table: (len(columns(table.header, text_column)), len(table.header)))
+    for line in islice(feed.record(), LINES_ABOVE_HEADER):
+        table = _as_header(line, delimiters, text_column)
         if "text" in columns(table.header, text_column):
             return table
         first = first or table.header
     raise InputError(no_text_column(first, text_column))
+
+
+def _as_header(line: str, delimiters: str, text_column: str | None) -> _Table:
+    tables = [
+        _Table(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter)
+        for delimiter in delimiters
+    ]
+    return max(tables, key=lambda table: (len(columns(table.header, text_column)), len(table.header)))

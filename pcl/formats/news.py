@@ -1,72 +1,86 @@
-"""News rows from any file that pcl reads."""
+"""News rows from any file that pcl reads. The large libraries load only for their own formats."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 
 from pcl.articles import NewsRow, RejectedRow
-from pcl.dates import AmbiguousDateError, DateOrder, evident_order, parse_date
+from pcl.dates import DateOrder, evident_order
 from pcl.errors import InputError
-from pcl.formats import plain, tables, values
+from pcl.formats import kinds, plain, tables, values, wordpress
+from pcl.formats.documents import Origin, date_or_fault
 from pcl.formats.rows import Row
-
-SUFFIXES = (*tables.SUFFIXES, ".txt")
-
-
-def is_one_article(path: Path) -> bool:
-    return path.suffix.lower() == ".txt"
 
 
 def read_news(
-    path: Path, text_column: str | None = None, dates: DateOrder | None = None
+    path: Path, origin: Origin | None = None, kind: str | None = None
 ) -> Iterator[NewsRow | RejectedRow]:
-    if is_one_article(path):
-        yield from plain.read(path)
-        return
-    file_order = cache(lambda: dates or _order_in(path, text_column))
-    for row in tables.read_table(path, text_column):
+    origin = origin or Origin(str(path))
+    kind = kind or kinds.kind_of(path, origin.text_column)
+    if kind in kinds.TABLES:
+        yield from _table(path, kind, origin)
+    elif kind == ".wxr":
+        yield from wordpress.read(path, origin)
+    elif kind == ".xml":
+        from pcl.formats import feeds
+
+        yield from feeds.read(path, origin)
+    else:
+        for row in plain.read(path) if kind == ".txt" else [_document(path, kind, origin)]:
+            yield row if isinstance(row, RejectedRow) or row.url else row._replace(identity=origin.name)
+
+
+def _document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
+    if kind == ".md":
+        from pcl.formats import markdown
+
+        return markdown.read(path, origin)
+    if kind == ".docx":
+        from pcl.formats import word
+
+        return word.read(path, origin)
+    from pcl.formats import pages
+
+    return pages.read(path, origin)
+
+
+def _table(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
+    file_order = cache(lambda: origin.dates or _order_in(path, kind, origin.text_column))
+    for row in tables.rows_of(path, kind, origin.text_column):
         if isinstance(row, RejectedRow):
             yield row
             continue
+        cells = row.cells
+        published_at = date_fault = None
+        if "published_at" in cells:
+            try:
+                published_at, date_fault = date_or_fault(date := row.get("published_at"), None)
+                if date_fault:
+                    published_at, date_fault = date_or_fault(date, file_order())
+            except InputError as error:
+                date_fault = str(error)
         try:
-            published_at, date_fault = _date(row, file_order)
             yield NewsRow(
-                line=row.line,
-                paragraphs=tuple(map(values.checked, values.paragraphs(row.text()))),
-                id=row.get("id"),
-                url=row.get("url"),
-                title=row.get("title"),
-                published_at=published_at,
-                source=row.get("source"),
-                country=row.get("country"),
-                date_fault=date_fault,
+                row.line,
+                tuple(map(values.checked, values.paragraphs(row.text()))),
+                row.get("id") if "id" in cells else None,
+                row.get("url") if "url" in cells else None,
+                row.prose("title") if "title" in cells else None,
+                published_at,
+                row.get("source") if "source" in cells else None,
+                row.get("country") if "country" in cells else None,
+                date_fault,
             )
         except InputError as error:
             yield row.rejected(error)
 
 
-def _date(row: Row, file_order: Callable[[], DateOrder | None]) -> tuple[datetime | None, str | None]:
-    """The date, or what is wrong with it: a bad date doesn't cost the text."""
-    try:
-        if (cell := row.get("published_at")) is None:
-            return None, None
-        try:
-            return parse_date(cell), None
-        except AmbiguousDateError:
-            return parse_date(cell, file_order()), None
-    except AmbiguousDateError as error:
-        return None, f"{error}; ingest the file with --dates day-first or --dates month-first"
-    except InputError as error:
-        return None, str(error)
-
-
-def _order_in(path: Path, text_column: str | None) -> DateOrder | None:
+def _order_in(path: Path, kind: str, text_column: str | None) -> DateOrder | None:
     """The one order that a file's unambiguous dates agree on."""
     orders = set()
     with suppress(InputError):  # the main pass reports it
-        for row in tables.read_table(path, text_column):
+        for row in tables.rows_of(path, kind, text_column):
             if isinstance(row, Row):
                 orders.add(evident_order(str(row.cells.get("published_at"))))
     orders.discard(None)

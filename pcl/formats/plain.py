@@ -7,24 +7,18 @@ from pathlib import Path
 from pcl.articles import NewsRow, RejectedRow
 from pcl.errors import InputError
 from pcl.formats import values
-from pcl.formats.decoding import decoded, lines
+from pcl.formats.decoding import lines
 from pcl.formats.rows import rejected
-
-MAX_BYTES = 50_000_000
 
 
 def read(path: Path) -> Iterator[NewsRow | RejectedRow]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"a text file is one article, of at most {MAX_BYTES // 10**6} MB; use a table for more"
-        )
     runs = groupby(enumerate(lines(path), 1), key=lambda numbered: bool(numbered[1].strip()))
     blocks = [list(run) for filled, run in runs if filled]
     for block in blocks:
         line, text = block[0][0], "".join(line for _, line in block).strip()
         for paragraph in values.paragraphs(text) if len(blocks) == 1 else [text]:
             try:
-                yield NewsRow(line, (values.checked(decoded(paragraph)),))
+                yield NewsRow(line, (values.checked(paragraph),))
             except InputError as error:
                 yield rejected(line, error, paragraph)
             line += paragraph.count("\n") + 1

@@ -1,21 +1,34 @@
 """A row of any table, with its columns under the names pcl uses."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from pcl.articles import RejectedRow
 from pcl.errors import InputError
-from pcl.formats.decoding import decoded
+from pcl.formats.markup import cell_text
 from pcl.formats.values import plain
 
+_OF_PUBLISHING_TOOLS = ("articlebody", "bodytext", "postcontent", "contenthtml", "contenttext")
 # The names that each column goes by, the surest first.
 _NAMES = {
-    "text": ("text", "paragraph", "body", "content", "articletext", "fulltext"),
+    "text": ("text", "paragraph", "body", "content", "articletext", "fulltext", *_OF_PUBLISHING_TOOLS),
     "id": ("id",),
-    "url": ("url", "link"),
-    "title": ("title", "headline"),
-    "published_at": ("publishedat", "published", "pubdate", "publicationdate", "date"),
+    "url": ("url", "link", "permalink"),
+    "title": ("title", "headline", "posttitle"),
+    "published_at": (
+        "publishedat",
+        "published",
+        "pubdate",
+        "publicationdate",
+        "datepublished",
+        "publishdate",
+        "publisheddate",
+        "dategmt",
+        "postdate",
+        "date",
+    ),
     "source": ("source", "outlet", "publisher"),
     "country": ("country",),
     "label": ("label", "grade", "pcl", "patronizing"),
@@ -24,6 +37,7 @@ _NAMES = {
     "spans": ("spans",),
     "split": ("split",),
 }
+LINES_ABOVE_HEADER = 20
 _KEPT_CHARACTERS = 100_000
 
 
@@ -39,6 +53,10 @@ def columns(header: Iterable[str], text_column: str | None) -> dict[str, str]:
     }
 
 
+def places(header: list[str], text_column: str | None) -> dict[str, int]:
+    return {column: header.index(name) for column, name in columns(header, text_column).items()}
+
+
 def no_text_column(header: Iterable[str], text_column: str | None) -> str:
     found = ", ".join(repr(name[:30]) for name in list(header)[:12])
     return f"there is no {text_column or 'text'!r} column among {found}; name it with --text-column"
@@ -46,13 +64,17 @@ def no_text_column(header: Iterable[str], text_column: str | None) -> str:
 
 def rejected(line: int | None, reason: object, content: str = "") -> RejectedRow:
     def storable(text: str) -> str:
-        return text[:_KEPT_CHARACTERS].rstrip("\n").encode(errors="backslashreplace").decode()
+        return (
+            text[:_KEPT_CHARACTERS].rstrip("\n").replace("\0", "").encode(errors="backslashreplace").decode()
+        )
 
     return RejectedRow(line, storable(str(reason)), storable(content))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
+    """`line` counts entries in a format that has no lines."""
+
     line: int
     cells: dict[str, Any]
     raw: str
@@ -62,15 +84,40 @@ class Row:
         value = self.cells.get(column)
         if value is None:
             return None
-        if isinstance(value, dict | list) or (column == "text" and not isinstance(value, str)):
-            raise InputError(f"`{column}` must be text")
-        text = str(value).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-        return decoded(text).strip() or None
+        text = value if type(value) is str else _as_text(column, value)
+        if "\r" in text or "\0" in text:
+            text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+        if not text.isascii():
+            try:
+                text.encode()
+            except UnicodeEncodeError:
+                raise InputError(f"`{column}` holds half a character, which is not text") from None
+        return text.strip() or None
+
+    def prose(self, column: str) -> str | None:
+        """The cell without any HTML left in it."""
+        text = self.get(column)
+        return (cell_text(text) or None) if text and ("<" in text or "&" in text) else text
 
     def text(self) -> str:
-        if (text := self.get("text")) is None:
+        if (text := self.prose("text")) is None:
             raise InputError("the text is empty")
         return text
 
     def rejected(self, reason: object) -> RejectedRow:
         return rejected(self.line, reason, self.raw)
+
+
+def _as_text(column: str, value: object) -> str:
+    match value:
+        case {"rendered": str(text)} | {"name": str(text)}:  # as WordPress and news APIs nest them
+            return text
+        case list() if column == "text" and all(isinstance(each, str) for each in value):
+            return "\n\n".join(value)
+        case bytes():
+            return value.decode(errors="surrogateescape")
+        case float() if math.isnan(value):  # pandas' empty cell
+            return ""
+    if isinstance(value, dict | list) or column == "text":
+        raise InputError(f"`{column}` must be text")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -1,41 +1,36 @@
-"""Which reader a table gets, and the files in a folder."""
+"""Which reader a table gets. The large libraries load only for their own formats."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from pcl.articles import RejectedRow
 from pcl.errors import InputError
-from pcl.formats import delimited, jsonl
+from pcl.formats import delimited, json, kinds
+from pcl.formats.packed import unpacked
 from pcl.formats.rows import Row
 
-_READERS = {".csv": delimited.read, ".tsv": delimited.read, ".jsonl": jsonl.read, ".ndjson": jsonl.read}
-SUFFIXES = tuple(_READERS)
+SUFFIXES = kinds.TABLES
 
 
 def read_table(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
-    if path.suffix.lower() not in _READERS:
-        raise InputError("its ending names no format that pcl reads; see the command's --help")
-    return _READERS[path.suffix.lower()](path, text_column)
+    with unpacked(path) as inner:
+        yield from rows_of(inner, kinds.kind_of(inner, text_column), text_column)
 
 
-def find_files(paths: Iterable[Path], suffixes: Collection[str]) -> tuple[list[Path], list[Path]]:
-    """The files to read, and those in folders that are of another kind. Hidden files count as neither."""
-    found, others = [], []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        if not path.is_dir():
-            found.append(path)
-            continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.is_file()
-            and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-        ]
-        readable = [file for file in inside if file.suffix.lower() in suffixes]
-        if not readable:
-            raise InputError(f"{path} holds no file that ends in {', '.join(suffixes)}.")
-        found += readable
-        others += [file for file in inside if file.suffix.lower() not in suffixes]
-    return list(dict.fromkeys(found)), others
+def rows_of(path: Path, kind: str, text_column: str | None) -> Iterator[Row | RejectedRow]:
+    match kind:
+        case ".csv" | ".tsv" | ".txt":
+            return delimited.read(path, text_column)
+        case ".jsonl" | ".ndjson":
+            return json.read_lines(path, text_column)
+        case ".json":
+            return json.read(path, text_column)
+        case ".xlsx":
+            from pcl.formats import excel
+
+            return excel.read(path, text_column)
+        case ".parquet":
+            from pcl.formats import parquet
+
+            return parquet.read(path, text_column)
+    raise InputError(f"this is not a table; use {', '.join(SUFFIXES)}")

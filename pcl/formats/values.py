@@ -3,9 +3,8 @@
 import re
 
 from pcl.errors import InputError
+from pcl.formats.limits import PARAGRAPH_CHARACTERS
 from pcl.records import CATEGORIES, Split
-
-MAX_PARAGRAPH_CHARACTERS = 100_000
 
 _ANSWERS = {**dict.fromkeys(("yes", "y", "true"), 4), **dict.fromkeys(("no", "n", "false"), 0)}
 _CATEGORIES = {name.replace("_", ""): name for name in CATEGORIES} | {"metaphors": "metaphor"}
@@ -43,8 +42,8 @@ def split(cell: str) -> Split:
 
 
 def checked(paragraph: str) -> str:
-    if len(paragraph) > MAX_PARAGRAPH_CHARACTERS:
-        raise InputError(f"a paragraph is longer than the limit of {MAX_PARAGRAPH_CHARACTERS:,} characters")
+    if len(paragraph) > PARAGRAPH_CHARACTERS:
+        raise InputError(f"a paragraph is longer than the limit of {PARAGRAPH_CHARACTERS:,} characters")
     return paragraph
 
 
@@ -53,6 +52,8 @@ def paragraphs(text: str) -> list[str]:
 
     A line that runs on is taken to be wrapped, and stays with the next.
     """
+    if "\n" not in text:
+        return [text] if (text := text.strip()) else []
     parts = re.split(r"\n\s*\n", text.strip())
     if len(parts) == 1:
         parts = re.split(r"(?<=[.!?…\"”’'])[^\S\n]*\n(?![a-z])", parts[0])

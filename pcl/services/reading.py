@@ -9,8 +9,8 @@ from typing import TypeVar
 from pcl.articles import RejectedRow
 from pcl.db import files
 from pcl.errors import InputError
+from pcl.formats.folders import find_files
 from pcl.formats.rows import rejected
-from pcl.formats.tables import find_files
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -22,11 +22,12 @@ _REJECTED_A_TRANSACTION = 500
 
 
 def files_to_read(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
-    found, others = find_files(paths, suffixes)
+    listed = [find_files(path, suffixes) for path in paths]
+    others = [file for _, passed_over in listed for file in passed_over]
     if others:
         names = ", ".join(file.name for file in others[:_SHOWN]) + (", …" if len(others) > _SHOWN else "")
         log.info("Passed over %d file(s) of other kinds: %s", len(others), names)
-    return found
+    return list(dict.fromkeys(file for found, _ in listed for file in found))
 
 
 def stored_name(path: Path) -> str:
@@ -34,13 +35,16 @@ def stored_name(path: Path) -> str:
 
 
 class Reading:
-    """One pass over one file. `whole` turns false if the file can't be read to its end."""
+    """One pass over a file or a named input. `whole` turns false if it can't be read to its end."""
 
-    def __init__(self, workspace: Workspace, path: Path) -> None:
+    def __init__(self, workspace: Workspace, source: Path | str) -> None:
         self.db = workspace.db
         self.whole = True
+        self.rejected = 0
         with self.db.write() as connection:
-            self.file_id = files.begin_reading(connection, stored_name(path))
+            self.file_id = files.begin_reading(
+                connection, stored_name(source) if isinstance(source, Path) else source
+            )
 
     def good(self, records: Iterable[Record | RejectedRow]) -> Iterator[Record]:
         bad: list[RejectedRow] = []
@@ -54,22 +58,29 @@ class Reading:
                     self._keep_aside(bad)
                     bad = []
         except (InputError, OSError, UnicodeError) as error:
-            self.whole = False
-            bad.append(rejected(None, error))
-        self._keep_aside(bad)
+            self._keep_aside(bad)
+            self.fail(error)
+        else:
+            self._keep_aside(bad)
+
+    def fail(self, error: Exception) -> None:
+        self.whole = False
+        self._keep_aside([rejected(None, getattr(error, "strerror", None) or error)])
 
     def _keep_aside(self, rows: list[RejectedRow]) -> None:
-        with self.db.write() as connection:
-            files.reject(connection, self.file_id, rows)
+        self.rejected += len(rows)
+        if rows:
+            with self.db.write() as connection:
+                files.reject(connection, self.file_id, rows)
 
 
-def report_rejected(workspace: Workspace, file_id: int, path: Path) -> int:
+def report_rejected(workspace: Workspace, file_id: int, path: Path | str, unit: str = "line") -> int:
     """Tell the user of a file's first rejected rows, and count them all."""
     with workspace.db.read() as connection:
         count = files.count_rejected(connection, file_id)
         for row in files.rejected(connection, file_id, _SHOWN):
             log.warning(
-                "Rejected %s%s: %s", path, f", line {row['line']}" if row["line"] else "", row["reason"]
+                "Rejected %s%s: %s", path, f", {unit} {row['line']}" if row["line"] else "", row["reason"]
             )
     if count > _SHOWN:
         log.warning("… and %d more in %s. `pcl export rejected` lists them.", count - _SHOWN, path)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from pcl.articles import Paragraph
 
@@ -13,18 +13,25 @@ class Revision:
     moved: list[Paragraph] = field(default_factory=list)
     superseded: list[Paragraph] = field(default_factory=list)
 
-    def add(self, stored: list[Paragraph], incoming: list[Paragraph], is_whole: Callable[[], bool]) -> None:
+    def add(
+        self,
+        stored: list[Paragraph],
+        incoming: list[Paragraph],
+        is_whole: Callable[[], bool],
+        *,
+        replaces_all: bool,
+    ) -> None:
         """Unchanged text keeps its row, and with it its score.
 
         A delivery that is not whole supersedes nothing: what it lacks may lie in a rejected row.
         """
-        files = _replaced_files(stored, incoming)
+        files = {each.file_id for each in stored} if replaces_all else _replaced_files(stored, incoming)
         reusable: dict[str, deque[Paragraph]] = defaultdict(deque)
         for paragraph in stored:
             if paragraph.file_id in files:
                 reusable[paragraph.text].append(paragraph)
         delivered = [
-            replace(paragraph, id=reusable[paragraph.text].popleft().id)
+            paragraph._replace(id=reusable[paragraph.text].popleft().id)
             if reusable[paragraph.text]
             else paragraph
             for paragraph in incoming
@@ -39,7 +46,7 @@ class Revision:
         start = next((place for place, each in enumerate(stored) if each.file_id in files), len(stored))
         before = set(stored)
         for position, paragraph in enumerate([*kept[:start], *delivered, *kept[start:]]):
-            if (placed := replace(paragraph, position=position)) not in before:
+            if (placed := paragraph._replace(position=position)) not in before:
                 (self.new if placed.id is None else self.moved).append(placed)
 
 

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 
 import httpx
 import pytest
 
+from tests.formats.samples import rss
+from tests.formats.site import Site
 from tests.support import CHECKOUT, free_port, write_jsonl
 from tests.tiny import PITY, PLAIN, member_table, write_recipes
 
@@ -101,6 +105,7 @@ def test_a_named_server_sees_a_task_for_each_member(
     )
     news = write_jsonl(tmp_path / "news.jsonl", [{"text": PITY}, {"text": PLAIN}, {"text": ""}])
 
+    started = datetime.now(UTC).isoformat()
     result = run("run", news, PREFECT_API_URL=str(server.base_url))
     assert result.returncode == 1, "one row was rejected"
     assert "trained on your labels" in result.stderr
@@ -111,9 +116,21 @@ def test_a_named_server_sees_a_task_for_each_member(
         return {task["name"] for task in tasks if task["state_type"] == "COMPLETED"}
 
     eventually(lambda: {"member-1", "member-2"} <= completed_tasks())
-    flows = server.post("/flow_runs/filter")
+    flows = server.post("/flow_runs/filter", json={"flow_runs": {"start_time": {"after_": started}}})
     assert [flow["state_type"] for flow in flows.json()] == ["COMPLETED"] * 3
     assert "postgresql" not in flows.text
+
+
+def test_the_secrets_of_an_address_stay_out_of_prefect(server, champion):
+    with Site() as site:
+        site.pages["/feed"] = rss(("https://example.org/a", PITY))
+        address = site.url("/feed?token=opensesame", "me:hunter2@")
+        result = run("run", address, PREFECT_API_URL=str(server.base_url))
+    assert (result.returncode, PITY in result.stdout) == (0, True), result.stderr
+    assert site.requests[0].path == "/feed?token=opensesame"
+    seen = [server.post(f"/{kind}/filter").text for kind in ("flow_runs", "task_runs", "logs")]
+    assert site.url("/feed#") in seen[0]
+    assert not re.search("opensesame|hunter2", " ".join([*seen, result.stderr]))
 
 
 def test_a_failing_flow_gives_one_message(server):

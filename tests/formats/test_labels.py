@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import shutil
 
@@ -9,6 +10,7 @@ from pcl.errors import InputError
 from pcl.formats import dpm
 from pcl.formats.labels import read_labels
 from pcl.records import CATEGORIES, Span
+from tests.formats.samples import write_xlsx
 from tests.support import shared_data, write_csv, write_jsonl
 
 
@@ -50,6 +52,26 @@ def test_categories_and_spans(tmp_path):
     assert bare.categories is None
     assert isinstance(misquoted, RejectedRow)
     assert conflicting.reason == "line 2 gives the same text another label"
+
+
+def test_labels_come_as_people_save_them(tmp_path):
+    rows = [
+        ("Our labels",),
+        (),
+        ("Body", "Label"),
+        ("<p>Those <i>poor</i> café souls.</p>", 1),
+        ("Plain.", 0),
+    ]
+    (tmp_path / "a.csv.gz").write_bytes(
+        gzip.compress(write_csv(tmp_path / "a.csv", rows, delimiter=";").read_bytes())
+    )
+    (tmp_path / "a.txt").write_text(
+        write_csv(tmp_path / "a.tsv", rows, delimiter="\t").read_text("utf-8"), "utf-16"
+    )
+    write_xlsx(tmp_path / "a.xlsx", Labels=rows)
+    for file in tmp_path.glob("a.*"):
+        found = [(label.text, label.grade) for label in read_labels(file)]
+        assert found == [("Those poor café souls.", 4), ("Plain.", 0)], file.name
 
 
 def test_a_table_without_labels_says_so(tmp_path):

@@ -4,32 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcl.articles import NewsRow, RejectedRow
 from pcl.errors import InputError
-from pcl.formats import decoding, values
-from pcl.formats.news import read_news
+from pcl.formats import limits
 from pcl.formats.tables import read_table
+from tests.formats.samples import rejected, texts
 from tests.support import shared_data, write_csv
 
 TEXT = "“Café” prices, she said, rose by €2."
 CLEAN = f'source,text\nPost,"{TEXT}"\nMail,Second.\n'
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **options):
-        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_news(path, **options))
-
-    return read
-
-
-def texts(rows):
-    return [text for row in rows if isinstance(row, NewsRow) for text in row.paragraphs]
-
-
-def rejected(rows):
-    return [(row.line, row.reason) for row in rows if isinstance(row, RejectedRow)]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +20,9 @@ def rejected(rows):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.replace("Café", "<b>Caf&eacute;</b>").replace("Second.", "<p>Second.</p>"),
+        CLEAN.replace("“", "&ldquo;").replace("€", "&#8364;").replace("she said", "she&nbsp;said"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("Second", "Sec\0ond"),
@@ -61,12 +46,34 @@ def test_the_first_accent_may_come_late(read, encoding):
     assert texts(rows)[-2:] == ["Plain words, and more of them.", TEXT]
 
 
-def test_a_stray_byte_deep_in_a_utf8_file_costs_only_its_row(read):
-    rows = read(
-        "news.csv", ("text\n" + f"{TEXT}\n" * 5000).encode() + b"caf\xe9\n" + f"{TEXT} Again.\n".encode()
-    )
-    assert texts(rows) == [TEXT] * 5000 + [f"{TEXT} Again."]
-    assert [line for line, _ in rejected(rows)] == [5002]
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8-sig")])
+def test_files_of_two_encodings_may_be_pasted_together(read, encodings):
+    lines = [TEXT, "“CAFÉ” is the sign."]
+    content = b"text\n" + b"".join("\n".join([*lines, ""]).encode(encoding) for encoding in encodings)
+    assert texts(read("news.csv", content)) == lines * 2
+
+
+def test_one_row_may_mix_encodings(read):
+    [row] = read("news.tsv", b"title\ttext\n" + "Café\t".encode("cp1252") + TEXT.encode())
+    assert (row.title, *row.paragraphs) == ("Café", TEXT)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("<p>One\n <a href='x'>link</a>.</p><p>Two.<script>x()</script></p>", ["One link.", "Two."]),
+        ("One.<br>Two.<br/><br/>Three <!-- note -->words", ["One.\nTwo.", "Three words"]),
+        ("<em>One.</em>\nTwo.", ["One.", "Two."]),
+        ("<ul><li>One<li>Two</ul>Three", ["One", "Two", "Three"]),
+        (
+            "<p>Mail <jo@example.org> if 1 < 2 &amp;amp; so on</p>",
+            ["Mail <jo@example.org> if 1 < 2 &amp; so on"],
+        ),
+        ("<h> AT&T: a <b and c> d, R&D; <sic> &notes;", ["<h> AT&T: a <b and c> d, R&D; <sic> &notes;"]),
+    ],
+)
+def test_html_left_in_a_cell_goes_and_other_brackets_stay(read, cell, expected):
+    assert texts(read("a.jsonl", json.dumps({"text": cell}))) == expected
 
 
 @pytest.mark.parametrize("later", ["Fine.", 'It ends," he said.', 'It ends."'])
@@ -81,6 +88,11 @@ def test_an_open_quote_in_a_csv_costs_one_row(read):
     assert [line for line, _ in rejected(rows)] == [2, 5, 6]
 
 
+def test_an_open_quote_in_a_csv_is_not_closed_by_a_later_row(read):
+    rows = read("news.csv", 'id,text\n1,"Never closed\n2,Fine.\n3,It is 5"\n')
+    assert (texts(rows), rejected(rows)[0][0]) == (["Fine.", 'It is 5"'], 2)
+
+
 def test_bad_json_lines_are_rejected_with_a_reason(read):
     lines = [
         '{"text": "Good."}',
@@ -93,7 +105,7 @@ def test_bad_json_lines_are_rejected_with_a_reason(read):
     ]
     rows = read("news.jsonl", "\n".join(lines))
     assert texts(rows) == ["Good."]
-    causes = ["not JSON", "one JSON object", "--text-column", "must be text", "not text", "not JSON"]
+    causes = ["not JSON", "one JSON object", "--text-column", "must be text", "not text", "nested deeper"]
     for number, (line, reason), cause in zip(range(2, 8), rejected(rows), causes, strict=True):
         assert line == number
         assert cause in reason
@@ -133,10 +145,10 @@ def test_an_empty_file_is_not_taken_for_a_quiet_day(read, name, content):
 
 
 def test_limits(read):
-    rows = read("news.csv", f"text\n{'x' * (values.MAX_PARAGRAPH_CHARACTERS + 1)}\nFine.\n")
+    rows = read("news.csv", f"text\n{'x' * (limits.PARAGRAPH_CHARACTERS + 1)}\nFine.\n")
     assert (texts(rows), rejected(rows)[0][0]) == (["Fine."], 2)
     with pytest.raises(InputError, match="line 1 is longer than the limit"):
-        read("news.jsonl", "x" * (decoding.MAX_ROW_CHARACTERS + 1))
+        read("news.jsonl", "x" * (limits.LINE_CHARACTERS + 1))
 
 
 cells = st.text(st.sampled_from('ab é“,;"\t\n|'), min_size=1, max_size=12).map(str.strip).filter(bool)

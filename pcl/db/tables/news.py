@@ -1,4 +1,4 @@
-"""Files, and the articles and paragraphs read from them."""
+"""Files and addresses, and the articles and paragraphs read from them."""
 
 import sqlalchemy as sa
 
@@ -12,6 +12,17 @@ files = sa.Table(
     # Of the content that was last read to its end, with what that gave.
     sa.Column("digest", sa.Text, index=True),
     sa.Column("paragraphs", sa.Integer),
+)
+
+addresses = sa.Table(
+    "addresses",
+    metadata,
+    sa.Column("file_id", Id, sa.ForeignKey("files.id"), primary_key=True),
+    # For a conditional request, which holds only while the content is read with the same options.
+    sa.Column("etag", sa.Text),
+    sa.Column("last_modified", sa.Text),
+    sa.Column("options", sa.Text),
+    sa.Column("not_before", Moment),
 )
 
 rejected_rows = sa.Table(
@@ -35,6 +46,15 @@ articles = sa.Table(
     sa.Column("title", sa.Text),
     sa.Column("published_at", Moment, index=True),
     sa.Column("country", sa.Text),
+    sa.Column("is_summary", sa.Boolean),
+)
+
+# By these, a new version finds an article that has no link and no name.
+article_marks = sa.Table(
+    "article_marks",
+    metadata,
+    sa.Column("mark", sa.Text, primary_key=True),
+    required("article_id", Id, sa.ForeignKey("articles.id")),
 )
 
 paragraphs = sa.Table(
@@ -51,4 +71,5 @@ paragraphs = sa.Table(
     sa.Column("row_id", sa.Text),
     required("ingested_at", Moment, default=now),
     sa.Column("superseded_at", Moment),
+    sa.Index("ix_paragraphs_file_id", "file_id", "line"),
 )

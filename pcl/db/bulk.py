@@ -1,0 +1,66 @@
+"""Inserting many rows through the driver, at a fraction of the cost of SQLAlchemy's own handling."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import sqlalchemy as sa
+
+Rows = Sequence[tuple[Any, ...]]
+
+_ROWS_A_STATEMENT = 100
+
+
+def moment(value: datetime) -> str:
+    """A time in UTC as SQLAlchemy spells it for SQLite. `insert` has PostgreSQL read it alike."""
+    return value.isoformat(" ", "microseconds")[:26]
+
+
+def insert(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+    """No column gets its default."""
+    if rows:
+        (_insert_values if connection.dialect.name == "sqlite" else _copy)(connection, table, columns, rows)
+
+
+def among(
+    connection: sa.Connection, column: sa.ColumnElement[str], values: Sequence[str]
+) -> sa.ColumnElement[bool]:
+    """`column IN values`, with one parameter however many they are."""
+    if connection.dialect.name == "sqlite":
+        listed = sa.func.json_each(sa.literal(values, sa.JSON)).table_valued("value")
+        return column.in_(sa.select(listed.c.value))
+    return column == sa.any_(sa.literal(values, sa.ARRAY(sa.Text)))
+
+
+def _insert_values(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+    # Keys are digests and land all over their index, which is slow unless it stays in memory.
+    connection.exec_driver_sql("PRAGMA cache_size = -24000")
+    # The driver binds None slowly, so empty columns are left out.
+    filled = {
+        name: values
+        for place, name in enumerate(columns)
+        if (values := list(map(itemgetter(place), rows))).count(None) < len(rows)
+    }
+    flat = tuple(chain.from_iterable(zip(*filled.values(), strict=True)))
+    marks, size = f"({', '.join('?' * len(filled))})", _ROWS_A_STATEMENT * len(filled)
+    parts = [flat[start : start + size] for start in range(0, len(flat), size)]
+    for alike in filter(None, (parts[:-1], parts[-1:])):
+        values_clause = ", ".join([marks] * (len(alike[0]) // len(filled)))
+        statement = f"INSERT INTO {table.name} ({', '.join(filled)}) VALUES {values_clause}"
+        connection.exec_driver_sql(statement, alike)
+
+
+def _copy(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+    import psycopg
+
+    connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+    driver: Any = connection.connection.driver_connection
+    statement = f"COPY {table.name} ({', '.join(columns)}) FROM STDIN"
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, psycopg.Error) from error

@@ -1,0 +1,32 @@
+"""The files in a folder."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from pcl.errors import InputError
+
+
+def find_files(path: Path, suffixes: Collection[str]) -> tuple[list[Path], list[Path]]:
+    """The files to read, and those that are of another kind. Hidden files count as neither."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path], []
+    found: list[Path] = []
+    others: list[Path] = []
+    # A folder that can't be listed is handed on like a file, so that its reading fails aloud.
+    for folder, subfolders, names in os.walk(path, onerror=lambda error: found.append(Path(error.filename))):
+        # A browser saves a page's advertisements and frames beside it.
+        assets = {f"{Path(name).stem}_files" for name in names if name.lower().endswith((".html", ".htm"))}
+        subfolders[:] = [name for name in subfolders if not _is_hidden(name) and name not in assets]
+        for file in (Path(folder, name) for name in names if not _is_hidden(name)):
+            is_readable = file.is_file() and Path(file.name.lower().removesuffix(".gz")).suffix in suffixes
+            (found if is_readable else others).append(file)
+    if not found:
+        raise InputError(f"{path} holds no file that ends in {', '.join(suffixes)}.")
+    return sorted(found), sorted(others)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$", "__MACOSX"))

@@ -1,0 +1,25 @@
+"""How large and how deep input may be. docs/news.md lists these."""
+
+from pcl.errors import InputError
+
+MB = 10**6
+
+PARAGRAPH_CHARACTERS = 100_000
+LINE_CHARACTERS = 10_000_000
+DOCUMENT_BYTES = 50 * MB
+FILE_BYTES = 250 * MB  # JSON, Word and Excel
+DOWNLOAD_BYTES = 250 * MB
+UNPACKED_BYTES = 250 * MB
+PACKING_RATIO = 100
+DEPTH = 200
+
+
+def check_unpacked(size: int, packed_size: int) -> None:
+    """Text packs to a third or a tenth, so a large export passes and a decompression bomb doesn't."""
+    if size > (limit := max(UNPACKED_BYTES, PACKING_RATIO * packed_size)):
+        raise InputError(f"it unpacks to more than the limit of {limit // MB:,} MB for a file of its size")
+
+
+def check_depth(depth: int) -> None:
+    if depth > DEPTH:
+        raise InputError(f"it is nested deeper than the limit of {DEPTH} levels")

@@ -1,0 +1,40 @@
+"""A web server on loopback."""
+
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+
+class Site(ThreadingHTTPServer):
+    """`pages` maps a path to content, or to a function from the request to status, headers and content."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.pages, self.requests = {}, []
+
+    def __enter__(self):
+        Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def url(self, path, user=""):
+        return f"http://{user}127.0.0.1:{self.server_port}{path}"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self)
+        found = self.server.pages.get(self.path.partition("?")[0], lambda _: (404, {}, ""))
+        status, headers, content = found(self) if callable(found) else (200, {}, found)
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content if isinstance(content, bytes) else content.encode())
+
+    def log_message(self, *_):
+        pass
