@@ -1,4 +1,6 @@
-"""How far batching in mixed precision moves the champion's raw logit, beside the margin that guards flags."""
+"""How far mixed precision and int8 move the champion's raw logit from full precision, near its threshold."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from pcl.services.flags import list_paragraphs
 from pcl.services.model import Model
 from pcl.services.workspace import open_workspace
 
-NEAREST = 100
+NEAREST = 40
 
 
 def main() -> None:
@@ -18,11 +20,11 @@ def main() -> None:
         scored.sort(key=lambda row: abs(row["probability"] - model.threshold))
         documents = model.tagging.whole_documents([row["text"] for row in scored[:NEAREST]])
     ensemble = model.ensemble
-    batched = pooled(ensemble.draws_on(ensemble.device, documents))
-    exact = pooled(np.vstack([ensemble.draws_on(ensemble.device.exact(), [each]) for each in documents]))
-    moves = np.abs(batched - exact)
-    print(f"{len(moves)} paragraphs nearest the threshold, on {ensemble.device}:")
-    print(f"mean {moves.mean():.4f}, largest {moves.max():.4f}, margin {CLOSE_CALL}")
+    exact = pooled(ensemble.logits_on(ensemble.device.exact(), documents).draws)
+    print(f"{len(documents)} paragraphs nearest the threshold; the margin for close calls is {CLOSE_CALL}.")
+    for device in dict.fromkeys((replace(ensemble.device, int8=False), ensemble.device)):
+        moves = np.abs(pooled(ensemble.logits_on(device, documents).draws) - exact)
+        print(f"{'int8' if device.int8 else device}: mean {moves.mean():.3f}, largest {moves.max():.3f}")
 
 
 if __name__ == "__main__":

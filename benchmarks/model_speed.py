@@ -7,6 +7,10 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -14,8 +18,10 @@ from transformers import AutoModel, RobertaConfig
 
 from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
+from pcl.models.int8 import GRAPH, Int8Lower
+from pcl.models.memory import reusing_memory
 from pcl.models.network import Network
-from pcl.models.pretrained import ATTENTION
+from pcl.models.quantize import save_graph
 from pcl.models.targets import Examples
 from pcl.models.training import Trainer
 from pcl.recipes import load_recipe
@@ -42,25 +48,26 @@ def main(wanted: str = "auto") -> None:
     tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, WORDS[0]))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     config = RobertaConfig(vocab_size=len(WORDS), max_position_embeddings=514)
-    encoder = RobertaEncoder(options, AutoModel.from_config(config, attn_implementation=ATTENTION))
+    encoder = RobertaEncoder(options, AutoModel.from_config(config))
     network = Network(options, encoder, tokenizer).to(device.name)
 
-    count = 8192 if device.kind == "cuda" else 256
+    count = 8192 if device.kind == "cuda" else 128
     texts = [" ".join(rng.choices(WORDS, k=rng.randint(*TOKENS))) for _ in range(count)]
     documents = [Document(text) for text in texts]
     trainer = Trainer(network, Examples([Label("", "", text, 4) for text in texts], documents), device)
-    steps = trainer.epochs[0][: count // 64]
+    steps = trainer.epochs[0][: count // 32]
     print(f"{device}, paragraphs of {TOKENS[0]} to {TOKENS[1]} tokens a second:")
-    for name, size, work in (
-        ("training", sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps]),
-        ("scoring, no dropout", count, lambda: network.predict(documents, 0, device)),
-        (
-            f"scoring, {recipe.rounds} rounds",
-            count,
-            lambda: network.predict(documents, recipe.rounds, device),
-        ),
-    ):
-        print(f"{name:24}{per_second(size, work, device):8.1f}")
+    with reusing_memory():
+        rate = per_second(sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps], device)
+    print(f"{'training':32}{rate:8.1f}")
+    devices = {"": replace(device, int8=False)}
+    if device.int8:
+        with TemporaryDirectory() as folder:
+            save_graph(network, documents[:8], device, Path(folder))
+            network.int8, devices[", in int8"] = Int8Lower(Path(folder, GRAPH)), device
+    for suffix, chosen in devices.items():
+        rate = per_second(count, partial(network.predict, documents, recipe.rounds, chosen), chosen)
+        print(f"{f'scoring, {recipe.rounds} rounds{suffix}':32}{rate:8.1f}")
 
 
 if __name__ == "__main__":

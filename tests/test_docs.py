@@ -6,7 +6,7 @@ import pytest
 
 from pcl.recipes import load_recipe
 from pcl.recipes.experiment import load_experiment
-from pcl.recipes.schema import Bilstm, Cnn, Recipe, Roberta
+from pcl.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
 from pcl.settings import Settings
 from tests.support import CHECKOUT
 
@@ -39,7 +39,9 @@ def test_the_toml_examples(tmp_path):
 
 
 def test_every_option_and_setting_is_documented():
-    options = {name for model in (Recipe, Roberta, Cnn, Bilstm) for name in model.model_fields} - {"models"}
+    options = {
+        name for model in (Recipe, Roberta, Cnn, Bilstm, ScreenOptions) for name in model.model_fields
+    } - {"models"}
     assert [name for name in options if f"`{name}`" not in read("training.md")] == []
     assert [name for name in Settings.model_fields if f"`PCL_{name.upper()}`" not in read("running.md")] == []
 

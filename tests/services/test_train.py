@@ -132,3 +132,29 @@ def test_a_damaged_or_newer_model_is_refused(champion, home):
         (folder / "manifest.json").write_text(json.dumps({"format": 99}))
         with pytest.raises(ModelError, match="newer release"):
             Model(workspace)
+
+
+def test_a_folder_of_format_1_scores_and_keeps_its_threshold(champion, home, pcl):
+    folder = home / "models" / champion
+    manifest = json.loads((folder / "manifest.json").read_text())
+    for name in ("validation.json", "1-roberta/int8.onnx"):
+        (folder / name).unlink()
+        del manifest["checksums"][name]
+    for key in ("categories", "word_cut", "screen_calibration"):
+        del manifest[key]
+    del manifest["recipe"]["screen"]
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format": 1}))
+    with open_workspace() as workspace:
+        assert [score.flagged for score in Model(workspace).score([PITY, PLAIN])] == [True, False]
+    assert "holds no validation scores" in pcl("threshold", "--recall", 0.8).err
+    assert f"{manifest['threshold']:.3f}" in pcl("status").out
+
+
+def test_members_leave_out_different_folds_and_calibrate_on_them_all(labelled, encoder):
+    three = recipe(labelled, member_table(encoder, "cnn", "epochs = 1\ngrid = { fold = [0, 1, 2] }"))
+    made = plan.make_plan(labelled, three)
+    left_out = [set(made.validation(member)) for member in three.members]
+    for member, own in zip(three.members, left_out, strict=True):
+        assert set(made.training(member)) == set(made.labels) - own
+    manifest = registry.manifest_of(labelled, train(labelled, three))
+    assert manifest.validation["texts"] == manifest.labels["both"] == sum(map(len, left_out))

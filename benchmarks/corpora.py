@@ -1,0 +1,64 @@
+"""The texts that the benchmarks of accuracy and speed share, and homes to score them in."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pcl.db import registry
+from pcl.services.ingest import ingest
+from pcl.services.registry import model_folder
+from pcl.services.workspace import Workspace, open_workspace
+from pcl.text import digest
+
+ONE_ARTICLE_FOR_THE_SCREEN_IN = 9
+
+
+def news(folder: Path) -> tuple[list[str], list[str]]:
+    """The paragraphs that the screen may learn from, and the distinct others, which it is timed on."""
+    sides: tuple[list[str], list[str]] = ([], [])
+    for path in sorted(folder.glob("*.jsonl")):
+        for row in map(json.loads, path.read_bytes().splitlines()):
+            article = row.get("url") or row["id"].rpartition("/")[0]
+            sides[bool(int(digest(article), 16) % ONE_ARTICLE_FOR_THE_SCREEN_IN)].append(row["text"])
+    seen = set(sides[0])
+    return sides[0], [text for text in dict.fromkeys(sides[1]) if text not in seen]
+
+
+def store(workspace: Workspace, texts: Sequence[str]) -> None:
+    path = workspace.settings.home / "news.jsonl"
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts), encoding="utf-8")
+    ingest(workspace, [path])
+
+
+@contextmanager
+def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
+    """A new home that has these paragraphs, and the champion of the usual one."""
+    with open_workspace() as usual:
+        folder = model_folder(usual)
+    with TemporaryDirectory() as home, open_workspace(home) as workspace:
+        workspace.settings.models_folder.symlink_to(folder.parent)
+        with workspace.db.write() as connection:
+            registry.register(connection, folder.name, "default")
+            registry.promote(connection, folder.name, "for the benchmark")
+        store(workspace, texts)
+        yield workspace
+
+
+def time_pcl(workspace: Workspace, *arguments: str) -> tuple[float, float]:
+    """The seconds that the whole process takes, and its peak memory in GB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "pcl", *arguments],
+        env=os.environ | {"PCL_HOME": str(workspace.settings.home)},
+        stdout=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"pcl {' '.join(arguments)} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9

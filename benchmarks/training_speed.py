@@ -1,0 +1,66 @@
+"""Training one roberta-base on the same paragraphs: our loop beside the transformers Trainer at its defaults.
+
+`python -m benchmarks.training_speed DPM_FOLDER`. The first steps of each only warm it up.
+"""
+
+import random
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import transformers
+
+from pcl.formats import dpm
+from pcl.models.device import Device
+from pcl.models.members import new_network
+from pcl.models.memory import reusing_memory
+from pcl.models.targets import Examples
+from pcl.models.training import Trainer
+from pcl.recipes import load_recipe
+from pcl.recipes.schema import Member
+from pcl.records import Document, Label
+
+EXAMPLES, WARM_UP = 96, 16
+
+
+@reusing_memory()
+def ours(options: Member, labels: list[Label]) -> float:
+    device = Device.choose()
+    options = options.model_copy(update={"negatives_per_positive": "all"})
+    examples = Examples(labels, [Document(label.text) for label in labels])
+    trainer = Trainer(new_network(options).to(device.name), examples, device)
+    trainer.step(trainer.epochs[1][0])
+    start = time.perf_counter()
+    for rows in trainer.epochs[0]:
+        trainer.step(rows)
+    return len(labels) / (time.perf_counter() - start)
+
+
+def theirs(encoder: str, labels: list[Label]) -> float:
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(encoder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder)
+    rows = [{**tokenizer(label.text, truncation=True), "label": int(label.positive)} for label in labels]
+    with TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(folder, num_train_epochs=1, save_strategy="no")
+        for part in (rows[:WARM_UP], rows):
+            trainer = transformers.Trainer(model, arguments, train_dataset=part, processing_class=tokenizer)
+            rate: float = trainer.train().metrics["train_samples_per_second"]
+    return rate
+
+
+def main(folder: str) -> None:
+    labels = [each for each in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(each, Label)]
+    sample = random.Random(0).sample([label for label in labels if label.split == "train"], EXAMPLES)
+    member = load_recipe("default").members[0]
+    baseline = theirs(member.encoder, sample)
+    print(f"{'transformers Trainer':32}{baseline:6.2f} a second")
+    unfrozen = member.model_copy(update={"frozen_layers": 0, "freeze_embeddings": False})
+    for name, options in (("pcl, every weight trained", unfrozen), ("pcl, as the default recipe", member)):
+        rate = ours(options, sample)
+        print(f"{name:32}{rate:6.2f} a second{rate / baseline:6.1f}x")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
