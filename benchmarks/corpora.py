@@ -18,6 +18,13 @@ from pcl.text import digest
 
 ONE_ARTICLE_FOR_THE_SCREEN_IN = 9
 
+# The peak that the kernel reports for a child process includes its parent's, so the child tells its own.
+_PCL = """
+import atexit, pathlib, pcl.cli
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
+pcl.cli.main()
+"""
+
 
 def news(folder: Path) -> tuple[list[str], list[str]]:
     """The paragraphs that the screen may learn from, and the distinct others, which it is timed on."""
@@ -51,14 +58,9 @@ def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
 
 
 def time_pcl(workspace: Workspace, *arguments: str) -> tuple[float, float]:
-    """The seconds that the whole process takes, and its peak memory in GB."""
+    """The seconds that the whole process takes, and its peak memory in GB. Linux only."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pcl", *arguments],
-        env=os.environ | {"PCL_HOME": str(workspace.settings.home)},
-        stdout=subprocess.DEVNULL,
+    output = subprocess.check_output(
+        [sys.executable, "-c", _PCL, *arguments], env=os.environ | {"PCL_HOME": str(workspace.settings.home)}
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"pcl {' '.join(arguments)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - start, int(output.split(b"VmHWM:")[-1].split()[0]) * 1024 / 1e9
