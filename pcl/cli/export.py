@@ -1,39 +1,69 @@
 """pcl export."""
 
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pcl.cli.options import Output
-from pcl.cli.output import write_rows
+from pcl.cli.output import Row, write_rows
+from pcl.records import Filters
+from pcl.sheets import Format
 
-app = typer.Typer(help="Write stored data as CSV or JSON Lines.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from pcl.services.workspace import Workspace
 
-ExportFormat = Annotated[
-    Literal["csv", "jsonl"] | None, typer.Option("--format", help="Default: as --output ends, else csv.")
-]
+app = typer.Typer(help="Write stored data as CSV, xlsx or JSON Lines.", no_args_is_help=True)
+
+ExportFormat = Annotated[Format | None, typer.Option("--format", help="Default: as --output ends, else csv.")]
+
+_FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".xlsx": "xlsx"}
 
 
 @app.command()
 def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
     """Every current paragraph with its latest score: the view scored_paragraphs."""
     from pcl.services.flags import COLUMNS, list_paragraphs
-    from pcl.services.workspace import open_workspace
 
-    with open_workspace() as workspace:
-        write_rows(list_paragraphs(workspace), COLUMNS, form or _format_of(output), output)
+    _export(list_paragraphs, COLUMNS, form, output)
+
+
+@app.command()
+def flags(form: ExportFormat = None, output: Output = None) -> None:
+    """Every flag with its review status, the most probable first: the view flagged_paragraphs."""
+    from pcl.services.flags import COLUMNS, list_flags
+
+    _export(lambda workspace: list_flags(workspace, Filters()), COLUMNS, form, output)
+
+
+@app.command()
+def decisions(form: ExportFormat = None, output: Output = None) -> None:
+    """The moderators' whole log, oldest first: the view decisions."""
+    from pcl.services.decisions import COLUMNS, list_decisions
+
+    _export(list_decisions, COLUMNS, form, output)
 
 
 @app.command()
 def rejected(form: ExportFormat = None, output: Output = None) -> None:
     """The rows that were kept aside, with file, line and reason."""
     from pcl.services.flags import REJECTED_COLUMNS, list_rejected
+
+    _export(list_rejected, REJECTED_COLUMNS, form, output)
+
+
+def _export(
+    rows: Callable[["Workspace"], Iterable[Row]],
+    columns: Sequence[str],
+    form: Format | None,
+    output: Path | None,
+) -> None:
     from pcl.services.workspace import open_workspace
 
+    if form == "xlsx" and output is None and sys.stdout.isatty():
+        raise typer.BadParameter("an xlsx file can't go to a terminal; name one", param_hint="--output")
+    form = form or _FORMATS.get(output.suffix.lower() if output else "", "csv")
     with open_workspace() as workspace:
-        write_rows(list_rejected(workspace), REJECTED_COLUMNS, form or _format_of(output), output)
-
-
-def _format_of(output: Path | None) -> str:
-    return "jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv"
+        write_rows(rows(workspace), columns, form, output)

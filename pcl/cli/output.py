@@ -1,14 +1,14 @@
-"""Writing results. Users' text stays text: no terminal escape, markup or spreadsheet formula comes alive."""
+"""Writing results. Users' text stays text: no terminal escape or markup comes alive."""
 
-import csv
-import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
+
+from pcl import sheets
 
 Row = Mapping[str, Any]
 
@@ -19,31 +19,17 @@ def inert(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-@contextmanager
-def destination(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-    else:
-        with path.open("w", encoding=encoding, newline="") as file:
-            yield file
-
-
 def write_rows(rows: Iterable[Row], columns: Sequence[str], form: str, path: Path | None = None) -> None:
     if form == "table":
-        with destination(path) as file:
+        with path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
             write_table(rows, columns, file)
-    elif form == "csv":
-        with destination(path, "utf-8-sig") as file:  # Excel needs the mark to read UTF-8
-            writer = csv.writer(file)
-            writer.writerow(columns)
-            writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
+    elif path:
+        with path.open("wb") as binary:
+            sheets.write_file(rows, columns, form, binary)
+    elif form == "xlsx":
+        sheets.write_xlsx(rows, columns, sys.stdout.buffer)
     else:
-        with destination(path) as file:
-            for row in rows:
-                record = {column: row[column] for column in columns}
-                line = json.dumps(record, ensure_ascii=False, default=datetime.isoformat)
-                # Some readers end a line at these, and terminals act on the others.
-                print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", line), file=file)
+        (sheets.write_csv if form == "csv" else sheets.write_jsonl)(rows, columns, sys.stdout)
 
 
 def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None = None) -> None:
@@ -76,15 +62,4 @@ def _table_cell(value: Any) -> str:
             return f"{value:.3f}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
-    return str(value)
-
-
-def _csv_cell(value: Any) -> Any:
-    match value:
-        case bool():
-            return "true" if value else "false"
-        case datetime():
-            return value.isoformat()
-        case str() if value.lstrip().startswith(("=", "+", "-", "@")):
-            return f"'{value}"
-    return value
+    return str(sheets.flat(value))

@@ -1,5 +1,142 @@
 """review and users."""
 
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from pcl.cli.options import Format
+from pcl.cli.output import write_rows
+
+log = logging.getLogger(__name__)
+
 app = typer.Typer()
+users = typer.Typer(help="Accounts for the review desk.", no_args_is_help=True)
+app.add_typer(users, name="users")
+
+Name = Annotated[str, typer.Argument(help="The account's name, as the log will show it.")]
+
+
+def _file(help: str) -> Any:
+    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
+
+
+@app.command()
+def review(
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs accounts.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that others reach the desk by.")
+    ] = None,
+    certificate: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
+    key: Annotated[Path | None, _file("The certificate's key, if it is in a file of its own.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="You, while there are no accounts. Default: your login."),
+    ] = None,
+    hold_minutes: Annotated[
+        float,
+        typer.Option(min=0.1, max=1440, metavar="X", help="How long a paragraph is held for one moderator."),
+    ] = 10,
+    audit_share: Annotated[
+        float, typer.Option(min=0, max=0.5, metavar="X", help="The share of items drawn at random.")
+    ] = 0.1,
+    second_share: Annotated[
+        float, typer.Option(min=0, max=0.25, metavar="X", help="The share of decisions reviewed twice.")
+    ] = 0.1,
+) -> None:
+    """Serve the moderators' review desk, until Ctrl-C."""
+    from datetime import timedelta
+
+    from pcl.services.decisions import Rules
+    from pcl.services.workspace import open_workspace
+    from pcl.web.server import Address, DeskServer
+
+    if key and not certificate:
+        raise typer.BadParameter("it needs --certificate", param_hint="--key")
+    address = Address(host, port, tuple(allow_host or ()), certificate, key)
+    rules = Rules(timedelta(minutes=hold_minutes), audit_share, second_share)
+    with open_workspace() as workspace:
+        server = DeskServer(workspace, address, rules, name)
+        print(f"The review desk is at {server.url}", flush=True)
+        log.info("Ctrl-C stops it.")
+        server.run()
+
+
+@users.command()
+def add(
+    name: Name,
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="For a program, which uses tokens and never signs in.")
+    ] = False,
+) -> None:
+    """Add an account. The password is asked for, or read from standard input."""
+    from pcl.services.accounts import add_account, checked_name
+    from pcl.services.workspace import open_workspace
+
+    name = checked_name(name)
+    with open_workspace() as workspace:
+        add_account(workspace, name, None if no_password else _new_password())
+    print(f"Added {name}. With any account, the desk asks everyone to sign in.")
+
+
+@users.command("list")
+def list_(form: Format = "table") -> None:
+    """All accounts."""
+    from pcl.services.accounts import list_accounts
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        write_rows(list_accounts(workspace), ["name", "signs_in", "tokens", "created_at"], form)
+
+
+@users.command()
+def password(name: Name) -> None:
+    """Set a new password, and sign the account out everywhere."""
+    from pcl.services.accounts import set_password
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        set_password(workspace, name, _new_password())
+    print("The password is changed.")
+
+
+@users.command()
+def token(name: Name) -> None:
+    """Make an API token. It is shown this once."""
+    from pcl.services.accounts import new_token
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        print(new_token(workspace, name))
+
+
+@users.command()
+def revoke(name: Name) -> None:
+    """Revoke all of an account's API tokens."""
+    from pcl.services.accounts import revoke_tokens
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        print(f"Revoked {revoke_tokens(workspace, name)} token(s).")
+
+
+@users.command()
+def remove(name: Name) -> None:
+    """Remove an account, with its sessions and tokens. Its decisions stay."""
+    from pcl.services.accounts import remove_account
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        remove_account(workspace, name)
+    print("The account is removed. Its decisions stay in the log.")
+
+
+def _new_password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")

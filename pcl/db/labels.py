@@ -1,4 +1,4 @@
-"""Labelled paragraphs: training data and the holdout."""
+"""Labelled paragraphs, imported or decided at the review desk: training data and the holdout."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -6,12 +6,42 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.tables.labels import labels
+from pcl.communities import mentioned
+from pcl.db.tables.labels import article_sides, labels
+from pcl.db.tables.review import review_log, reviews
 from pcl.records import Label, Span, Split
 from pcl.text import fingerprint
 
+DECISION_KEY = "decision:"  # how the key of a label from the review desk begins
+
+_DECIDED = (
+    sa.select(*review_log.c["text", "fingerprint", "categories"], reviews.c.status)
+    .add_columns(*article_sides.c["article", "split"])
+    .join_from(reviews, review_log, reviews.c.decision_id == review_log.c.id)
+    .join(article_sides, article_sides.c.article_id == reviews.c.article_id)
+    .where(reviews.c.status.in_(["confirmed", "dismissed"]))
+)
+
 
 def load(connection: sa.Connection, split: Split | None = None) -> list[Label]:
+    """The imported labels, then those of decisions. Of the two, a text on one side has only one.
+
+    The imported label may have a grade and spans, so it gives way only where the decision contradicts it.
+    """
+    found, decided = imported(connection, split), _decided(connection, split)
+    if not decided:
+        return found
+    fingerprints = dict(connection.execute(sa.select(labels.c.key, labels.c.fingerprint)).all())
+    kept, repeated = [], set()
+    for label in found:
+        place = (label.split, fingerprints[label.key])
+        if place not in decided or decided[place].positive == label.positive:
+            kept.append(label)
+            repeated.add(place)
+    return kept + [label for place, label in decided.items() if place not in repeated]
+
+
+def imported(connection: sa.Connection, split: Split | None = None) -> list[Label]:
     """In the order they were imported."""
     query = labels.select().order_by(labels.c.id)
     return [
@@ -29,12 +59,64 @@ def load(connection: sa.Connection, split: Split | None = None) -> list[Label]:
     ]
 
 
+def _decided(connection: sa.Connection, split: Split | None) -> dict[tuple[Split | None, str], Label]:
+    """By side and fingerprint. Among copies of a text, the first decision counts."""
+    query = _DECIDED.where(article_sides.c.split == split) if split else _DECIDED
+    found: dict[tuple[Split | None, str], Label] = {}
+    for row in connection.execute(query.order_by(review_log.c.id)):
+        confirmed = row.status == "confirmed"
+        named = tuple(row.categories.split(",")) if row.categories else None
+        label = Label(
+            key=f"{DECISION_KEY}{row.split}:{row.fingerprint}",
+            article=row.article,
+            text=row.text,
+            grade=4 if confirmed else 0,
+            community=next(iter(mentioned(row.text)), None),
+            categories=named if confirmed else (),
+            split=row.split,
+        )
+        found.setdefault((row.split, row.fingerprint), label)
+    return found
+
+
 def any_stored(connection: sa.Connection) -> bool:
-    return connection.execute(sa.select(labels.c.id).limit(1)).first() is not None
+    return any(connection.execute(query.limit(1)).first() for query in (sa.select(labels.c.id), _DECIDED))
 
 
 def holdout_fingerprints(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(labels.c.fingerprint).where(labels.c.split == "holdout")))
+    queries = (
+        sa.select(labels.c.fingerprint).where(labels.c.split == "holdout"),
+        _DECIDED.with_only_columns(review_log.c.fingerprint).where(article_sides.c.split == "holdout"),
+    )
+    return {each for query in queries for each in connection.scalars(query)}
+
+
+def decided_sides(connection: sa.Connection) -> dict[str, Split]:
+    return dict(connection.execute(sa.select(article_sides.c.article, article_sides.c.split)).all())
+
+
+def has_side(connection: sa.Connection, article_id: int) -> bool:
+    query = article_sides.select().where(article_sides.c.article_id == article_id)
+    return connection.execute(query).first() is not None
+
+
+def known_side(connection: sa.Connection, article: str, text: str) -> Split | None:
+    """That of other labels from this article or, failing those, of a copy of this text."""
+    copy = fingerprint(text)
+    queries = (
+        sa.select(labels.c.split).where(labels.c.article == article),
+        sa.select(article_sides.c.split).where(article_sides.c.article == article),
+        sa.select(labels.c.split).where(labels.c.fingerprint == copy),
+        sa.select(article_sides.c.split)
+        .join(review_log, review_log.c.article_id == article_sides.c.article_id)
+        .where(review_log.c.fingerprint == copy),
+    )
+    sides = (connection.scalar(query.order_by("split").limit(1)) for query in queries)  # holdout sorts first
+    return next(filter(None, sides), None)
+
+
+def set_side(connection: sa.Connection, article_id: int, article: str, split: Split) -> None:
+    connection.execute(article_sides.insert().values(article_id=article_id, article=article, split=split))
 
 
 def add(connection: sa.Connection, new: Sequence[Label], file_id: int) -> None:

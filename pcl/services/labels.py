@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pcl import starter
+from pcl.db import Connection
 from pcl.db import labels as stored_labels
 from pcl.formats import dpm, tables
 from pcl.formats.labels import Scale, read_labels
@@ -62,7 +63,7 @@ def has_labels(workspace: Workspace) -> bool:
 
 
 def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
-    """Without any copy of a holdout text, and in an order that owes nothing to the files'."""
+    """Imported and decided, without any copy of a holdout text, in an order that owes nothing to theirs."""
     with workspace.db.read() as connection:
         labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
         held_out = stored_labels.holdout_fingerprints(connection)
@@ -82,11 +83,19 @@ def starter_labels() -> list[Label]:
     return [record for record in records if isinstance(record, Label)]
 
 
+def settle_side(connection: Connection, article_id: int, article: str, text: str) -> None:
+    """Put a news article for good on one side of the split, at its first decision."""
+    if not stored_labels.has_side(connection, article_id):
+        side = stored_labels.known_side(connection, article, text) or _side_by_hash(article)
+        stored_labels.set_side(connection, article_id, article, side)
+
+
 def _store(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
     with workspace.db.write() as connection:
-        known = {label.key: label for label in stored_labels.load(connection)}
+        known = {label.key: label for label in stored_labels.imported(connection)}
         sides = {label.article: label.split for label in (*incoming, *known.values()) if label.split}
         settled = {label.article: label.split for label in known.values()}
+        settled |= stored_labels.decided_sides(connection)
         new: dict[str, Label] = {}
         for label in incoming:
             if label.key in new:

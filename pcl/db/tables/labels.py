@@ -9,7 +9,7 @@ labels = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     required("key", sa.Text, unique=True),
-    required("article", sa.Text),
+    required("article", sa.Text, index=True),
     required("split", sa.Text),
     required("text", sa.Text),
     required("fingerprint", sa.Text, index=True),
@@ -19,6 +19,15 @@ labels = sa.Table(
     required("spans", sa.JSON),
     required("file_id", Id, sa.ForeignKey("files.id")),
     required("imported_at", Moment, default=now),
+)
+
+# A news article's side of the split, settled at its first decision. `article` is its name among the labels.
+article_sides = sa.Table(
+    "article_sides",
+    metadata,
+    sa.Column("article_id", Id, sa.ForeignKey("articles.id"), primary_key=True, autoincrement=False),
+    required("article", sa.Text, index=True),
+    required("split", sa.Text),
 )
 
 tags = sa.Table(

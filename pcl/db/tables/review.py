@@ -1,1 +1,119 @@
 """The review desk's tables."""
+
+import sqlalchemy as sa
+
+from pcl.db.tables.base import Id, Moment, metadata, now, required
+from pcl.db.tables.models import scores
+
+# Triggers refuse any change to a row of it.
+review_log = sa.Table(
+    "review_log",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    required("article_id", Id, sa.ForeignKey("articles.id")),
+    required("digest", sa.Text),
+    required("text", sa.Text),
+    required("fingerprint", sa.Text, index=True),
+    required("moderator", sa.Text),
+    required("decided_at", Moment, default=now),
+    required("verdict", sa.Text),
+    required("via", sa.Text, index=True),
+    sa.Column("categories", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Column("follows", Id, sa.ForeignKey("review_log.id")),  # the decision that stood at the time
+    required("overrules", sa.Boolean, default=False),
+    sa.Column("undoes", Id, sa.ForeignKey("review_log.id"), unique=True),
+    sa.Column("second_until", Moment),  # set in the sample that gets a second review
+    sa.Column("model_version", sa.Text),
+    sa.Column("probability", sa.Double),
+    sa.Column("uncertainty", sa.Double),
+    sa.Column("threshold", sa.Double),
+    sa.Column("flagged", sa.Boolean),
+    sa.Index("ix_review_log_article_id", "article_id", "digest"),
+    sa.Index("ix_review_log_moderator", "moderator", "id"),
+)
+
+# The decision that stands, as the log gives it. Keyed by the text, so that it holds when an edit is reverted.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("article_id", Id, sa.ForeignKey("articles.id"), primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    required("decision_id", Id, sa.ForeignKey("review_log.id"), unique=True),
+    required("status", sa.Text),
+    sa.Column("second_until", Moment, index=True),  # set while it waits for its second review
+)
+
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("moderator", sa.Text, primary_key=True),
+    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    required("via", sa.Text),
+    sa.Column("asked", sa.Text),  # the order and filters that it came up under; empty after an undo
+    required("score", sa.JSON),  # as it was shown
+    required("expires_at", Moment),
+)
+
+skips = sa.Table(
+    "skips",
+    metadata,
+    sa.Column("moderator", sa.Text, primary_key=True),
+    sa.Column("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), primary_key=True),
+)
+
+audit_draws = sa.Table(
+    "audit_draws",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    required("model_version", sa.Text),
+    required("probability", sa.Double),
+    required("flagged", sa.Boolean),
+    required("stratum", sa.Text),
+    required("sampling_probability", sa.Double),
+    required("drawn_at", Moment, default=now),
+)
+
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("password_hash", sa.Text),
+    required("created_at", Moment, default=now),
+)
+
+# Browser sessions, which expire, and API tokens, which don't.
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    required("account", sa.Text, sa.ForeignKey("accounts.name", ondelete="CASCADE")),
+    required("kind", sa.Text),
+    sa.Column("expires_at", Moment),
+)
+
+sign_in_attempts = sa.Table(
+    "sign_in_attempts",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    required("name_digest", sa.Text),
+    required("address", sa.Text),
+    required("tried_at", Moment, default=now),
+)
+
+# Keeps decided flags out of the way in the queue's indexes. `reviews` has the last word.
+scores.append_column(required("reviewed", sa.Boolean, server_default=sa.false()))
+
+for _name, _columns in (
+    ("likelihood", [scores.c.probability]),
+    ("uncertainty", [scores.c.uncertainty.nulls_first(), scores.c.probability]),
+    ("age", []),
+):
+    sa.Index(
+        f"ix_queue_by_{_name}",
+        *(scores.c.flagged, scores.c.reviewed, *_columns, scores.c.paragraph_id),
+        sqlite_where=scores.c.flagged == sa.true(),
+        postgresql_where=scores.c.flagged == sa.true(),
+    )

@@ -1,4 +1,4 @@
-"""The two public views."""
+"""The public views."""
 
 import sqlalchemy as sa
 
@@ -37,3 +37,30 @@ def _view(name: str) -> sa.TableClause:
 
 scored_paragraphs = _view("scored_paragraphs")
 flagged_paragraphs = _view("flagged_paragraphs")
+
+decisions = sa.table(
+    "decisions",
+    sa.column("decision_id", Id),
+    sa.column("decided_at", Moment),
+    sa.column("moderator", sa.Text),
+    sa.column("verdict", sa.Text),
+    sa.column("state", sa.Text),
+    sa.column("via", sa.Text),
+    sa.column("categories", sa.Text),
+    sa.column("note", sa.Text),
+    sa.column("paragraph_id", Id),
+    sa.column("article_id", Id),
+    sa.column("source", sa.Text),
+    sa.column("url", sa.Text),
+    sa.column("title", sa.Text),
+    sa.column("text", sa.Text),
+    sa.column("model_version", sa.Text),
+    sa.column("probability", sa.Double),
+    sa.column("uncertainty", sa.Double),
+    sa.column("threshold", sa.Double),
+    sa.column("flagged", sa.Boolean),
+    sa.column("follows", Id),
+    sa.column("overrules", sa.Boolean),
+    sa.column("undoes", Id),
+    sa.column("split", sa.Text),
+)

@@ -1,0 +1,72 @@
+"""Accounts, their sessions and tokens, and attempts to sign in. Only hashes of secrets are stored."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from pcl.db.engine import stream, upsert
+from pcl.db.tables.base import now
+from pcl.db.tables.review import accounts, credentials, sign_in_attempts
+
+Kind = Literal["session", "token"]
+
+
+def any_stored(connection: sa.Connection) -> bool:
+    return connection.execute(accounts.select().limit(1)).first() is not None
+
+
+def find(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
+    return connection.execute(accounts.select().filter_by(name=name)).first()
+
+
+def listed(connection: sa.Connection) -> list[dict[str, Any]]:
+    tokens = sa.select(sa.func.count()).where(
+        credentials.c.account == accounts.c.name, credentials.c.kind == "token"
+    )
+    query = sa.select(
+        *accounts.c["name", "created_at"],
+        accounts.c.password_hash.is_not(None).label("signs_in"),
+        tokens.scalar_subquery().label("tokens"),
+    )
+    return list(stream(connection, query.order_by(accounts.c.name)))
+
+
+def store(connection: sa.Connection, name: str, password_hash: str | None) -> None:
+    upsert(connection, accounts, [{"name": name, "password_hash": password_hash}])
+
+
+def remove(connection: sa.Connection, name: str) -> None:
+    connection.execute(accounts.delete().filter_by(name=name))
+
+
+def grant(connection: sa.Connection, name: str, kind: Kind, digest: str, until: datetime | None) -> None:
+    connection.execute(credentials.delete().where(credentials.c.expires_at < now()))
+    connection.execute(credentials.insert().values(account=name, kind=kind, digest=digest, expires_at=until))
+
+
+def holder(connection: sa.Connection, kind: Kind, digest: str) -> str | None:
+    valid = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now())
+    name: str | None = connection.scalar(
+        sa.select(credentials.c.account).filter_by(kind=kind, digest=digest).where(valid)
+    )
+    return name
+
+
+def revoke(connection: sa.Connection, kind: Kind, **which: str) -> int:
+    """By `account` or by `digest`."""
+    return connection.execute(credentials.delete().filter_by(kind=kind, **which)).rowcount
+
+
+def attempts_since(connection: sa.Connection, moment: datetime) -> list[sa.Row[Any]]:
+    """Earlier ones are forgotten."""
+    connection.execute(sign_in_attempts.delete().where(sign_in_attempts.c.tried_at < moment))
+    return list(connection.execute(sign_in_attempts.select()))
+
+
+def add_attempt(connection: sa.Connection, name_digest: str, address: str) -> None:
+    connection.execute(sign_in_attempts.insert().values(name_digest=name_digest, address=address))
+
+
+def forget_attempts(connection: sa.Connection, **which: str) -> None:
+    connection.execute(sign_in_attempts.delete().filter_by(**which))

@@ -1,0 +1,144 @@
+"""Finding any paragraph, flagged or not, and what is stored around it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from pcl.db.engine import stream
+from pcl.db.tables.labels import tags
+from pcl.db.tables.models import scores, thresholds
+from pcl.db.tables.news import articles, paragraphs
+from pcl.db.tables.review import reviews
+from pcl.db.tables.views import scored_paragraphs
+from pcl.records import Filters
+from pcl.tags import Source, Tag
+
+_ANY_QUOTE = re.compile("['‘’\"“”]")
+_RECENT_ARTICLES = 300
+
+ITS_REVIEW = sa.and_(reviews.c.article_id == paragraphs.c.article_id, reviews.c.digest == paragraphs.c.digest)
+
+_PARAGRAPH = (
+    sa.select(
+        paragraphs.c.id.label("paragraph_id"),
+        *paragraphs.c["article_id", "position", "text", "digest", "communities", "row_id"],
+        *paragraphs.c["ingested_at", "superseded_at"],
+        *articles.c["source", "url", "title", "published_at"],
+        articles.c.key.label("article_key"),
+        *scores.c["probability", "uncertainty", "flagged", "threshold", "model_version", "scored_at"],
+        *scores.c["categories", "highlights", "quoted", "not_scored_reason"],
+        sa.func.coalesce(reviews.c.status, "unreviewed").label("review_status"),
+    )
+    .join_from(paragraphs, articles)
+    .outerjoin(scores, scores.c.paragraph_id == paragraphs.c.id)
+    .outerjoin(reviews, ITS_REVIEW)
+)
+COLUMNS = _PARAGRAPH.selected_columns
+
+
+@dataclass(frozen=True)
+class Search:
+    filters: Filters = field(default_factory=Filters)
+    flags_only: bool = True
+    status: str | None = None
+    url: str | None = None
+
+
+def conditions(row: sa.ColumnCollection[str, Any], filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
+    """`row` has the columns of the public views."""
+    date = sa.func.coalesce(row.published_at, row.ingested_at)
+    for column, low, high in (
+        (date, filters.since, filters.until),
+        (row.probability, filters.min_probability, filters.max_probability),
+        (row.uncertainty, filters.min_uncertainty, filters.max_uncertainty),
+    ):
+        if low is not None:
+            yield column >= low
+        if high is not None:
+            yield column <= high
+    if filters.source:
+        yield sa.func.lower(row.source) == sa.func.lower(filters.source)
+    if filters.community:
+        yield ("," + row.communities + ",").contains(f",{filters.community},", autoescape=True)
+    if filters.text:
+        # A typed quote has to find a curly one, so it stands for any one character.
+        pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", filters.text))
+        yield row.text.ilike(f"%{pattern}%", escape="/")
+
+
+def ranked(
+    connection: sa.Connection, search: Search, offset: int = 0, limit: int | None = None
+) -> Iterator[dict[str, Any]]:
+    """Flags with the most probable first, or all paragraphs with the latest first."""
+    view = scored_paragraphs.c
+    order = (view.probability.desc(), view.paragraph_id) if search.flags_only else (view.paragraph_id.desc(),)
+    return stream(connection, _matching(search).order_by(*order).offset(offset).limit(limit))
+
+
+def by_id(connection: sa.Connection, search: Search, after: int, limit: int) -> list[dict[str, Any]]:
+    key = scored_paragraphs.c.paragraph_id
+    return list(stream(connection, _matching(search).where(key > after).order_by(key).limit(limit)))
+
+
+def count(connection: sa.Connection, search: Search, at_most: int) -> int:
+    return count_rows(
+        connection, _matching(search).with_only_columns(scored_paragraphs.c.paragraph_id), at_most
+    )
+
+
+def count_rows(connection: sa.Connection, query: sa.Select[Any], at_most: int | None = None) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(query.limit(at_most).subquery())) or 0
+
+
+def paragraph(connection: sa.Connection, paragraph_id: int) -> dict[str, Any] | None:
+    """Even a superseded one."""
+    row = connection.execute(_PARAGRAPH.where(paragraphs.c.id == paragraph_id)).mappings().first()
+    return None if row is None else dict(row)
+
+
+def neighbours(connection: sa.Connection, row: dict[str, Any], reach: int) -> tuple[list[str], list[str]]:
+    """The current text before a paragraph and after it."""
+    query = sa.select(paragraphs.c.position, paragraphs.c.text).where(
+        paragraphs.c.article_id == row["article_id"],
+        paragraphs.c.superseded_at.is_(None),
+        paragraphs.c.id != row["paragraph_id"],
+        paragraphs.c.position.between(row["position"] - reach, row["position"] + reach),
+    )
+    found = connection.execute(query.order_by(paragraphs.c.position)).all()
+    cut = sum(position < row["position"] for position, _ in found)
+    texts = [text for _, text in found]
+    return texts[:cut], texts[cut:]
+
+
+def recent_sources(connection: sa.Connection) -> list[str]:
+    recent = sa.select(articles.c.source).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES).subquery()
+    return sorted(filter(None, connection.scalars(sa.select(recent.c.source).distinct())))
+
+
+def stored_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:
+    """From whichever tagger has seen the text."""
+    query = sa.select(tags.c.spans).where(
+        tags.c.digest == digest, tags.c.source == source, tags.c.failure.is_(None)
+    )
+    spans = connection.scalar(query.order_by(tags.c.tagger).limit(1))
+    return None if spans is None else [Tag(*span) for span in spans]
+
+
+def last_threshold_change(connection: sa.Connection) -> int | None:
+    change: int | None = connection.scalar(sa.select(sa.func.max(thresholds.c.id)))
+    return change
+
+
+def _matching(search: Search) -> sa.Select[Any]:
+    view = scored_paragraphs.c
+    query = scored_paragraphs.select().where(*conditions(view, search.filters))
+    if search.flags_only:
+        query = query.where(view.flagged == sa.true())
+    if search.status:
+        query = query.where(view.review_status == search.status)
+    if search.url:
+        query = query.where(view.url == search.url)
+    return query

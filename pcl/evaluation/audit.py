@@ -1,0 +1,120 @@
+"""The blind audit: how paragraphs are drawn, and what the answers say of precision and recall.
+
+A pick is a paragraph id, uniform over all of them and with replacement. It is kept at its stratum's rate.
+So every paragraph's chance is known without counting any, and a draw costs the same at any size.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pcl.evaluation import Bools, Floats
+
+# Roughly as the square root of the share that is patronizing, which gives the narrowest intervals.
+KEEP_RATES = {"flagged": 1.0, "near": 0.6, "low": 0.25, "lowest": 0.08}
+MIN_PARAGRAPHS = 30
+
+_SIMULATIONS = 4000
+_Z = 1.96
+
+
+class Answer(NamedTuple):
+    paragraph: int
+    chance: float
+    flagged: bool
+    patronizing: bool
+
+
+class Share(NamedTuple):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A share is None while there is not enough data for it."""
+
+    paragraphs: int
+    precision: Share | None = None
+    recall: Share | None = None
+
+
+def stratum(probability: float, flagged: bool) -> str:
+    if flagged:
+        return "flagged"
+    return "near" if probability >= 0.1 else "low" if probability >= 0.02 else "lowest"
+
+
+def keep(rng: random.Random, stratum: str, ids: int) -> float | None:
+    """If this pick is kept: the chance that one pick, among so many ids, draws this very paragraph."""
+    return KEEP_RATES[stratum] / ids if rng.random() < KEEP_RATES[stratum] else None
+
+
+def estimate(answers: Sequence[Answer]) -> Audit:
+    """Each answer weighs the inverse of its chance. The intervals are from a Bayesian bootstrap."""
+    paragraphs = len({answer.paragraph for answer in answers})
+    if paragraphs < MIN_PARAGRAPHS:
+        return Audit(paragraphs)
+    _, chance, flagged, patronizing = map(np.array, zip(*answers, strict=True))
+    if not flagged.any():
+        return Audit(paragraphs)
+    weights, rng = chance.max() / chance, np.random.default_rng(0)
+    hits, false_alarms, misses = (
+        _total(weights[side], truth[side], rng)
+        for side, truth in ((flagged, patronizing), (flagged, ~patronizing), (~flagged, patronizing))
+    )
+    return Audit(paragraphs, _share(hits, false_alarms), None if flagged.all() else _share(hits, misses))
+
+
+def proportion(count: int, total: int) -> Share | None:
+    """With Wilson's interval."""
+    if not total:
+        return None
+    centre = (count + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    return Share(count / total, max(centre - half, 0), min(centre + half, 1))
+
+
+def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+    """Cohen's. None where every verdict is the same, since chance alone would then agree."""
+    if len({verdict for pair in pairs for verdict in pair}) < 2:
+        return None
+    first, second = np.array(pairs).T
+    by_chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
+    return float(((first == second).mean() - by_chance) / (1 - by_chance))
+
+
+class _Total(NamedTuple):
+    seen: float
+    simulated: Floats
+
+
+def _total(weights: Floats, counted: Bools, rng: np.random.Generator) -> _Total:
+    """The weight of the counted answers, and a gamma distribution with the bootstrap's mean and variance.
+
+    Half an unseen answer of typical weight is added, as in Jeffreys' prior. Without it, a sample that
+    happens to hold no miss would claim that there is none.
+    """
+    if not weights.size:
+        return _Total(0, np.zeros(_SIMULATIONS))
+    typical, seen = (weights**2).sum() / weights.sum(), weights[counted]
+    simulated = rng.gamma(0.5, typical, _SIMULATIONS)
+    if seen.size:
+        scale = (seen**2).sum() / seen.sum()
+        simulated += rng.gamma(seen.sum() / scale, scale, _SIMULATIONS)
+    return _Total(float(seen.sum()), simulated)
+
+
+def _share(part: _Total, rest: _Total) -> Share | None:
+    if not part.seen + rest.seen:
+        return None
+    value = part.seen / (part.seen + rest.seen)
+    low, high = np.quantile(part.simulated / (part.simulated + rest.simulated), [0.025, 0.975])
+    return Share(value, min(float(low), value), max(float(high), value))

@@ -1,0 +1,1 @@
+"""The review desk: pages for moderators, and a JSON API."""

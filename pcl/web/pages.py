@@ -1,0 +1,45 @@
+"""Rendering templates, in which every value is escaped."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pcl.communities import COMMUNITIES
+from pcl.services.decisions import MAX_NOTE_CHARACTERS
+from pcl.web import wording
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"words": wording, "COMMUNITIES": COMMUNITIES, "MAX_NOTE": MAX_NOTE_CHARACTERS}
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    def query_with(**changes: Any) -> str:
+        """This page's query, without its empty fields."""
+        return urlencode(
+            {name: value for name, value in {**request.query_params, **changes}.items() if value}
+        )
+
+    page = _templates.get_template(template).render(
+        path=request.url.path,
+        query=request.query_params,
+        query_with=query_with,
+        moderator=getattr(request.state, "moderator", None),
+        signed_in=getattr(request.state, "signed_in", False),
+        **values,
+    )
+    return HTMLResponse(page, status)
+
+
+def redirect(path: str, query: str = "") -> RedirectResponse:
+    return RedirectResponse(f"{path}?{query}" if query else path, 303)

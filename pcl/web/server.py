@@ -1,0 +1,95 @@
+"""Listening: on loopback for one person, or anywhere for those with accounts."""
+
+import getpass
+import logging
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from pcl.errors import ConfigurationError
+from pcl.services.accounts import checked_name, has_accounts
+from pcl.services.decisions import Rules
+from pcl.services.workspace import Workspace
+from pcl.web.app import create_app
+from pcl.web.guard import is_loopback
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    names: tuple[str, ...] = ()
+    certificate: Path | None = None
+    key: Path | None = None
+
+    def shared_names(self) -> tuple[str, ...]:
+        """Those that other machines reach it by."""
+        if is_loopback(self.host):
+            return self.names
+        return (*self.names, self.host, socket.gethostname())
+
+
+class DeskServer:
+    """It takes its port when it is made, and answers while `run` lasts."""
+
+    def __init__(
+        self, workspace: Workspace, address: Address, rules: Rules | None = None, name: str | None = None
+    ) -> None:
+        names = address.shared_names()
+        if names and not has_accounts(workspace):
+            raise ConfigurationError(
+                "A desk that other machines can reach needs accounts. Add one with `pcl users add NAME`."
+            )
+        if not is_loopback(address.host) and not address.certificate:
+            log.warning("Without --certificate, passwords and text cross the network unencrypted.")
+        config = uvicorn.Config(
+            create_app(workspace, rules or Rules(), checked_name(name) if name else _login(), names),
+            ssl_certfile=address.certificate,
+            ssl_keyfile=address.key,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=5,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise ConfigurationError(f"The certificate or its key can't be read as PEM: {error}") from error
+        self._server, self._socket = uvicorn.Server(config), _listen(address)
+        host = socket.gethostname() if address.host in ("", "0.0.0.0", "::") else address.host
+        host = f"[{host}]" if ":" in host else host
+        self.url = f"{'https' if address.certificate else 'http'}://{host}:{self._socket.getsockname()[1]}"
+
+    def run(self) -> None:
+        with self._socket, suppress(KeyboardInterrupt):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        """From another thread."""
+        self._server.should_exit = True
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise ConfigurationError(
+            f"The desk can't listen: {error.strerror}. Choose another --port or --host."
+        ) from error
+    # Connections inherit this. Without it, a response's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "moderator"

@@ -1,0 +1,86 @@
+"""Scores, categories and times in a moderator's words."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from pcl.records import Highlight
+
+
+class Category(NamedTuple):
+    title: str
+    meaning: str
+
+
+CATEGORIES = {
+    "unbalanced_power_relations": Category(
+        "Saviour and saved", "Casts the better-off as the community's rescuers."
+    ),
+    "shallow_solution": Category("Shallow solution", "Shows a small act of charity as the answer."),
+    "presupposition": Category("Assumption", "States a stereotype or a guess as fact."),
+    "authority_voice": Category("Speaking for them", "Speaks for the community, or tells it what it needs."),
+    "metaphor": Category("Metaphor", "Dresses up hardship in a figure of speech."),
+    "compassion": Category("Pity", "Invites pity, often in flowery words."),
+    "the_poorer_the_merrier": Category("Happy in hardship", "Romanticises being poor or vulnerable."),
+}
+ORDERS = {
+    "uncertainty": "Least certain first",
+    "likelihood": "Most likely first",
+    "oldest": "Longest waiting first",
+    "newest": "Latest arrival first",
+}
+TAGS = {
+    "entities": {"PER": "People", "ORG": "Organisations", "LOC": "Places", "MISC": "Other names"},
+    "sentiment": {"POS": "Positive words", "NEG": "Negative words"},
+}
+
+
+def likelihood(probability: float) -> str:
+    steps = ((0.85, "Very likely"), (0.6, "Likely"), (0.25, "Possibly"), (0.05, "Probably not"))
+    return next((words for least, words in steps if probability >= least), "Very unlikely to be")
+
+
+def certainty(uncertainty: float) -> str:
+    if uncertainty < 0.05:
+        return "agree closely"
+    return "differ somewhat" if uncertainty < 0.15 else "differ widely"
+
+
+def percent(share: float) -> str:
+    """A model is never shown as certain."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def age(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if (count := int(seconds // length)) > 0:
+            return counted(count, unit)
+    return "under a minute"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def pieces(text: str, highlights: Iterable[Highlight]) -> Iterator[tuple[str, bool]]:
+    """The whole text in parts, each with whether it is highlighted.
+
+    The server cuts it because the offsets count code points, which JavaScript's strings don't.
+    """
+    done = 0
+    for start, end in sorted(highlights):
+        if end > (start := max(start, done)):
+            yield text[done:start], False
+            yield text[start:end], True
+            done = end
+    yield text[done:], False
+
+
+def web_link(url: str | None) -> str | None:
+    """Any other scheme might run code or open a program."""
+    return url if url and url.lower().startswith(("http://", "https://")) else None

@@ -1,0 +1,74 @@
+"""Scored news for the review desk's tests, written straight into the database."""
+
+import random
+from datetime import timedelta
+from secrets import token_hex
+
+from pcl.db import registry, scores
+from pcl.records import Score
+from pcl.services.decisions import Decision, Rules, decide
+from pcl.services.flags import list_paragraphs
+from pcl.services.ingest import ingest
+from pcl.services.queue import Item, next_item
+from tests.support import write_jsonl
+
+THRESHOLD = 0.3
+
+
+def rules(audit_share=0, second_share=0, minutes=10, seed=0):
+    """Unless asked for, nothing is blind."""
+    return Rules(timedelta(minutes=minutes), audit_share, second_share, random.Random(seed))
+
+
+def scored(probability, **more):
+    return Score(
+        probability, flagged=probability >= THRESHOLD, stage="ensemble", **{"uncertainty": 0.1} | more
+    )
+
+
+def deliver(workspace, rows, file=None):
+    """Ingest rows and store the `score` of those that have one. Gives the paragraphs' ids by their text."""
+    path = workspace.settings.home / (file or f"{token_hex(4)}.jsonl")
+    ingest(workspace, [write_jsonl(path, [{k: v for k, v in row.items() if k != "score"} for row in rows])])
+    stored = list(list_paragraphs(workspace))
+    given = {row["text"]: row["score"] for row in rows if "score" in row}
+    rescore(workspace, {row["paragraph_id"]: given[row["text"]] for row in stored if row["text"] in given})
+    return {row["text"]: row["paragraph_id"] for row in stored}
+
+
+def rescore(workspace, by_paragraph, version="v1", threshold=THRESHOLD):
+    with workspace.db.write() as connection:
+        if version not in {each.version for each in registry.versions(connection)}:
+            registry.register(connection, version, "default")
+            registry.promote(connection, version, "for the test")
+        scores.store(connection, version, threshold, by_paragraph)
+
+
+def sentence(number):
+    return f"The council said that report number {number} would be published in the spring."
+
+
+def flags(workspace, count):
+    """Each in an article of its own. Their ids come in the queue's order, by uncertainty or likelihood."""
+    rows = [
+        {"text": sentence(n), "url": f"https://news.example/{n}"}
+        | {"score": scored(0.9 - n / 10_000, uncertainty=0.3 - n / 10_000)}
+        for n in range(count)
+    ]
+    ids = deliver(workspace, rows)
+    return [ids[row["text"]] for row in rows]
+
+
+def take(workspace, moderator, asked=None, **options):
+    """The next paragraph's id, or why there is none."""
+    found = next_item(workspace, moderator, asked, rules(**options))
+    return found.passage.id if isinstance(found, Item) else found
+
+
+def judge(workspace, moderator, paragraph_id, verdict, second_share=0, **more):
+    decision = Decision(paragraph_id, verdict, **more)
+    return decide(workspace, moderator, decision, rules=rules(second_share=second_share))
+
+
+def statuses(workspace):
+    return {row["paragraph_id"]: row["review_status"] for row in list_paragraphs(workspace)}

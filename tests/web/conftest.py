@@ -1,0 +1,65 @@
+import shutil
+import threading
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from pcl.services.workspace import open_workspace
+from pcl.web.server import Address, DeskServer
+from tests.newsroom import rules
+from tests.support import unavailable
+
+
+@pytest.fixture
+def newsroom(home):
+    """On SQLite, unless `database_url` is asked for first."""
+    with open_workspace() as opened:
+        yield opened
+
+
+@pytest.fixture
+def serve(newsroom):
+    """Starts a real desk on loopback. Gives a client that posts as the desk's own pages do."""
+    with ExitStack() as stack:
+
+        def start(name="ana", names=(), **options):
+            server = DeskServer(newsroom, Address(port=0, names=names), rules(**options), name)
+            thread = threading.Thread(target=server.run)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(server.stop)
+            client = httpx.Client(
+                base_url=server.url,
+                headers={"Origin": server.url},
+                timeout=120,
+                trust_env=False,
+                verify=False,
+            )
+            return stack.enter_context(client)
+
+        yield start
+
+
+@pytest.fixture(scope="package")
+def browser():
+    """Playwright's event loop must be gone before other packages' tests start their own."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        unavailable("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, serve):
+    """Fails its test on a script error, a breach of the content security policy, or a dialog."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        yield page
+    assert faults == []

@@ -1,0 +1,159 @@
+import csv
+import io
+import json
+import re
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcl.db import registry
+from pcl.services.decisions import list_decisions
+from pcl.services.flags import list_paragraphs
+from pcl.services.overview import overview
+from pcl.web.wording import pieces
+from tests.newsroom import deliver, flags, judge, scored, sentence, statuses, take
+from tests.tiny import PITY, PLAIN
+
+
+def said(response):
+    """A page's words."""
+    return " ".join(re.sub(r"<[^>]*>", " ", response.text).split())
+
+
+def test_the_queue_tells_of_others_claims_and_of_a_late_decision(newsroom, serve):
+    first, _ = flags(newsroom, 2)
+    assert [take(newsroom, name) for name in ("ben", "cy")]
+    desk = serve()
+    assert "2 held by others" in said(desk.get("/"))
+    judge(newsroom, "ben", first, "dismissed")
+    late = desk.post("/decide", data={"paragraph_id": first, "verdict": "confirmed"}, follow_redirects=True)
+    assert "ben had already marked that one dismissed, which stands" in said(late)
+    desk.post("/paragraphs/decide", data={"paragraph_id": first, "verdict": "confirmed", "overrule": "true"})
+    assert statuses(newsroom)[first] == "confirmed"
+    assert "overruling. This stands." in said(desk.get(f"/paragraphs/{first}"))
+
+
+def test_a_blind_item_gives_nothing_of_its_score_away(newsroom, serve):
+    score = scored(0.8765, categories=("metaphor",), highlights=((4, 11),), quoted=True)
+    deliver(newsroom, [{"text": sentence(0), "score": score}])
+    desk, signs = serve(), ("88%", "87.6", "<mark>", 'name="suggested"', "quotation")
+    assert all(sign in desk.get("/").text for sign in signs)
+    blind = desk.get("/?blind=true").text
+    assert sentence(0) in blind
+    assert [sign for sign in signs if sign in blind] == []
+
+
+def test_any_paragraph_can_be_found_and_reported_as_a_miss(database_url, newsroom, serve):
+    flags(newsroom, 27)
+    text = "They’re 100% helpless, the poor things."
+    miss = deliver(newsroom, [{"text": text, "score": scored(0.01)}])[text]
+    desk = serve()
+    assert "1–25 of 27 flags" in said(first := desk.get("/flags?source=&since="))
+    assert 'href="/flags?page=2"' in first.text
+    assert re.findall(r"number (\d+)", desk.get("/flags?page=2").text) == ["25", "26"]
+    search = {"text": "they're 100%\x00"}
+    assert "Nothing found" in said(desk.get("/flags", params=search))
+    assert "Report a miss" in said(desk.get("/flags", params=search | {"show": "all"}))
+    desk.post("/paragraphs/decide", data={"paragraph_id": miss, "verdict": "confirmed"})
+    assert "1–1 of 1 paragraph," in said(desk.get("/flags?show=all&status=confirmed"))
+    [row] = list_decisions(newsroom)
+    assert (row["via"], row["flagged"], overview(newsroom).misses) == ("list", False, 1)
+    desk.post(f"/paragraphs/undo/{row['decision_id']}")
+    assert statuses(newsroom)[miss] == "unreviewed"
+
+
+def test_downloads_follow_the_search(newsroom, serve):
+    judge(newsroom, "ana", flags(newsroom, 3)[0], "confirmed", note="=1+1")
+    desk = serve()
+    assert [
+        json.loads(line)["text"] for line in desk.get("/export/flags.jsonl?text=number+2").iter_lines()
+    ] == [sentence(2)]
+    [row] = csv.DictReader(io.StringIO(desk.get("/export/decisions.csv").content.decode("utf-8-sig")))
+    assert (row["decision_id"], row["note"]) == ("1", "'=1+1")
+    sheet = openpyxl.load_workbook(io.BytesIO(desk.get("/export/flags.xlsx").content)).active
+    assert sheet.max_row == 4
+
+
+def test_a_draft_is_checked_by_the_champion_of_the_moment(champion, newsroom, serve, home):
+    desk = serve()
+    assert "1 of 2 paragraphs flagged" in said(desk.post("/check", data={"draft": f"{PITY}\r\n\r\n{PLAIN}"}))
+    assert list(list_paragraphs(newsroom)) == []
+    too_long = desk.post("/check", data={"draft": "word " * 10_001})
+    assert (too_long.status_code, "Check it in parts" in too_long.text) == (400, True)
+
+    shutil.copytree(home / "models" / champion, home / "models" / "next")
+    manifest = home / "models" / "next" / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": "next", "threshold": 1.0}))
+    with newsroom.db.write() as connection:
+        registry.register(connection, "next", "default")
+        registry.promote(connection, "next", "for the test")
+    assert "0 of 1 paragraph flagged" in said(desk.post("/check", data={"draft": PITY}))
+
+
+def test_tags_are_made_on_demand_or_their_absence_is_explained(newsroom, serve, monkeypatch):
+    from pcl.services import tagging
+    from pcl.tags import Tag
+
+    class Names:
+        version = "names"
+
+        def tag(self, texts):
+            return [[Tag(0, 3, "B-ORG"), Tag(4, 11, "E-ORG"), Tag(12, 16, "O")] for _ in texts]
+
+    flags(newsroom, 1)
+    desk = serve()
+    assert re.match("Entities .*(?i:stanza)", said(desk.get("/paragraphs/1/tags")))
+    monkeypatch.setattr(tagging, "_tagger", lambda settings, source: Names())
+    assert said(desk.get("/paragraphs/1/tags")) == "Organisations The council Sentiment None found."
+
+
+def test_an_empty_desk_says_what_to_do(serve):
+    desk = serve()
+    assert "The queue is empty" in said(desk.get("/"))
+    assert "no scored paragraph" in said(desk.get("/?blind=true"))
+    assert "Not enough data" in said(desk.get("/overview"))
+    refused = said(desk.post("/check", data={"draft": PITY}))
+    assert ("There is no model yet" in refused, PITY in refused) == (True, True)
+
+
+def test_the_overview_counts(database_url, newsroom, serve):
+    yesterday = datetime.now(UTC).replace(hour=23, minute=30) - timedelta(days=1)
+    rows = [
+        {"text": f"{sentence(n)} Homeless women asked.", "url": f"https://news.example/{n}", "source": "Post"}
+        | {"published_at": yesterday.isoformat(), "score": scored(0.8)}
+        for n in range(5)
+    ]
+    ids = list(deliver(newsroom, rows).values())
+    for each, verdict in zip(ids, ["confirmed", "confirmed", "dismissed", "unsure"], strict=False):
+        judge(newsroom, "ana", each, verdict)
+    found, counts = overview(newsroom), {"confirmed": 2, "dismissed": 1, "unsure": 1, "unreviewed": 1}
+    assert {day: each for day, each in found.days.items() if each} == {yesterday.date(): counts}
+    assert (found.sources, found.communities) == ({"Post": counts}, {"homeless": counts, "women": counts})
+    assert [each.total() for each in found.backlog.values()] == [1, 0, 0, 0, 0]
+    assert (found.champion.decided, found.champion.confirmed.value) == (3, pytest.approx(2 / 3))
+    assert datetime.now(UTC) - found.last_run < timedelta(minutes=5)
+    assert "of 3 decided flags 67% 21% to 94%" in said(serve().get("/overview"))
+
+
+def test_bad_addresses_get_a_page_that_names_the_cause(serve):
+    desk = serve()
+    for path, status, cause in [
+        ("/?since=03/04/2026", 400, "its day or its month first"),
+        ("/?order=random", 422, "order"),
+        ("/flags?community=martians", 400, "poor-families"),
+        ("/flags?page=0", 422, "page"),
+        ("/paragraphs/7", 404, "no paragraph 7"),
+        (f"/paragraphs/{10**30}", 422, "paragraph_id"),
+        ("/export/flags.pdf", 422, "xlsx"),
+    ]:
+        assert (desk.get(path).status_code, cause in said(desk.get(path))) == (status, True), path
+
+
+@given(st.text(max_size=20), st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), max_size=4))
+def test_pieces_give_the_whole_text_and_mark_just_the_highlights(text, spans):
+    marks = [(letter, marked) for piece, marked in pieces(text, spans) for letter in piece]
+    assert marks == [(letter, any(a <= at < b for a, b in spans)) for at, letter in enumerate(text)]

@@ -1,0 +1,150 @@
+import io
+import json
+import signal
+import socket
+import subprocess
+import sys
+from datetime import timedelta
+
+import httpx
+import pytest
+
+from pcl.services import accounts
+from pcl.services.decisions import list_decisions
+from pcl.web.app import MAX_REQUEST_BYTES
+from pcl.web.server import Address
+from tests.newsroom import flags
+from tests.support import CHECKOUT
+
+PASSWORD = "a long password"
+DECISION = {"paragraph_id": 1, "verdict": "dismissed"}
+
+
+def sign_in(desk, name="ben", password=PASSWORD, **query):
+    return desk.post("/sign-in", data={"name": name, "password": password}, params=query)
+
+
+def test_other_names_and_other_sites_are_refused(newsroom, serve):
+    flags(newsroom, 1)
+    desk = serve()
+    hosts = {"localhost:1": 200, "[::1]": 200, "other.example": 400, "localhost.other.example": 400, "[": 400}
+    assert {host: desk.get("/flags", headers={"Host": host}).status_code for host in hosts} == hosts
+    for foreign in ({"Origin": "http://localhost:1"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+        assert desk.post("/decide", data=DECISION, headers=foreign).status_code == 403
+        assert desk.post("/api/decisions", json=DECISION, headers=foreign).status_code == 403
+    del desk.headers["Origin"]
+    assert desk.post("/decide", data=DECISION).status_code == 403
+    assert desk.post("/api/decisions", content=json.dumps(DECISION)).status_code == 422
+    assert desk.get("/api/flags", headers={"X-Forwarded-For": "127.0.0.1"}).status_code == 401
+    assert list(list_decisions(newsroom)) == []
+
+
+def test_responses_carry_the_policy_and_requests_have_a_limit(serve):
+    desk = serve()
+    for path in ("/", "/docs", "/api/flags", "/static/desk.js", "/nothing"):
+        assert "default-src 'none'" in desk.get(path).headers["Content-Security-Policy"]
+    large, form = b"x" * (MAX_REQUEST_BYTES + 1), {"Content-Type": "application/x-www-form-urlencoded"}
+    assert desk.post("/check", content=large, headers=form).status_code == 413
+    assert desk.post("/api/decisions", content=iter([large])).status_code == 413
+
+
+def test_with_an_account_every_route_but_signing_in_needs_one(database_url, newsroom, serve):
+    flags(newsroom, 1)
+    desk = serve()
+    accounts.add_account(newsroom, "Ben", PASSWORD)
+    pages = "/ /flags /check /overview /docs /paragraphs/1 /paragraphs/1/tags /export/flags.csv"
+    forms = "/decide /undo/1 /bring-back /check /paragraphs/decide /paragraphs/undo/1"
+    refused = [*map(desk.get, pages.split()), *(desk.post(path, data=DECISION) for path in forms.split())]
+    assert {response.headers["Location"].partition("?")[0] for response in refused} == {"/sign-in"}
+    for path, methods in desk.get("/openapi.json").json()["paths"].items():
+        for method in methods:
+            assert desk.request(method, path.format(paragraph_id=1, decision_id=1)).status_code == 401
+
+    assert sign_in(desk, next="//other.example").headers["Location"] == "/"
+    signed_in = sign_in(desk, " BEN ", next="/flags?page=2")
+    assert signed_in.headers["Location"] == "/flags?page=2"
+    assert all(each in signed_in.headers["Set-Cookie"] for each in ("HttpOnly", "SameSite=lax"))
+    desk.post("/decide", data=DECISION)
+    assert [row["moderator"] for row in list_decisions(newsroom)] == ["ben"]
+    secret = desk.cookies["pcl_session"]
+    desk.post("/sign-out")
+    assert desk.get("/", headers={"Cookie": f"pcl_session={secret}"}).status_code == 303
+
+
+def test_wrong_tries_pause_signing_in_and_sessions_expire(newsroom, serve, monkeypatch):
+    accounts.add_account(newsroom, "ben", PASSWORD)
+    desk = serve()
+    assert sign_in(desk, "nobody").status_code == 403
+    assert [sign_in(desk, password="wrong").status_code for _ in range(6)] == [403] * 5 + [429]
+    assert sign_in(desk).status_code == 429
+    monkeypatch.setattr(accounts, "PAUSE", timedelta(0))
+    assert sign_in(desk).status_code == 303
+    monkeypatch.setattr(accounts, "SESSION", timedelta(0))
+    assert accounts.holder(newsroom, "session", accounts.sign_in(newsroom, "ben", PASSWORD, "")) is None
+
+
+def test_managing_accounts_and_tokens(newsroom, serve, pcl, monkeypatch, home):
+    def with_password(password, *arguments):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(f"{password}\r\n"))
+        return pcl("users", *arguments)
+
+    assert "at least 12" in with_password("short", "add", "ben").err
+    assert with_password(PASSWORD, "add", "ben").code == 0
+    assert "already" in with_password(PASSWORD, "add", "BEN").err
+    assert pcl("users", "add", "cms", "--no-password").code == 0
+    token = pcl("users", "token", "cms").out.strip()
+    listed = map(json.loads, pcl("users", "list", "--format", "jsonl").out.splitlines())
+    assert [(each["name"], each["signs_in"], each["tokens"]) for each in listed] == [
+        ("ben", True, 0),
+        ("cms", False, 1),
+    ]
+    desk, bearer = serve(names=("desk.example",)), {"Authorization": f"Bearer {token}"}
+    assert sign_in(desk, "cms", "").status_code == 403
+    assert desk.get("/api/flags", headers=bearer | {"Host": "desk.example"}).status_code == 200
+    pcl("users", "revoke", "cms")
+    assert desk.get("/api/flags", headers=bearer).status_code == 401
+
+    sign_in(desk)
+    stored = b"".join(file.read_bytes() for file in home.glob("pcl.db*"))
+    assert not any(secret.encode() in stored for secret in (PASSWORD, token, desk.cookies["pcl_session"]))
+    with_password("another long one", "password", "ben")
+    assert desk.get("/").status_code == 303
+    sign_in(desk, password="another long one")
+    assert desk.get("/").status_code == 200
+    assert [pcl("users", "remove", name).code for name in ("ben", "cms", "cms")] == [0, 0, 1]
+    assert desk.get("/").status_code == 303, "a shared desk stays shut with no account left"
+
+
+def test_a_desk_for_other_machines_needs_accounts(pcl, monkeypatch):
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it went on to listen"))
+    for options in (
+        ["--host", "0.0.0.0"],
+        ["--host", "::"],
+        ["--host", ""],
+        ["--allow-host", "desk.example"],
+    ):
+        result = pcl("review", *options)
+        assert (result.code, "pcl users add" in result.err) == (1, True)
+    assert Address().shared_names() == Address("localhost").shared_names() == ()
+
+
+def test_a_taken_port_and_a_bad_certificate_are_named(pcl):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Choose another --port" in pcl("review", "--port", taken.getsockname()[1]).err
+    assert "can't be read as PEM" in pcl("review", "--port", 0, "--certificate", __file__).err
+
+
+def test_the_command_serves_on_loopback_without_pytorch_and_stops_on_ctrl_c(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "pcl", "review", "--port", "0", "--name", "Ana"]
+    with (
+        (tmp_path / "log").open("w") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, cwd=CHECKOUT) as process,
+    ):
+        try:
+            url = process.stdout.readline().split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            assert "<bdi>ana</bdi>" in httpx.get(url, timeout=60, trust_env=False).text
+        finally:
+            process.send_signal(signal.SIGINT)
+    told = (tmp_path / "log").read_text()
+    assert (process.returncode, "Traceback" in told, " torch\n" in told) == (0, False, False)
