@@ -79,7 +79,7 @@ def _summary(truth: float, shares: Sequence[Share | None]) -> Coverage:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with the Don't Patronize Me files")
-    parser.add_argument("--audits", type=int, default=1000, help="for each size")
+    parser.add_argument("--audits", type=int, default=2000, help="for each size")
     options = parser.parse_args()
     dense = scored(options.folder)
     # Everyday news has far less to find: here each rightly cleared paragraph stands ten times.

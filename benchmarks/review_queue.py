@@ -24,7 +24,7 @@ from pcl.services.workspace import Workspace
 from pcl.settings import Settings
 
 SMALL = 10_000
-ORDERS = ("uncertainty", "likelihood", "oldest")
+ORDERS = ("uncertainty", "likelihood", "oldest", "newest")
 
 _THEN = "'2026-01-01 00:00:00'"
 _NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"

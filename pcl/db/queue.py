@@ -18,23 +18,24 @@ Lane = Literal["queue", "audit", "second"]
 
 _OPEN_DRAWS = 200  # how far back to look for a draw that nobody has answered
 
-# Each is the order of one of the queue's indexes.
-_ORDERS: dict[Order, tuple[Any, ...]] = {
-    "likelihood": (scores.c.probability.desc(), scores.c.paragraph_id.desc()),
-    "uncertainty": (
+# Each is the order of one of the queue's indexes. `reviewed` leads it, and is matched as a range: given an
+# equality, PostgreSQL may walk another index instead, past every paragraph that is decided or not flagged.
+_WAITING = scores.c.reviewed < sa.literal_column("TRUE")
+_ORDERS: dict[Order, list[Any]] = {
+    "likelihood": [each.desc() for each in scores.c["reviewed", "probability", "paragraph_id"]],
+    "uncertainty": [
+        scores.c.reviewed.desc(),
         scores.c.uncertainty.desc().nulls_last(),
         scores.c.probability.desc(),
         scores.c.paragraph_id.desc(),
-    ),
-    "oldest": (scores.c.paragraph_id,),
-    "newest": (scores.c.paragraph_id.desc(),),
+    ],
+    "oldest": [scores.c.reviewed, scores.c.paragraph_id],
+    "newest": [scores.c.reviewed.desc(), scores.c.paragraph_id.desc()],
 }
 _CURRENT = sa.select(paragraphs.c.id).where(paragraphs.c.superseded_at.is_(None))
 _UNDECIDED = _CURRENT.where(~sa.exists().where(search.ITS_REVIEW))
 _FLAGS = (
-    _UNDECIDED.join_from(scores, paragraphs)
-    .join(articles)
-    .where(scores.c.flagged == sa.true(), scores.c.reviewed == sa.false())
+    _UNDECIDED.join_from(scores, paragraphs).join(articles).where(scores.c.flagged == sa.true(), _WAITING)
 )
 
 

@@ -18,7 +18,6 @@ from pcl.evaluation import Bools, Floats
 KEEP_RATES = {"flagged": 1.0, "near": 0.6, "low": 0.25, "lowest": 0.08}
 MIN_PARAGRAPHS = 30
 
-_SIMULATIONS = 4000
 _Z = 1.96
 
 
@@ -58,19 +57,19 @@ def keep(rng: random.Random, stratum: str, ids: int) -> float | None:
 
 
 def estimate(answers: Sequence[Answer]) -> Audit:
-    """Each answer weighs the inverse of its chance. The intervals are from a Bayesian bootstrap."""
+    """Each answer weighs the inverse of its chance. With equal weights, the intervals are Jeffreys'."""
     paragraphs = len({answer.paragraph for answer in answers})
     if paragraphs < MIN_PARAGRAPHS:
         return Audit(paragraphs)
     _, chance, flagged, patronizing = map(np.array, zip(*answers, strict=True))
     if not flagged.any():
         return Audit(paragraphs)
-    weights, rng = chance.max() / chance, np.random.default_rng(0)
-    hits, false_alarms, misses = (
-        _total(weights[side], truth[side], rng)
-        for side, truth in ((flagged, patronizing), (flagged, ~patronizing), (~flagged, patronizing))
-    )
-    return Audit(paragraphs, _share(hits, false_alarms), None if flagged.all() else _share(hits, misses))
+    weights = chance.max() / chance
+    hits = _total(weights[flagged], patronizing[flagged])
+    precision = _share(hits, _total(weights[flagged], ~patronizing[flagged]))
+    if flagged.all():
+        return Audit(paragraphs, precision)
+    return Audit(paragraphs, precision, _share(hits, _total(weights[~flagged], patronizing[~flagged])))
 
 
 def proportion(count: int, total: int) -> Share | None:
@@ -92,29 +91,29 @@ def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
 
 
 class _Total(NamedTuple):
+    """The weight of some answers, and a gamma distribution for what it stands for."""
+
     seen: float
-    simulated: Floats
+    shape: float
+    scale: float
 
 
-def _total(weights: Floats, counted: Bools, rng: np.random.Generator) -> _Total:
-    """The weight of the counted answers, and a gamma distribution with the bootstrap's mean and variance.
+def _total(weights: Floats, counted: Bools) -> _Total:
+    """Half an unseen answer of typical weight is added, as in Jeffreys' prior.
 
-    Half an unseen answer of typical weight is added, as in Jeffreys' prior. Without it, a sample that
-    happens to hold no miss would claim that there is none.
+    Without it, a sample that happens to hold no miss would claim that there is none.
     """
-    if not weights.size:
-        return _Total(0, np.zeros(_SIMULATIONS))
     typical, seen = (weights**2).sum() / weights.sum(), weights[counted]
-    simulated = rng.gamma(0.5, typical, _SIMULATIONS)
-    if seen.size:
-        scale = (seen**2).sum() / seen.sum()
-        simulated += rng.gamma(seen.sum() / scale, scale, _SIMULATIONS)
-    return _Total(float(seen.sum()), simulated)
+    mean, variance = seen.sum() + typical / 2, (seen**2).sum() + typical**2 / 2
+    return _Total(float(seen.sum()), float(mean**2 / variance), float(variance / mean))
 
 
 def _share(part: _Total, rest: _Total) -> Share | None:
+    from scipy.special import betaincinv  # slow to import, and a draw doesn't need it
+
     if not part.seen + rest.seen:
         return None
     value = part.seen / (part.seen + rest.seen)
-    low, high = np.quantile(part.simulated / (part.simulated + rest.simulated), [0.025, 0.975])
+    beta = betaincinv(part.shape, rest.shape, [0.025, 0.975])
+    low, high = part.scale * beta / (part.scale * beta + rest.scale * (1 - beta))
     return Share(value, min(float(low), value), max(float(high), value))

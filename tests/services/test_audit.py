@@ -50,7 +50,7 @@ def test_the_audit_finds_what_the_flags_hide_even_when_all_flags_are_decided(wor
     assert Counter(draw.stratum for draw in draws).keys() == KEEP_RATES.keys()
     assert all(draw.sampling_probability == KEEP_RATES[draw.stratum] / max(ids) for draw in draws)
     audit = audits(workspace)["v1"]
-    assert 0.25 < audit.recall.low < 30 / 60 < audit.recall.high < 0.85
+    assert audit.recall.low < 30 / 60 < audit.recall.high < audit.recall.low + 0.5
     assert audit.precision.low < 30 / 40 < audit.precision.high
 
     rescore(workspace, {each: scored(0.9 if each in patronizing else 0.01) for each in ids}, "v2")
@@ -105,6 +105,6 @@ def test_kappa_is_cohens():
 
 def test_with_dpm_as_the_moderator_the_intervals_cover_as_often_as_they_claim():
     news = audit_coverage.scored(shared_data("dont-patronize-me"))
-    for found in audit_coverage.coverage(news, draws=200, audits=400).values():
+    for found in audit_coverage.coverage(news, draws=200, audits=1000).values():
         assert 0.92 <= found.covered <= 0.98
         assert found.mean == pytest.approx(found.truth, abs=0.03)
