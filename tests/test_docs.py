@@ -49,6 +49,6 @@ def test_every_option_and_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
-        text = (PAGES[page].parent / (target or page)).read_text(encoding="utf-8")
+        text = (PAGES[page].parent / (target or page)).read_text(encoding="utf-8", errors="replace")
         headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

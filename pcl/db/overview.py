@@ -1,5 +1,6 @@
 """Counts for the overview."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -12,16 +13,15 @@ from pcl.db.tables.views import decisions, flagged_paragraphs
 _flag = flagged_paragraphs.c
 
 
-def flags_by(connection: sa.Connection, *columns: str) -> list[sa.Row[Any]]:
-    """Those columns, the review status and a count. `day` is the date in UTC, as text."""
+def flags(connection: sa.Connection) -> list[tuple[Any, ...]]:
+    """Each day (in UTC, as text), source, communities and review status, with its count."""
     moment = sa.func.coalesce(_flag.published_at, _flag.ingested_at)
     if connection.dialect.name == "postgresql":
         day = sa.func.to_char(sa.func.timezone("UTC", moment), "YYYY-MM-DD")
     else:
         day = sa.func.date(moment)
     rows = sa.select(day.label("day"), *_flag["source", "communities", "review_status"]).subquery()
-    keys = rows.c[*columns, "review_status"]
-    return list(connection.execute(sa.select(*keys, sa.func.count()).group_by(*keys)))
+    return list(map(tuple, connection.execute(sa.select(rows, sa.func.count()).group_by(*rows.c))))
 
 
 def backlog(connection: sa.Connection, cuts: Sequence[datetime]) -> tuple[datetime | None, list[int]]:
@@ -32,11 +32,11 @@ def backlog(connection: sa.Connection, cuts: Sequence[datetime]) -> tuple[dateti
     return oldest, counts
 
 
-def verdicts_by_version(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """Standing verdicts, by the model version and whether it had flagged the text, with a count."""
+def verdicts_by_version(connection: sa.Connection) -> Counter[tuple[str | None, bool | None, str]]:
+    """Standing verdicts, by the model version, whether it had flagged the text, and the verdict."""
     keys = decisions.c["model_version", "flagged", "verdict"]
     query = sa.select(*keys, sa.func.count()).where(decisions.c.state == "stands").group_by(*keys)
-    return list(connection.execute(query))
+    return Counter({tuple(row[:3]): row[3] for row in connection.execute(query)})
 
 
 def last_scored(connection: sa.Connection) -> datetime | None:

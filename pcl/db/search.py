@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pcl.db.engine import stream
 from pcl.db.tables.labels import tags
-from pcl.db.tables.models import scores, thresholds
+from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import reviews
 from pcl.db.tables.views import scored_paragraphs
@@ -125,11 +125,6 @@ def stored_tags(connection: sa.Connection, digest: str, source: Source) -> list[
     )
     spans = connection.scalar(query.order_by(tags.c.tagger).limit(1))
     return None if spans is None else [Tag(*span) for span in spans]
-
-
-def last_threshold_change(connection: sa.Connection) -> int | None:
-    change: int | None = connection.scalar(sa.select(sa.func.max(thresholds.c.id)))
-    return change
 
 
 def _matching(search: Search) -> sa.Select[Any]:

@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pcl.db import search
+from pcl.db import registry, search
 from pcl.errors import InputError, SourceUnavailableError
 from pcl.formats.values import paragraphs
 from pcl.records import Score
@@ -17,7 +17,7 @@ from pcl.services.workspace import Workspace
 from pcl.tags import Source, Tag
 
 if TYPE_CHECKING:
-    from pcl.services.score import Model
+    from pcl.services.model import Model
 
 MAX_DRAFT_CHARACTERS = 50_000
 MAX_DRAFT_PARAGRAPHS = 300
@@ -36,7 +36,7 @@ class Assistant:
         self.workspace = workspace
         self._lock = threading.Lock()
         self._model: Model | None = None
-        self._loaded: tuple[str, int | None] | None = None
+        self._loaded: object = None  # the version, and any threshold set for it
 
     def check(self, draft: str) -> list[tuple[str, Score]]:
         """Each paragraph with the champion's score. Nothing is stored."""
@@ -62,9 +62,9 @@ class Assistant:
     def _champion(self) -> "Model":
         version = manifest_of(self.workspace).version
         with self.workspace.db.read() as connection:
-            wanted = (version, search.last_threshold_change(connection))
+            wanted = (version, registry.threshold(connection, version))
         if self._model is None or self._loaded != wanted:
-            from pcl.services.score import Model
+            from pcl.services.model import Model
 
             self._model = None  # so that two are never in memory
             self._model, self._loaded = Model(self.workspace, version), wanted

@@ -49,13 +49,13 @@ def overview(workspace: Workspace) -> Overview:
     communities: dict[str, Statuses] = defaultdict(Counter)
     sources: dict[str, Statuses] = defaultdict(Counter)
     with workspace.db.read() as connection:
-        for day, source, named, status, count in counts.flags_by(connection, "day", "source", "communities"):
+        for day, source, named, status, count in counts.flags(connection):
             days[day][status] += count
             sources[source or ""][status] += count
             for community in names(named) or ("",):
                 communities[community][status] += count
         oldest, older = counts.backlog(connection, [now - age for age in _AGE_CUTS])
-        verdicts = Counter({tuple(key): count for *key, count in counts.verdicts_by_version(connection)})
+        verdicts = counts.verdicts_by_version(connection)
         registered = [each.version for each in reversed(registry.versions(connection))]
         champion, last_run = registry.champion(connection), counts.last_scored(connection)
 

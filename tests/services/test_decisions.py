@@ -1,3 +1,4 @@
+import json
 import random
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +13,7 @@ from pcl.services.labels import Imported, has_labels, holdout_labels, import_lab
 from pcl.services.queue import Empty
 from pcl.services.registry import manifest_of
 from pcl.services.workspace import open_workspace
+from tests import tiny
 from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, statuses, take
 from tests.support import write_jsonl
 
@@ -170,6 +172,19 @@ def test_an_imported_label_gives_way_only_to_a_decision_that_contradicts_it(work
     judge(workspace, "ana", second, "dismissed")
     found = sorted((label.text, label.grade) for label in training_labels(workspace, "labels"))
     assert found == [(sentence(0), 3), (sentence(1), 0)]
+
+
+def test_decisions_alone_train_a_model(home, encoder, pcl):
+    tiny.write_recipes(home, encoder)
+    truth = {label.text: label.positive for label in tiny.make_labels(300)}
+    with open_workspace() as workspace:
+        ids = deliver(workspace, [{"text": text, "id": n} for n, text in enumerate(truth)])
+        for text, each in ids.items():
+            judge(workspace, "ana", each, "confirmed" if truth[text] else "dismissed")
+    assert pcl("train").code == 0
+    result = pcl("evaluate", "--format", "json")
+    assert result.code == 0, result.err
+    assert json.loads(result.out)["f1"] > 0.8
 
 
 def test_flags_stored_under_the_first_schema_can_be_reviewed(database_url, home, trained_folder):

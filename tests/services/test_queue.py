@@ -106,6 +106,15 @@ def test_the_queue_follows_a_moved_threshold(workspace):
     assert take(workspace, "ana") == second
 
 
+def test_a_decided_paragraph_stays_out_when_its_score_is_dropped_and_made_anew(workspace):
+    [only] = flags(workspace, 1)
+    judge(workspace, "ana", only, "dismissed")
+    with workspace.db.write() as connection:
+        connection.exec_driver_sql("DELETE FROM scores")
+    rescore(workspace, {only: scored(0.9)})
+    assert take(workspace, "ana") == Empty(0, 0)
+
+
 MODERATOR = """
 import json, sys
 from pcl.services.decisions import Decision, Rules, decide

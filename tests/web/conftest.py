@@ -34,7 +34,6 @@ def serve(newsroom):
                 headers={"Origin": server.url},
                 timeout=120,
                 trust_env=False,
-                verify=False,
             )
             return stack.enter_context(client)
 

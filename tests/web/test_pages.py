@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcl.db import registry
+from pcl.records import Goal
 from pcl.services.decisions import list_decisions
 from pcl.services.flags import list_paragraphs
 from pcl.services.overview import overview
@@ -85,13 +86,17 @@ def test_a_draft_is_checked_by_the_champion_of_the_moment(champion, newsroom, se
     too_long = desk.post("/check", data={"draft": "word " * 10_001})
     assert (too_long.status_code, "Check it in parts" in too_long.text) == (400, True)
 
+    with newsroom.db.write() as connection:
+        registry.set_threshold(connection, champion, Goal("precision", 1.0), 1.0)
+    assert "0 of 1 paragraph flagged" in said(desk.post("/check", data={"draft": PITY}))
+
     shutil.copytree(home / "models" / champion, home / "models" / "next")
     manifest = home / "models" / "next" / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": "next", "threshold": 1.0}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": "next"}))
     with newsroom.db.write() as connection:
         registry.register(connection, "next", "default")
         registry.promote(connection, "next", "for the test")
-    assert "0 of 1 paragraph flagged" in said(desk.post("/check", data={"draft": PITY}))
+    assert "1 of 1 paragraph flagged" in said(desk.post("/check", data={"draft": PITY}))
 
 
 def test_tags_are_made_on_demand_or_their_absence_is_explained(newsroom, serve, monkeypatch):
