@@ -32,7 +32,8 @@ def deliver(workspace, rows, file=None):
     ingest(workspace, [write_jsonl(path, [{k: v for k, v in row.items() if k != "score"} for row in rows])])
     stored = list(list_paragraphs(workspace))
     given = {row["text"]: row["score"] for row in rows if "score" in row}
-    rescore(workspace, {row["paragraph_id"]: given[row["text"]] for row in stored if row["text"] in given})
+    if found := {row["paragraph_id"]: given[row["text"]] for row in stored if row["text"] in given}:
+        rescore(workspace, found)
     return {row["text"]: row["paragraph_id"] for row in stored}
 
 

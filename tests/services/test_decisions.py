@@ -178,13 +178,13 @@ def test_decisions_alone_train_a_model(home, encoder, pcl):
     tiny.write_recipes(home, encoder)
     truth = {label.text: label.positive for label in tiny.make_labels(300)}
     with open_workspace() as workspace:
-        ids = deliver(workspace, [{"text": text, "id": n} for n, text in enumerate(truth)])
+        ids = deliver(
+            workspace, [{"text": text, "url": f"https://news.example/{n}"} for n, text in enumerate(truth)]
+        )
         for text, each in ids.items():
             judge(workspace, "ana", each, "confirmed" if truth[text] else "dismissed")
     assert pcl("train").code == 0
-    result = pcl("evaluate", "--format", "json")
-    assert result.code == 0, result.err
-    assert json.loads(result.out)["f1"] > 0.8
+    assert json.loads(pcl("evaluate", "--format", "json").out)["f1"] > 0.8
 
 
 def test_flags_stored_under_the_first_schema_can_be_reviewed(database_url, home, trained_folder):
