@@ -50,7 +50,8 @@ def test_undo_walks_back_and_a_held_key_decides_once(newsroom, serve, page):
         page.keyboard.down("c")
     page.keyboard.down("c")
     page.keyboard.up("c")
-    page.keyboard.press("Control+c")
+    for key in ("Control+c", "?", "c", "?"):  # copying, and reading the list of keys
+        page.keyboard.press(key)
     press(page, "d")
     assert list(statuses(newsroom).values()) == ["confirmed", "dismissed", "unreviewed"]
     for number in (1, 0):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcl.db import registry
-from pcl.records import Goal
+from pcl.records import Goal, Score
 from pcl.services.decisions import list_decisions
 from pcl.services.flags import list_paragraphs
 from pcl.services.overview import overview
@@ -65,6 +65,15 @@ def test_any_paragraph_can_be_found_and_reported_as_a_miss(database_url, newsroo
     assert (row["via"], row["flagged"], overview(newsroom).misses) == ("list", False, 1)
     desk.post(f"/paragraphs/undo/{row['decision_id']}")
     assert statuses(newsroom)[miss] == "unreviewed"
+
+
+def test_a_paragraph_without_a_score_never_looks_clean(newsroom, serve):
+    foreign = {"text": "Le conseil a voté le budget.", "score": Score(not_scored_reason="it is in French")}
+    deliver(newsroom, [foreign, {"text": sentence(0)}])
+    desk = serve()
+    assert said(desk.get("/flags?show=all")).count("Not scored") == 2
+    assert "Not scored It is in French." in said(desk.get("/paragraphs/1"))
+    assert "Not scored It waits for the next run." in said(desk.get("/paragraphs/2"))
 
 
 def test_downloads_follow_the_search(newsroom, serve):

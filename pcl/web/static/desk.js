@@ -15,6 +15,7 @@ document.addEventListener("keydown", (event) => {
   }
   // A key that is held down must not decide on paragraphs unread.
   if (event.repeat || localStorage.getItem("keys") === "off") return;
+  if (event.key !== "?" && document.querySelector("#keys:popover-open")) return;
   for (const element of document.querySelectorAll("[data-key]")) {
     if (element.dataset.key !== event.key.toLowerCase()) continue;
     event.preventDefault();
