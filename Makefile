@@ -7,7 +7,7 @@ run: setup
 	$(BIN)/pcl run examples/news
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

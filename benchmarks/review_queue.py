@@ -1,77 +1,16 @@
-"""What the next item costs with many paragraphs stored, beside 10,000.
-
-One paragraph in a hundred is flagged, and the half of the flags that leads each order is already decided.
-PostgreSQL is measured too if PCL_TEST_POSTGRES_URL names a server.
-"""
+"""What the next item costs with many paragraphs stored, beside 10,000."""
 
 import argparse
-import os
 import random
 import statistics
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
-from secrets import token_hex
 
-import sqlalchemy as sa
-
-from pcl.db import Database
+from benchmarks.databases import SMALL, filled, servers
 from pcl.services.decisions import Decision, Rules, decide, undo
 from pcl.services.queue import Asked, Item, next_item
 from pcl.services.workspace import Workspace
-from pcl.settings import Settings
 
-SMALL = 10_000
 ORDERS = ("uncertainty", "likelihood", "oldest", "newest")
-
-_THEN = "'2026-01-01 00:00:00'"
-_NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"
-_TEXT = "The council said on Monday that its report on housing would be published in the spring. " * 2
-
-
-def fill(db: Database, size: int) -> None:
-    falling = f"(1 - id * 1.0 / {size})"
-    statements = [
-        "files (id, path) VALUES (1, 'news.jsonl')",
-        f"models (version, recipe, created_at) VALUES ('v1', 'default', {_THEN})",
-        f"articles (id, key, source) {_NUMBERS.format(size // 10)} "
-        "SELECT n, 'a' || n, 'Outlet ' || (n / 1000) FROM numbers",
-        "paragraphs (id, article_id, position, text, digest, communities, file_id, line, ingested_at) "
-        f"{_NUMBERS.format(size)} "
-        f"SELECT n, (n + 9) / 10, n, '{_TEXT}' || n, 'd' || n, '', 1, n, {_THEN} FROM numbers",
-        "scores (paragraph_id, model_version, probability, uncertainty, flagged, threshold, scored_at, "
-        f"reviewed) SELECT id, 'v1', CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
-        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, 0.3, {_THEN}, flag AND id <= {size // 2} "
-        "FROM (SELECT id, id = id / 100 * 100 AS flag FROM paragraphs) AS marked",
-        "review_log (paragraph_id, article_id, digest, text, fingerprint, moderator, decided_at, verdict, "
-        f"via, overrules) SELECT id, article_id, digest, text, digest, 'me', {_THEN}, 'confirmed', 'queue', "
-        "FALSE FROM paragraphs JOIN scores ON paragraph_id = id WHERE reviewed",
-        "reviews (article_id, digest, decision_id, status) "
-        "SELECT article_id, digest, id, verdict FROM review_log",
-    ]
-    with db.write() as connection:
-        for statement in statements:
-            connection.exec_driver_sql(f"INSERT INTO {statement}")
-        if connection.dialect.name == "postgresql":  # as autovacuum soon would
-            connection.exec_driver_sql("ANALYZE")
-
-
-@contextmanager
-def filled(server: str | None, size: int) -> Iterator[Workspace]:
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url: str | Path = home / "pcl.db"
-        if server:
-            engine, name = sa.create_engine(server, isolation_level="AUTOCOMMIT"), f"pcl_{token_hex(6)}"
-            admin = stack.enter_context(engine.connect())
-            admin.exec_driver_sql(f"CREATE DATABASE {name}")
-            stack.callback(admin.exec_driver_sql, f"DROP DATABASE {name} WITH (FORCE)")
-            url = engine.url.set(database=name).render_as_string(hide_password=False)
-        db = stack.enter_context(closing(Database(url)))
-        fill(db, size)
-        yield Workspace(Settings(home=home), db)
 
 
 def turn(workspace: Workspace, asked: Asked, rules: Rules) -> float:
@@ -91,12 +30,9 @@ def main() -> None:
     parser.add_argument("--paragraphs", type=int, default=1_000_000)
     parser.add_argument("--items", type=int, default=100, help="for each order")
     options = parser.parse_args()
-    servers: dict[str, str | None] = {"SQLite": None}
-    if server := os.environ.get("PCL_TEST_POSTGRES_URL"):
-        servers["PostgreSQL"] = server
 
     print(f"{'Mean ms, audit draws included':30}{SMALL:>10,}{options.paragraphs:>12,}{'ratio':>8}")
-    for name, server in servers.items():
+    for name, server in servers().items():
         with filled(server, SMALL) as small, filled(server, options.paragraphs) as large:
             sides = [(workspace, Rules(rng=random.Random(0))) for workspace in (small, large)]
             for order in ORDERS:

@@ -48,5 +48,7 @@ scores = sa.Table(
     sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases give the same
     sa.Column("quoted", sa.Boolean),
     sa.Column("spot_check", sa.Boolean),
+    # Keeps decided flags out of the way in the queue's indexes. `reviews` has the last word.
+    required("reviewed", sa.Boolean, server_default=sa.false()),
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )

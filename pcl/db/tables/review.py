@@ -103,9 +103,6 @@ sign_in_attempts = sa.Table(
     required("tried_at", Moment, default=now),
 )
 
-# Keeps decided flags out of the way in the queue's indexes. `reviews` has the last word.
-scores.append_column(required("reviewed", sa.Boolean, server_default=sa.false()))
-
 for _name, _columns in (
     ("likelihood", [scores.c.probability]),
     ("uncertainty", [scores.c.uncertainty.nulls_first(), scores.c.probability]),

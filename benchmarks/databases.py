@@ -1,0 +1,72 @@
+"""Large databases, made in bulk.
+
+One paragraph in a hundred is flagged, and the half of the flags that leads each order is already decided.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+import sqlalchemy as sa
+
+from pcl.db import Database
+from pcl.services.workspace import Workspace
+from pcl.settings import Settings
+
+SMALL = 10_000
+
+_THEN = "'2026-01-01 00:00:00'"
+_NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"
+_TEXT = "The council said on Monday that its report on housing would be published in the spring. " * 2
+
+
+def fill(db: Database, size: int) -> None:
+    falling = f"(1 - id * 1.0 / {size})"
+    statements = [
+        "files (id, path) VALUES (1, 'news.jsonl')",
+        f"models (version, recipe, created_at) VALUES ('v1', 'default', {_THEN})",
+        f"articles (id, key, source) {_NUMBERS.format(size // 10)} "
+        "SELECT n, 'a' || n, 'Outlet ' || (n / 1000) FROM numbers",
+        "paragraphs (id, article_id, position, text, digest, communities, file_id, line, ingested_at) "
+        f"{_NUMBERS.format(size)} "
+        f"SELECT n, (n + 9) / 10, n, '{_TEXT}' || n, 'd' || n, '', 1, n, {_THEN} FROM numbers",
+        "scores (paragraph_id, model_version, probability, uncertainty, flagged, threshold, scored_at, "
+        f"reviewed) SELECT id, 'v1', CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
+        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, 0.3, {_THEN}, flag AND id <= {size // 2} "
+        "FROM (SELECT id, id = id / 100 * 100 AS flag FROM paragraphs) AS marked",
+        "review_log (paragraph_id, article_id, digest, text, fingerprint, moderator, decided_at, verdict, "
+        f"via, overrules) SELECT id, article_id, digest, text, digest, 'me', {_THEN}, 'confirmed', 'queue', "
+        "FALSE FROM paragraphs JOIN scores ON paragraph_id = id WHERE reviewed",
+        "reviews (article_id, digest, decision_id, status) "
+        "SELECT article_id, digest, id, verdict FROM review_log",
+    ]
+    with db.write() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(f"INSERT INTO {statement}")
+        if connection.dialect.name == "postgresql":  # as autovacuum soon would
+            connection.exec_driver_sql("ANALYZE")
+
+
+@contextmanager
+def filled(server: str | None, size: int) -> Iterator[Workspace]:
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url: str | Path = home / "pcl.db"
+        if server:
+            engine, name = sa.create_engine(server, isolation_level="AUTOCOMMIT"), f"pcl_{token_hex(6)}"
+            admin = stack.enter_context(engine.connect())
+            admin.exec_driver_sql(f"CREATE DATABASE {name}")
+            stack.callback(admin.exec_driver_sql, f"DROP DATABASE {name} WITH (FORCE)")
+            url = engine.url.set(database=name).render_as_string(hide_password=False)
+        db = stack.enter_context(closing(Database(url)))
+        fill(db, size)
+        yield Workspace(Settings(home=home), db)
+
+
+def servers() -> dict[str, str | None]:
+    """PostgreSQL too, if PCL_TEST_POSTGRES_URL names a server."""
+    server = os.environ.get("PCL_TEST_POSTGRES_URL")
+    return {"SQLite": None, **({"PostgreSQL": server} if server else {})}
