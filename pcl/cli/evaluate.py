@@ -12,7 +12,7 @@ from pcl.cli.output import Row, write_table
 
 if TYPE_CHECKING:
     from pcl.evaluation.predictions import Predictions
-    from pcl.evaluation.significance import Rate
+    from pcl.evaluation.rates import Rate
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcl.communities import mentioned
 from pcl.evaluation import Bools, truth_of
-from pcl.evaluation.significance import Rate
+from pcl.evaluation.rates import Rate
 from pcl.records import Label
 
 _PEOPLE = {

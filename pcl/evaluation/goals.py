@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from pcl.errors import InputError
 from pcl.evaluation.calibration import Calibration
-from pcl.evaluation.significance import Rate
+from pcl.evaluation.rates import Rate
 
 _LEAST_FLAGS = 10  # fewer say nothing of precision
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pcl.db import scores
-from pcl.evaluation.significance import Rate
+from pcl.evaluation.rates import Rate
 from pcl.services.flags import count_paragraphs
 from pcl.services.registry import champion
 from pcl.services.thresholds import current

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pcl.db import registry, scores, volume
 from pcl.errors import InputError
 from pcl.evaluation.goals import Validation
-from pcl.evaluation.significance import Rate
+from pcl.evaluation.rates import Rate
 from pcl.models.manifest import VALIDATION
 from pcl.records import Goal
 from pcl.services.registry import manifest_of, model_folder

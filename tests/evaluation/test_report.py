@@ -5,8 +5,8 @@ from pcl.communities import COMMUNITIES, mentioned
 from pcl.evaluation.fairness import neutral_sentences
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.queue import f1_after_review
+from pcl.evaluation.rates import Rate
 from pcl.evaluation.report import render_report
-from pcl.evaluation.significance import Rate
 from pcl.records import Highlight, Label, Score, Span
 
 LABELS = [

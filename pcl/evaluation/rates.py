@@ -1,0 +1,35 @@
+"""A share of counted things, with its interval."""
+
+from math import sqrt
+from typing import NamedTuple, Self
+
+from pcl.evaluation import Bools
+
+_Z = 1.96
+
+
+class Rate(NamedTuple):
+    """So many out of so many."""
+
+    hits: int
+    total: int
+
+    @classmethod
+    def of(cls, outcomes: Bools) -> Self:
+        return cls(int(outcomes.sum()), len(outcomes))
+
+    @property
+    def value(self) -> float | None:
+        return self.hits / self.total if self.total else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, at 95%. SciPy has it too, but its statistics take a second to import."""
+        hits, total = self
+        middle = (hits + _Z**2 / 2) / (total + _Z**2)
+        half = _Z * sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4) / (total + _Z**2)
+        return max(0.0, middle - half), min(1.0, middle + half)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return "unknown" if self.value is None else f"{self.value:.2f} ({low:.2f} to {high:.2f})"
