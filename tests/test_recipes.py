@@ -49,7 +49,7 @@ def test_a_wrong_option_is_named(tmp_path, content, named):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(ConfigurationError, match="default, starter"):
+    with pytest.raises(ConfigurationError, match="default, large, starter"):
         load_recipe("nope")
 
 

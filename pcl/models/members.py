@@ -52,6 +52,7 @@ def load_network(folder: Path, device: Device) -> Network:
         config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
         with no_init_weights():
             encoder: Encoder = RobertaEncoder(options, AutoModel.from_config(config))
+        encoder.words.weight.data = weights["encoder.embeddings.word_embeddings.weight"]  # injection reads it
     else:
         encoder = _word_encoder(options, weights["encoder.table.weight"])
     network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
