@@ -37,8 +37,8 @@ def news(folder: Path) -> tuple[list[str], list[str]]:
     return sides[0], [text for text in dict.fromkeys(sides[1]) if text not in seen]
 
 
-def store(workspace: Workspace, texts: Sequence[str]) -> None:
-    path = workspace.settings.home / "news.jsonl"
+def store(workspace: Workspace, texts: Sequence[str], name: str = "news") -> None:
+    path = workspace.settings.home / f"{name}.jsonl"
     path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts), encoding="utf-8")
     ingest(workspace, [path])
 

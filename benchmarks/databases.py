@@ -52,18 +52,25 @@ def fill(db: Database, size: int) -> None:
 
 @contextmanager
 def filled(server: str | None, size: int) -> Iterator[Workspace]:
+    with empty(server) as workspace:
+        fill(workspace.db, size)
+        yield workspace
+
+
+@contextmanager
+def empty(server: str | None) -> Iterator[Workspace]:
+    """A new home, with SQLite or with a new database on the server."""
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url: str | Path = home / "pcl.db"
+        url = None
         if server:
             engine, name = sa.create_engine(server, isolation_level="AUTOCOMMIT"), f"pcl_{token_hex(6)}"
             admin = stack.enter_context(engine.connect())
             admin.exec_driver_sql(f"CREATE DATABASE {name}")
             stack.callback(admin.exec_driver_sql, f"DROP DATABASE {name} WITH (FORCE)")
             url = engine.url.set(database=name).render_as_string(hide_password=False)
-        db = stack.enter_context(closing(Database(url)))
-        fill(db, size)
-        yield Workspace(Settings(home=home), db)
+        db = stack.enter_context(closing(Database(url or home / "pcl.db")))
+        yield Workspace(Settings(home=home, database_url=url), db)
 
 
 def servers() -> dict[str, str | None]:

@@ -33,6 +33,10 @@ class DatabaseError(PclError):
     """The database can't be opened or used."""
 
 
+class DatabaseUnavailableError(DatabaseError):
+    """The server went away or takes no connections. It may be restarting."""
+
+
 def first_line(error: BaseException) -> str:
     """The gist of a library's exception, to quote in a one-line message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

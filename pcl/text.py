@@ -98,6 +98,11 @@ def fingerprint(text: str) -> str:
     return digest("".join(filter(str.isalnum, _fold(text).text.casefold())))
 
 
+def plain_words(text: str) -> list[str]:
+    """In lower case, and cut at every sign, so that typography makes no difference."""
+    return re.findall(r"[^\W_]+", canonical(text).text.casefold())
+
+
 def has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
 

@@ -4,11 +4,15 @@ import csv
 import json
 import os
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+PCL = [sys.executable, "-m", "pcl"]
 
 
 def unavailable(reason):
@@ -21,6 +25,20 @@ def shared_data(name):
     if not path.exists():
         unavailable(f"needs ../shared/data/{name}")
     return path
+
+
+def run(*arguments, cwd=None, **environment):
+    """The command, in a process of its own."""
+    command = [*PCL, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 240
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return result
 
 
 def free_port():

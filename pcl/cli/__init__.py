@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pcl.cli import evaluate, export, flags, labels, models, news, review, score, train
+from pcl.cli import evaluate, export, flags, labels, models, news, operate, review, score, train
 from pcl.cli.output import inert
 from pcl.errors import PclError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (news, score, flags, review, train, evaluate):
+for group in (news, score, flags, review, train, evaluate, operate):
     app.add_typer(group.app)
 app.add_typer(labels.app, name="labels")
 app.add_typer(models.app, name="models")

@@ -1,5 +1,6 @@
 """pcl models."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -39,3 +40,61 @@ def promote(version: Annotated[str, typer.Argument(help="A model version.")]) ->
     with open_workspace() as workspace:
         promotion.promote(workspace, version, "promoted by hand")
     print(f"Version {version} is now champion. `pcl score --rescore` renews the stored scores.")
+
+
+@app.command()
+def rollback() -> None:
+    """Go back to the champion before, with its calibration and threshold."""
+    from pcl.services.promotion import roll_back
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        version = roll_back(workspace)
+    print(f"Version {version} is champion again. `pcl score --rescore` renews the stored scores.")
+
+
+@app.command()
+def log(form: Format = "table") -> None:
+    """Every promotion and rollback, with its reason."""
+    from pcl.services.promotion import promotion_log
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        write_rows(promotion_log(workspace), ["promoted_at", "version", "reason"], form)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    version: Annotated[
+        str | None, typer.Option("--version", metavar="VERSION", help="Default: the champion.")
+    ] = None,
+) -> None:
+    """Write a version's best member as a folder that the transformers pipeline loads."""
+    from pcl.services.export import export_model
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        threshold = export_model(workspace, version, folder.resolve())
+    print(f"Exported to {folder}. A score of {threshold:.3f} or more is a flag.")
+
+
+@app.command()
+def prune(
+    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the newest to keep.")] = 3,
+    unfinished: Annotated[
+        bool, typer.Option("--unfinished", help="Also drop the work of trainings that were stopped.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Name them, and delete nothing.")] = False,
+) -> None:
+    """Delete old versions' folders. The champion and the one before it always stay."""
+    from pcl.services import prune
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        versions = (
+            prune.prunable(workspace, keep)
+            if dry_run
+            else prune.prune(workspace, keep, unfinished=unfinished)
+        )
+    print(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(versions) or 'no version'}.")

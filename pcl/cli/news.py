@@ -1,6 +1,7 @@
 """From files to the database: run, ingest and enrich."""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, cast
 
 import typer
@@ -53,10 +54,11 @@ def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates =
     inputs = checked_inputs(inputs)
 
     from pcl.services import ingest
+    from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        ingested = ingest.ingest(workspace, inputs, text_column, dates)
+        ingested = run_step(workspace, "ingest", lambda: ingest.ingest(workspace, inputs, text_column, dates))
     print(f"Paragraphs: {ingested}.")
     raise typer.Exit(bool(ingested.rejected))
 
@@ -74,10 +76,12 @@ def enrich(
     """Tag flagged paragraphs, and those the champion needs tags for."""
     from pcl.recipes import load_recipe
     from pcl.services import enrich
+    from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 
     sources = [cast(Source, str(name)) for name in source or ()]
     with open_workspace() as workspace:
         loaded = load_recipe(recipe, workspace.settings.recipes_folder) if recipe else None
-        enriched = enrich.enrich(workspace, sources=sources, recipe=loaded, everything=everything)
+        work = partial(enrich.enrich, workspace, sources=sources, recipe=loaded, everything=everything)
+        enriched = run_step(workspace, "enrich", work)
     print(f"Texts, counted once for each source: {enriched}.")

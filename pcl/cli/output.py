@@ -49,6 +49,11 @@ def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None
     console.print(table)
 
 
+def write_pairs(pairs: Mapping[str, object]) -> None:
+    for name, value in pairs.items():
+        print(inert(f"{name:23}{f'{value:.3f}' if isinstance(value, float) else value}"), flush=True)
+
+
 _NARROW = ("probability", "flagged", "version")
 
 

@@ -2,11 +2,11 @@
 
 import logging
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from pcl.cli import desk
 from pcl.cli.options import Format
 from pcl.cli.output import write_rows
 
@@ -19,21 +19,13 @@ app.add_typer(users, name="users")
 Name = Annotated[str, typer.Argument(help="The account's name, as the log will show it.")]
 
 
-def _file(help: str) -> Any:
-    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
-
-
 @app.command()
 def review(
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs accounts.")
-    ] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that others reach the desk by.")
-    ] = None,
-    certificate: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
-    key: Annotated[Path | None, _file("The certificate's key, if it is in a file of its own.")] = None,
+    port: desk.Port = 8000,
+    host: desk.Host = "127.0.0.1",
+    allow_host: desk.AllowHost = None,
+    certificate: desk.Certificate = None,
+    key: desk.Key = None,
     name: Annotated[
         str | None,
         typer.Option("--name", metavar="NAME", help="You, while there are no accounts. Default: your login."),
@@ -54,11 +46,9 @@ def review(
 
     from pcl.services.decisions import Rules
     from pcl.services.workspace import open_workspace
-    from pcl.web.server import Address, DeskServer
+    from pcl.web.server import DeskServer
 
-    if key and not certificate:
-        raise typer.BadParameter("it needs --certificate", param_hint="--key")
-    address = Address(host, port, tuple(allow_host or ()), certificate, key)
+    address = desk.address(host, port, allow_host, certificate, key)
     rules = Rules(timedelta(minutes=hold_minutes), audit_share, second_share)
     with open_workspace() as workspace:
         server = DeskServer(workspace, address, rules, name)

@@ -1,16 +1,13 @@
-"""score, threshold and status."""
+"""score and threshold."""
 
-import json
 import logging
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
+from pcl.cli.output import write_pairs
 from pcl.records import Goal
-
-if TYPE_CHECKING:
-    from pcl.services.status import Screening
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +22,15 @@ def score(
     rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
 ) -> None:
     """Score the paragraphs that have no score yet, with the champion."""
+    from pcl.services.registry import manifest_of
+    from pcl.services.runs import run_step
     from pcl.services.score import score_paragraphs
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        print(f"Paragraphs: {score_paragraphs(workspace, rescore=rescore, exhaustive=exhaustive)}.")
+        version = manifest_of(workspace).version  # a retry keeps it
+        work = partial(score_paragraphs, workspace, version, rescore=rescore, exhaustive=exhaustive)
+        print(f"Paragraphs: {run_step(workspace, 'score', work)}.")
 
 
 def _goal(help: str, metavar: str = "X", most: float = 1) -> Any:
@@ -70,7 +71,7 @@ def threshold(
         else:
             expected = outlook(workspace, goals[0] if goals else None)
     volume = expected.flags_a_day
-    _write_pairs(
+    write_pairs(
         {
             "Goal": expected.goal,
             "Threshold": expected.threshold,
@@ -79,40 +80,3 @@ def threshold(
             "Expected flags a day": "unknown until news is scored" if volume is None else f"{volume:,.1f}",
         }
     )
-
-
-@app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
-    """The champion, the backlog, and how many flags the screen is missing."""
-    from pcl.services.status import status
-    from pcl.services.workspace import open_workspace
-
-    with open_workspace() as workspace:
-        found = status(workspace)
-    if as_json:
-        print(json.dumps(asdict(found), indent=2))
-        return
-    _write_pairs(
-        {
-            "Champion": found.champion or "none yet: `pcl train` makes one",
-            "Threshold": found.threshold and f"{found.threshold:.3f}, for {found.goal}",
-            "Paragraphs": f"{found.paragraphs:,}, of which {found.pending:,} wait for a score",
-            "Flags": f"{found.flagged:,}",
-            "Cleared by the screen": found.screen and f"{found.screen.cleared:,}",
-            "Flags it is missing": found.screen and _misses(found.screen),
-        }
-    )
-
-
-def _misses(screen: "Screening") -> str:
-    if screen.missed is None:
-        return "not enough data"
-    low, high = screen.missed_interval
-    checks = f"{screen.spot_checks_flagged:,} of {screen.spot_checks:,} spot checks were flagged"
-    return f"about {screen.missed:,} ({low:,} to {high:,}), since {checks}"
-
-
-def _write_pairs(pairs: dict[str, Any]) -> None:
-    for name, value in pairs.items():
-        if value is not None:
-            print(f"{name:23}{f'{value:.3f}' if isinstance(value, float) else value}")

@@ -1,5 +1,7 @@
 """train and retrain."""
 
+from typing import Annotated
+
 import typer
 
 from pcl.cli.options import RecipeName, Seed
@@ -16,18 +18,29 @@ def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
     with open_workspace() as workspace:
         loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
 
-        from pcl.services import gate, train
+        from pcl.services.runs import run_step
+        from pcl.services.train import train_challenger
 
-        print(gate.face_gate(workspace, train.train(workspace, loaded)))
+        print(run_step(workspace, "train", lambda: train_challenger(workspace, loaded)))
 
 
 @app.command()
-def retrain(recipe: RecipeName = "default", seed: Seed = None) -> None:
-    """Train a version as a Prefect flow, with one task for each member."""
+def retrain(
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME_OR_FILE", help="In place of the recipe in pcl.toml, or `default`."),
+    ] = None,
+    seed: Seed = None,
+) -> None:
+    """Start the retraining flow by hand, however few the new labels."""
     from pcl.flows.runtime import prefect_runtime
-    from pcl.settings import Settings
+    from pcl.recipes import load_recipe
+    from pcl.services.workspace import open_workspace
 
-    with prefect_runtime(Settings.load().home):
+    with open_workspace() as workspace:  # fail before Prefect's slow start
+        settings = workspace.settings
+        load_recipe(recipe or settings.retraining.recipe, settings.recipes_folder)
+    with prefect_runtime(settings.home):
         from pcl.flows.training import train_flow
 
         print(train_flow(recipe, seed))

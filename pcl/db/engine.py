@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.tables import REVISION
-from pcl.errors import DatabaseError, first_line
+from pcl.errors import DatabaseError, DatabaseUnavailableError, first_line
 
 VERSION_TABLE = "pcl_schema"  # not Alembic's usual name, which another application may be using
-_WRITE_LOCK = 0x70636C
+LOCK_SPACE = 0x70636C  # "pcl", among PostgreSQL's advisory locks
 _BUSY_SECONDS = 60
 
 
@@ -28,17 +28,17 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with self._explained(), self.engine.connect() as connection:
+        with self.explained(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """One writer at a time, so that what a transaction has read still holds when it writes."""
-        with self._explained(), self.engine.begin() as connection:
+        with self.explained(), self.engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK_SPACE)))
             yield connection
 
     def close(self) -> None:
@@ -64,12 +64,22 @@ class Database:
             migrations.upgrade(connection)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except sa.exc.DBAPIError as error:
             where = self.engine.url.set(query={}).render_as_string(hide_password=True)
-            raise DatabaseError(f"The database {where} failed: {first_line(error.orig or error)}") from error
+            kind = DatabaseUnavailableError if _is_outage(error) else DatabaseError
+            raise kind(f"The database {where} failed: {first_line(error.orig or error)}") from error
+
+
+def _is_outage(error: sa.exc.DBAPIError) -> bool:
+    """psycopg gives no state where it has no connection. Those from 57P are a server that stops or starts."""
+    state = getattr(error.orig, "sqlstate", "")
+    is_lost = isinstance(error, sa.exc.OperationalError) and (
+        state is None or state.startswith(("08", "57P"))
+    )
+    return is_lost or error.connection_invalidated
 
 
 def _engine(given: str | sa.URL) -> sa.Engine:

@@ -83,10 +83,10 @@ def any_stored(connection: sa.Connection) -> bool:
     return any(connection.execute(query.limit(1)).first() for query in (sa.select(labels.c.id), _DECIDED))
 
 
-def holdout_fingerprints(connection: sa.Connection) -> set[str]:
+def holdout_texts(connection: sa.Connection) -> set[str]:
     queries = (
-        sa.select(labels.c.fingerprint).where(labels.c.split == "holdout"),
-        _DECIDED.with_only_columns(review_log.c.fingerprint).where(article_sides.c.split == "holdout"),
+        sa.select(labels.c.text).where(labels.c.split == "holdout"),
+        _DECIDED.with_only_columns(review_log.c.text).where(article_sides.c.split == "holdout"),
     )
     return {each for query in queries for each in connection.scalars(query)}
 

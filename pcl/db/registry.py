@@ -1,10 +1,13 @@
 """Registered model versions. The champion is the one promoted last."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from pcl.db.engine import upsert
+from pcl.db.tables.base import now
 from pcl.db.tables.models import models, promotions, thresholds
 from pcl.records import Goal
 
@@ -16,11 +19,28 @@ class Registered(NamedTuple):
 
 
 def register(connection: sa.Connection, version: str, recipe: str) -> None:
-    connection.execute(models.insert().values(version=version, recipe=recipe))
+    upsert(connection, models, [{"version": version, "recipe": recipe}])
 
 
-def promote(connection: sa.Connection, version: str, reason: str) -> None:
-    connection.execute(promotions.insert().values(version=version, reason=reason))
+def promote(connection: sa.Connection, version: str, reason: str, *, is_rollback: bool = False) -> None:
+    connection.execute(promotions.insert().values(version=version, reason=reason, is_rollback=is_rollback))
+
+
+def log(connection: sa.Connection) -> list[dict[str, Any]]:
+    return list(map(dict, connection.execute(promotions.select().order_by(promotions.c.id)).mappings()))
+
+
+def succession(connection: sa.Connection) -> list[str]:
+    """The champions up to today's, without those that were rolled back or pruned."""
+    line: list[str] = []
+    for entry in log(connection):
+        while entry["is_rollback"] and line[-1] != entry["version"]:
+            line.pop()
+        if entry["version"] in line:
+            line.remove(entry["version"])
+        line.append(entry["version"])
+    gone = pruned(connection)
+    return [version for version in line if version not in gone]
 
 
 def champion(connection: sa.Connection) -> str | None:
@@ -42,5 +62,16 @@ def threshold(connection: sa.Connection, version: str) -> tuple[Goal, float] | N
     return None if row is None else (Goal(row.goal, row.goal_value), row.threshold)
 
 
-def versions(connection: sa.Connection) -> list[Registered]:
-    return [Registered(*row) for row in connection.execute(models.select().order_by(models.c.created_at))]
+def versions(connection: sa.Connection, *, with_pruned: bool = False) -> list[Registered]:
+    """Oldest first."""
+    query = sa.select(*models.c[Registered._fields]).order_by(models.c.created_at)
+    rows = connection.execute(query if with_pruned else query.where(models.c.pruned_at.is_(None)))
+    return [Registered(*row) for row in rows]
+
+
+def mark_pruned(connection: sa.Connection, names: Sequence[str]) -> None:
+    connection.execute(models.update().where(models.c.version.in_(names)).values(pruned_at=now()))
+
+
+def pruned(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(models.c.version).where(models.c.pruned_at.is_not(None))))

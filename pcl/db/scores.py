@@ -1,6 +1,6 @@
 """Which paragraphs wait for a score, and writing scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -39,6 +39,26 @@ def page(connection: sa.Connection, selection: Selection, after: int, size: int)
     return {
         row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id").limit(size))
     }
+
+
+def next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
+    query = sa.select(_view.paragraph_id).where(_CONDITIONS[selection], _view.paragraph_id > after)
+    return list(connection.scalars(query.order_by("paragraph_id").limit(size)))
+
+
+def within(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
+    """Texts by paragraph id, in order."""
+    inside = sa.or_(*(_view.paragraph_id.between(each[0], each[-1]) for each in ids))
+    query = sa.select(_view.paragraph_id, _view.text).where(_CONDITIONS[selection], inside)
+    return {row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id"))}
+
+
+def latest_texts(connection: sa.Connection, size: int) -> list[str]:
+    """In the order of their digests, so that any part of them is a fair sample."""
+    query = sa.select(paragraphs.c.digest, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))
+    return [
+        text for _, text in sorted(connection.execute(query.order_by(paragraphs.c.id.desc()).limit(size)))
+    ]
 
 
 def sample(connection: sa.Connection, size: int) -> dict[int, str]:

@@ -58,16 +58,19 @@ class Neutral(NamedTuple):
     highest_probability: float
 
 
-def rates_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
+def rows_by_community(labels: Sequence[Label]) -> dict[str, Bools]:
     """A label that names no community counts for those its text mentions."""
     named = [[each.community] if each.community else mentioned(each.text) or ["none"] for each in labels]
-    truth, rows = truth_of(labels), []
-    for community in sorted({name for names in named for name in names}):
-        inside = np.array([community in names for names in named])
-        rows.append(
-            CommunityRates(community, Rate.of(flags[inside & ~truth]), Rate.of(flags[inside & truth]))
-        )
-    return rows
+    communities = sorted({name for names in named for name in names})
+    return {community: np.array([community in names for names in named]) for community in communities}
+
+
+def rates_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
+    truth = truth_of(labels)
+    return [
+        CommunityRates(community, Rate.of(flags[inside & ~truth]), Rate.of(flags[inside & truth]))
+        for community, inside in rows_by_community(labels).items()
+    ]
 
 
 def neutral_sentences() -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """A share of counted things, with its interval."""
 
 from math import sqrt
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pcl.evaluation import Bools
 
@@ -29,6 +29,11 @@ class Rate(NamedTuple):
         middle = (hits + _Z**2 / 2) / (total + _Z**2)
         half = _Z * sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4) / (total + _Z**2)
         return max(0.0, middle - half), min(1.0, middle + half)
+
+    def change_from(self, usual: "Rate") -> Literal["flood", "collapse"] | None:
+        """Whether the share has doubled or halved, even between the nearest ends of the two intervals."""
+        (low, high), (usual_low, usual_high) = self.interval, usual.interval
+        return "flood" if low > 2 * usual_high else "collapse" if high < usual_low / 2 else None
 
     def __str__(self) -> str:
         low, high = self.interval

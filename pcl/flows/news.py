@@ -1,22 +1,27 @@
-"""The main flow, from files to flags, and the enrichment flow."""
+"""From files to flags: the flow of `pcl run`, and the scheduled one."""
 
 import logging
 from collections.abc import Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
+from prefect.deployments import run_deployment
+from prefect.runtime import deployment
+from prefect.states import State
 
 from pcl.dates import DateOrder
-from pcl.flows.training import train_flow
+from pcl.flows.reports import publish
+from pcl.flows.scoring import score_pending
+from pcl.flows.steps import flow_workspace, skipped, step
 from pcl.formats.addresses import Address, is_address
-from pcl.services import enrich, ingest, score
+from pcl.services import ingest, watch
 from pcl.services.flags import count_paragraphs
 from pcl.services.labels import has_labels
 from pcl.services.registry import champion
-from pcl.services.workspace import open_workspace
-from pcl.tags import Source
+from pcl.services.runs import NEWS, TRAINING, alone, recorded, retried
+from pcl.services.workspace import Workspace, open_workspace
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +29,7 @@ log = logging.getLogger(__name__)
 _addresses: ContextVar[dict[str | Path, str]] = ContextVar("addresses")
 
 
-@task(cache_policy=NO_CACHE)
+@step()
 def ingest_news(paths: list[str | Path], text_column: str | None, dates: DateOrder | None) -> ingest.Ingested:
     with open_workspace() as workspace:
         return ingest.ingest(
@@ -32,27 +37,10 @@ def ingest_news(paths: list[str | Path], text_column: str | None, dates: DateOrd
         )
 
 
-@task(cache_policy=NO_CACHE)
-def tag_for_champion() -> None:
+@step()
+def ingest_watched() -> ingest.Ingested:
     with open_workspace() as workspace:
-        enrich.tag_for_champion(workspace)
-
-
-@task(cache_policy=NO_CACHE)
-def score_pending() -> score.Scored:
-    with open_workspace() as workspace:
-        return score.score_paragraphs(workspace)
-
-
-@task(cache_policy=NO_CACHE)
-def tag_paragraphs(sources: list[Source], everything: bool) -> enrich.Enriched:
-    with open_workspace() as workspace:
-        return enrich.enrich(workspace, sources=sources, everything=everything)
-
-
-@flow(name="pcl-enrich")
-def enrich_flow(sources: list[Source] | None = None, everything: bool = False) -> enrich.Enriched:
-    return tag_paragraphs(sources or [], everything)
+        return watch.ingest_watched(workspace)
 
 
 @flow(name="pcl-run")
@@ -62,25 +50,40 @@ def run_flow(
     text_column: str | None = None,
     dates: DateOrder | None = None,
 ) -> ingest.Ingested:
-    ingested = ingest_news(paths, text_column, dates)
-    log.info("Paragraphs: %s.", ingested)
-    with open_workspace() as workspace:
-        pending, reigning, labelled = (
-            count_paragraphs(workspace, "pending"),
-            champion(workspace),
-            has_labels(workspace),
-        )
-    if not pending:
-        log.info("Nothing waits for a score.")
+    with flow_workspace() as workspace:
+        with recorded(workspace, "ingest") as ending:
+            ending.summary = ingested = ingest_news(paths, text_column, dates)
+        log.info("Paragraphs: %s.", ingested)
+        pending, reigning = _state(workspace)
+        if not pending:
+            log.info("Nothing waits for a score.")
+            return ingested
+        if reigning is None:
+            from pcl.flows.training import train_flow  # PyTorch is slow to import
+
+            log.info(train_flow(recipe or _first_recipe(workspace)))
+        elif recipe:
+            log.info("There is a champion, so --recipe is not used. `pcl train` trains another version.")
+        publish("pcl-news", "News", {"Ingested": ingested, "Scored": score_pending(workspace)})
         return ingested
-    if reigning is None:
-        log.info(train_flow(recipe or _first_recipe(labelled)))
-    elif recipe:
-        log.info("There is a champion, so --recipe is not used. `pcl train` trains another version.")
-    tag_for_champion()
-    log.info("Paragraphs: %s.", score_pending())
-    enrich_flow()
-    return ingested
+
+
+@flow(name="pcl-news")
+def news_flow() -> State[Any] | None:
+    """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score."""
+    with flow_workspace() as workspace, alone(workspace, NEWS) as is_alone:
+        if not is_alone:
+            return skipped("the run before is still under way")
+        with recorded(workspace, "news"):
+            with recorded(workspace, "ingest") as ending:
+                ending.summary = ingested = ingest_watched()
+            log.info("Paragraphs: %s.", ingested)
+            pending, reigning = _state(workspace)
+            scored: object = "nothing waited for a score"
+            if pending:
+                scored = score_pending(workspace) if reigning else _ask_for_a_model(workspace)
+            publish("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
+    return None
 
 
 def start_run(
@@ -95,10 +98,24 @@ def start_run(
         _addresses.reset(before)
 
 
-def _first_recipe(labelled: bool) -> str:
-    if labelled:
+def _state(workspace: Workspace) -> tuple[int, str | None]:
+    return retried(lambda: (count_paragraphs(workspace, "pending"), champion(workspace)))
+
+
+def _ask_for_a_model(workspace: Workspace) -> str:
+    """The training deployment makes it, where the GPUs are, and a later run scores."""
+    with alone(workspace, TRAINING) as is_idle:
+        pass
+    if is_idle and deployment.name:
+        parameters = {"recipe": _first_recipe(workspace)}
+        run_deployment(f"pcl-train/{deployment.name}", parameters=parameters, timeout=0, as_subflow=False)
+    return "the paragraphs wait for a first model"
+
+
+def _first_recipe(workspace: Workspace) -> str:
+    if has_labels(workspace):
         log.info("There is no model yet, so one is trained on your labels.")
-        return "default"
+        return workspace.settings.retraining.recipe
     log.info(
         "There is no model and there are no labels yet, so the starter model is trained, once, on a "
         "fictional corpus that is model-written and model-labelled. Your own labels will give a better one."

@@ -5,55 +5,68 @@ import secrets
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pcl.errors import PclError, first_line
+from filelock import FileLock, Timeout
+
+from pcl.errors import PclError
+from pcl.flows.server import prefect_server
+from pcl.toml import read_toml
+
+PROFILE = "client.toml"  # how to reach the server of `pcl serve`, for pcl and for Prefect's own command
+
+_URL, _SECRET = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
+_NO_TELEMETRY = {
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
 
 
 @contextmanager
-def prefect_runtime(home: Path) -> Iterator[None]:
-    """The server that `PREFECT_API_URL` names, or else a temporary one. The user's profile is not read."""
-    url = os.environ.get("PREFECT_API_URL")
-    _set_environment(home / "prefect", own_server=not url)
-    # Unwinding stops the temporary server, which would otherwise outlive the command.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+def prefect_runtime(home: Path, port: int | None = None) -> Iterator[str]:
+    """The server that `PREFECT_API_URL` names, or else one of our own. Gives its address, without a password.
 
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
+    With a `port`, ours is a whole server, which other commands find and use. Without, it is a temporary one.
+    The user's profile is not read.
+    """
+    folder = home / "prefect"
+    _set_environment(folder)
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that runs are closed
+    with ExitStack() as stack:
+        if not os.environ.get(_URL):
+            os.environ |= stack.enter_context(_temporary(folder) if port is None else _lasting(folder, port))
+        parts = urlsplit(os.environ[_URL])
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        _greet(urlsplit(url).netloc or url)
 
-    with _named_server(url) if url else _temporary_server():
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
         try:
-            yield
+            yield url
         finally:  # while the server is still there to take them
             APILogWorker.drain_all(timeout=10)
             EventsWorker.drain_all(timeout=10)
 
 
-def _set_environment(folder: Path, *, own_server: bool) -> None:
+def _set_environment(folder: Path) -> None:
     os.environ.pop("PREFECT_PROFILE", None)
-    if own_server:
-        # The user's settings could point the temporary server at their own Prefect database.
+    if not os.environ.get(_URL):
+        # The user's settings could point our server at their own Prefect database.
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
-        secret = f"pcl:{secrets.token_urlsafe()}"
         bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        os.environ |= {
-            "PREFECT_SERVER_API_AUTH_STRING": secret,
-            "PREFECT_API_AUTH_STRING": secret,
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
-            "PYTHONSAFEPATH": "1",  # the server must not import from the working folder
-            "no_proxy": f"{bypassed},127.0.0.1" if bypassed else "127.0.0.1",
-        }
+        os.environ["no_proxy"] = f"{bypassed},127.0.0.1" if bypassed else "127.0.0.1"
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
-    os.environ |= {
+    os.environ |= _NO_TELEMETRY | {
+        "PCL_HOME": str(folder.parent),
         "PREFECT_HOME": str(folder),
         "PREFECT_PROFILES_PATH": str(folder / "profiles.toml"),
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
         "DO_NOT_TRACK": "1",
+        "PYTHONSAFEPATH": "1",  # no process of ours may import from the working folder
         # A failure reaches the user as pcl's own message. The server's log of the run keeps the traceback.
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
         "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
@@ -61,42 +74,54 @@ def _set_environment(folder: Path, *, own_server: bool) -> None:
 
 
 @contextmanager
-def _temporary_server() -> Iterator[None]:
-    from prefect.server.api.server import SubprocessASGIServer
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    server = SubprocessASGIServer()
+def _temporary(folder: Path) -> Iterator[dict[str, str]]:
     try:
-        try:
-            with _interrupts_held():
-                server.start(timeout=180)
-        except RuntimeError as error:
-            raise PclError(f"Prefect's temporary server did not start: {first_line(error)}") from error
-        with temporary_settings({PREFECT_API_URL: server.api_url}):
-            yield
-    finally:
-        server.stop()
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A process started meanwhile stays deaf to Ctrl-C.
-
-    Ctrl-C reaches the whole process group. If it ended the server, the flow would retry for minutes to
-    report that it had stopped.
-    """
-    if sys.platform == "win32":
-        yield
+        with FileLock(folder / "serve.lock", blocking=False):
+            is_served = False
+    except Timeout:
+        is_served = (folder / PROFILE).exists()
+    if is_served:
+        yield _profile(folder)
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    secret, bare = _new_secret(), {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+    with prefect_server(folder, secret, 0, bare) as url:
+        yield {_URL: url, _SECRET: secret}
 
 
 @contextmanager
-def _named_server(url: str) -> Iterator[None]:
+def _lasting(folder: Path, port: int) -> Iterator[dict[str, str]]:
+    try:
+        lock = FileLock(folder / "serve.lock").acquire(timeout=1)
+    except Timeout as error:
+        raise PclError(f"`pcl serve` is already running for {folder.parent}.") from error
+    secret = _profile(folder)[_SECRET] if (folder / PROFILE).exists() else _new_secret()
+    pages = {
+        "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # or it would write beside its own code
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
+    with lock, prefect_server(folder, secret, port, pages) as url:
+        profile = {_URL: url, _SECRET: secret, **_NO_TELEMETRY}
+        lines = [
+            'active = "pcl"',
+            "[profiles.pcl]",
+            *(f'{name} = "{value}"' for name, value in profile.items()),
+        ]
+        (draft := folder / f"{PROFILE}.new").touch(mode=0o600)
+        draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
+        draft.replace(folder / PROFILE)
+        yield profile
+
+
+def _profile(folder: Path) -> dict[str, str]:
+    return dict(read_toml(folder / PROFILE)["profiles"]["pcl"])
+
+
+def _new_secret() -> str:
+    return f"pcl:{secrets.token_urlsafe()}"
+
+
+def _greet(shown: str) -> None:
     from prefect.client.orchestration import get_client
 
     try:
@@ -104,7 +129,6 @@ def _named_server(url: str) -> Iterator[None]:
             client.hello().raise_for_status()
     except Exception as error:
         raise PclError(
-            f"The Prefect server at {urlsplit(url).netloc.rpartition('@')[2] or url} can't be used "
-            f"({type(error).__name__}). Check PREFECT_API_URL and its key, or unset it to run without one."
+            f"The Prefect server at {shown} can't be used ({type(error).__name__}). "
+            "Check PREFECT_API_URL and its key, or unset it to run without one."
         ) from error
-    yield

@@ -1,55 +1,98 @@
-"""The training flow: one task for each member."""
+"""The training flow: freeze the labels, train each member in a task, and face the gate."""
 
-from pathlib import Path
+from typing import Annotated, Any
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
+from prefect.states import State
+from pydantic import Field
 
+from pcl.flows.fan_out import workers
+from pcl.flows.reports import publish
+from pcl.flows.steps import flow_workspace, skipped, step
 from pcl.recipes import load_recipe
 from pcl.services import gate, train
-from pcl.services.plan import Plan, make_plan
-from pcl.services.workspace import open_workspace
+from pcl.services.job import Job
+from pcl.services.registry import manifest_of
+from pcl.services.retraining import reason_to_skip
+from pcl.services.runs import TRAINING, alone, recorded, retried
+from pcl.services.workspace import Workspace, open_workspace
+
+_REPORT = "pcl-training"
 
 
-@task(cache_policy=NO_CACHE)
-def freeze_labels(recipe: str, seed: int | None) -> tuple[Path, int]:
-    """The plan's file, and how many members it has."""
+@step()
+def freeze_labels(recipe: str, seed: int | None) -> tuple[str, int]:
+    """The job's name, and how many members it has."""
     with open_workspace() as workspace:
-        plan = make_plan(workspace, load_recipe(recipe, workspace.settings.recipes_folder, seed))
-        return plan.save(workspace), len(plan.recipe.members)
+        job = Job.open(workspace, load_recipe(recipe, workspace.settings.recipes_folder, seed))
+        return job.name, len(job.plan.recipe.members)
 
 
-@task(cache_policy=NO_CACHE, task_run_name="member-{number}")
-def train_member(plan: Path, number: int) -> None:
+@step("member-{number}")
+def train_member(job: str, number: int) -> None:
     with open_workspace() as workspace:
-        train.train_member(workspace, Plan.load(plan), number)
+        train.train_member(workspace, Job.load(workspace, job), number)
 
 
-@task(cache_policy=NO_CACHE)
-def train_screen(plan: Path) -> None:
+@step()
+def train_screen(job: str) -> None:
     with open_workspace() as workspace:
-        train.train_screen(workspace, Plan.load(plan))
+        train.train_screen(workspace, Job.load(workspace, job))
 
 
-@task(cache_policy=NO_CACHE)
-def assemble(plan: Path) -> str:
+@step()
+def face_gate(job: str) -> gate.Verdict:
     with open_workspace() as workspace:
-        return train.assemble(workspace, Plan.load(plan))
-
-
-@task(cache_policy=NO_CACHE)
-def face_gate(version: str) -> gate.Verdict:
-    with open_workspace() as workspace:
-        return gate.face_gate(workspace, version)
+        train.assemble(workspace, loaded := Job.load(workspace, job))
+        verdict = gate.face_gate(workspace, loaded.version)
+        _report(workspace, verdict)
+        loaded.close(workspace)
+        return verdict
 
 
 @flow(name="pcl-train")
-def train_flow(recipe: str = "default", seed: int | None = None) -> gate.Verdict:
-    plan, members = freeze_labels(recipe, seed)
-    try:
-        for number in range(1, members + 1):
-            train_member(plan, number)
-        train_screen(plan)
-        return face_gate(assemble(plan))
-    finally:
-        plan.unlink()
+def train_flow(
+    recipe: str | None = None,
+    seed: Annotated[int, Field(ge=0, le=2**31)] | None = None,
+    only_with_new_labels: bool = False,
+) -> gate.Verdict | State[Any]:
+    """Train a challenger, which becomes champion if it passes the gate.
+
+    Args:
+        recipe: A recipe's name. Without one, that of `[retraining]` in pcl.toml.
+        seed: In place of the recipe's seed.
+        only_with_new_labels: Skip the run if there are too few, as the schedule does.
+    """
+    with flow_workspace() as workspace, alone(workspace, TRAINING, wait=not only_with_new_labels) as is_alone:
+        if not is_alone:
+            return skipped("another training is under way")
+        with recorded(workspace, "train") as ending:
+            recipe = recipe or workspace.settings.retraining.recipe
+            loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
+            if only_with_new_labels and (reason := retried(lambda: reason_to_skip(workspace, loaded))):
+                ending.outcome, ending.summary = "skipped", reason
+                publish(_REPORT, "Retraining was skipped", {"Reason": reason})
+                return skipped(reason)
+            job, members = freeze_labels(recipe, seed)
+            with workers(workspace.settings, training=True) as pool:
+                pool.run(train_member, [{"job": job, "number": number + 1} for number in range(members)])
+                pool.run(train_screen, [{"job": job}])
+                [verdict] = pool.run(face_gate, [{"job": job}])
+            ending.summary = verdict
+            return verdict
+
+
+def _report(workspace: Workspace, verdict: gate.Verdict) -> None:
+    manifest = manifest_of(workspace, verdict.version)
+    labels = sum(count for count in manifest.labels.values() if isinstance(count, int))
+    lines = {
+        "Recipe": f"{manifest.recipe.name}, with {len(manifest.members)} member(s) and {labels:,} labels",
+        "Out of fold": "F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}".format(
+            **manifest.validation
+        ),
+        **{
+            name: f"{'Passed' if passed else 'Failed'}: {finding}" for name, passed, finding in verdict.checks
+        },
+    }
+    title = f"Version {verdict.version} is champion" if verdict.promoted else "The champion stays"
+    publish(_REPORT, title, lines, [str(verdict).replace("`", '"')])

@@ -7,7 +7,9 @@ from pathlib import Path
 from pcl.errors import InputError
 
 
-def find_files(path: Path, suffixes: Collection[str]) -> tuple[list[Path], list[Path]]:
+def find_files(
+    path: Path, suffixes: Collection[str], *, may_be_empty: bool = False
+) -> tuple[list[Path], list[Path]]:
     """The files to read, and those that are of another kind. Hidden files count as neither."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
@@ -23,7 +25,7 @@ def find_files(path: Path, suffixes: Collection[str]) -> tuple[list[Path], list[
         for file in (Path(folder, name) for name in names if not _is_hidden(name)):
             is_readable = file.is_file() and Path(file.name.lower().removesuffix(".gz")).suffix in suffixes
             (found if is_readable else others).append(file)
-    if not found:
+    if not found and not may_be_empty:
         raise InputError(f"{path} holds no file that ends in {', '.join(suffixes)}.")
     return sorted(found), sorted(others)
 

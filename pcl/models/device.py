@@ -20,7 +20,7 @@ class Device:
         name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
         if name == "cpu":
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-            return cls(name, torch.bfloat16 if native else torch.float32, int8=torch.cpu._is_vnni_supported())
+            return cls(name, torch.bfloat16 if native else torch.float32, int8=torch.cpu._is_avx2_supported())
         if (torch.device(name).index or 0) >= torch.cuda.device_count():
             raise PclError(f"PCL_DEVICE asks for {name}, but PyTorch finds no such GPU. Set it to auto.")
         native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -38,7 +38,7 @@ def new_network(options: Member) -> Network:
 def save_network(network: Network, folder: Path) -> None:
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     save_file(weights, folder / "weights.safetensors")
-    network.reader.tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer.json").write_text(network.reader.tokenizer.to_str(), encoding="utf-8")
     (folder / "options.json").write_text(network.options.model_dump_json(indent=2), encoding="utf-8")
     if isinstance(network.encoder, RobertaEncoder):
         network.encoder.config.to_json_file(folder / "config.json")

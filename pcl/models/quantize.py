@@ -23,6 +23,7 @@ from pcl.records import Document
 
 _RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
 _SMOOTHING = 0.5  # how much of a channel's size moves to the weights
+_LEVELS = 64  # each way. With more, AVX2's 16-bit sums of two products overflow
 
 
 @torch.no_grad()
@@ -122,7 +123,7 @@ class _Graph:
         results = []
         for linear in linears:
             weight = (linear.weight * shift).T
-            step = weight.abs().amax(dim=0).clamp(min=1e-8) / 127
+            step = weight.abs().amax(dim=0).clamp(min=1e-8) / _LEVELS
             levels = (weight / step).round().to(torch.int8)
             product = self._add("DynamicQuantizeMatMul", values, levels, step, domain=_RUNTIME)
             results.append(self._add("Add", self._add("Mul", product, size), linear.bias))

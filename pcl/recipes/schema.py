@@ -165,6 +165,7 @@ class ScreenOptions(Roberta):
 class Recipe(Options):
     name: str
     data: Literal["labels", "starter"] = "labels"
+    starter_below: NonNegativeInt = 0
     seed: Seed = 0
     validation_share: float = Field(0.125, gt=0, le=0.5)
     select_by: Metric = "average-precision"

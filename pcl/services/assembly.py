@@ -38,14 +38,16 @@ def write_version(
         OutOfFold.gather((each.labels, each.logits) for each in members[:size])
         for size in range(1, len(members) + 1)
     ]
+    own_by_size = [plan.are_own(each.labels) for each in by_size]
     *smaller, (calibration, threshold) = (
-        fit_decision(each.logits, each.truth, plan.recipe.threshold) for each in by_size
+        fit_decision(each.logits[own], each.truth[own], plan.recipe.threshold)
+        for each, own in zip(by_size, own_by_size, strict=True)
     )
-    whole = by_size[-1]
+    whole, own = by_size[-1], own_by_size[-1]
     probabilities = calibration(whole.logits)
     flags = probabilities >= threshold
     reasons = Reasons.fit(whole, flags)
-    validation = Validation(truth=whole.truth.tolist(), probabilities=probabilities.tolist())
+    validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())
 
     names = [f"{rank}-{each.options.family}" for rank, each in enumerate(members, 1)]
     for name, each in zip(names, members, strict=True):
@@ -53,10 +55,13 @@ def write_version(
     screen_calibration = None
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
-        screen_calibration = Calibration.fit(screen.logits.plain, truth_of(screen.labels))
-        theirs = dict(zip(whole.labels, validation.probabilities, strict=True))
+        fitted_on = plan.are_own(screen.labels)
+        screen_calibration = Calibration.fit(
+            screen.logits.plain[fitted_on], truth_of(screen.labels)[fitted_on]
+        )
+        theirs = dict(zip(whole.labels, probabilities.tolist(), strict=True))
         ours = screen_calibration(screen.logits.plain).tolist()
-        validation.screened = [(own, theirs[label]) for own, label in zip(ours, screen.labels, strict=True)]
+        validation.screened = [(p, theirs[label]) for p, label in zip(ours, screen.labels, strict=True)]
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
     sides = plan.sides(each.options for each in members)
@@ -76,7 +81,7 @@ def write_version(
         word_cut=reasons.word_cut,
         screen_calibration=asdict(screen_calibration) if screen_calibration else None,
         labels={"digest": plan.digest, **{side: counts[side] for side in ("train", "validation", "both")}},
-        validation=asdict(measure(whole.truth, probabilities, flags)),
+        validation=asdict(measure(whole.truth[own], probabilities[own], flags[own])),
         environment={name: installed(name) for name in ("pcl-moderation", "torch", "transformers")},
         checksums=manifest.checksums(folder),
     )

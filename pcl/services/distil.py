@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from pcl.chunks import chunks
+from pcl.copies import Originals
 from pcl.db import labels as stored_labels
 from pcl.db import scores
 from pcl.evaluation.pooling import OutOfFold
+from pcl.models.checkpoint import Checkpoint
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.targets import Examples
@@ -33,6 +35,7 @@ def distil(
     teachers: Mapping[Member, Network],
     known: OutOfFold,
     device: Device,
+    checkpoint: Checkpoint,
 ) -> Network:
     """Each text is put to one member, in turn. That teaches their mean, at a fraction of its cost."""
     logits = dict(zip((label.text for label in known.labels), known.logits, strict=True))
@@ -54,17 +57,16 @@ def distil(
     validation = Examples(
         plan.validation(options), [Document(each.text) for each in plan.validation(options)]
     )
-    return train_network(options, train, validation, plan.recipe.select_by, device)
+    return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
 
 
 def unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
     """Without any copy of a labelled text, so that the holdout and the validation labels stay unseen."""
     with workspace.db.read() as connection:
         sample = scores.sample(connection, count)
-        seen = stored_labels.holdout_fingerprints(connection)
-    seen |= {fingerprint(label.text) for label in plan.labels}
+        seen = Originals([*stored_labels.holdout_texts(connection), *(label.text for label in plan.labels)])
     foreign = {key for part in chunks(sample, 1000) for key in foreign_paragraphs(workspace, part)}
     texts = {
         fingerprint(text): text for key, text in sample.items() if key not in foreign and has_words(text)
     }
-    return [text for key, text in texts.items() if key not in seen]
+    return [text for text in texts.values() if text not in seen]

@@ -14,6 +14,7 @@ from pcl.evaluation.metrics import f1_of
 from pcl.evaluation.predictions import Predictions
 from pcl.formats.dpm import read_test_texts
 from pcl.progress import progress
+from pcl.records import Label
 from pcl.services.labels import holdout_labels
 from pcl.services.model import Model
 from pcl.services.workspace import Workspace
@@ -22,13 +23,16 @@ from pcl.services.workspace import Workspace
 def predict_holdout(
     workspace: Workspace, version: str | None = None, *, in_full: bool = False
 ) -> Predictions:
-    """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
     labels = holdout_labels(workspace)
     if len({label.positive for label in labels}) < 2:
         raise InputError(
             "The holdout needs both patronizing and other paragraphs. Add labels with `pcl labels import`."
         )
-    model = Model(workspace, version, store_tags=True)
+    return predict(Model(workspace, version, store_tags=True), labels, in_full=in_full)
+
+
+def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:
+    """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
     texts, draws, scores = [label.text for label in labels], [], []
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):

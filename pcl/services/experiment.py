@@ -18,8 +18,8 @@ from pcl.evaluation.pooling import OutOfFold
 from pcl.evaluation.selection import choose_members
 from pcl.evaluation.splits import folds
 from pcl.evaluation.thresholds import fit_decision
-from pcl.models.artifact import staged
 from pcl.models.device import Device
+from pcl.models.storage import staged
 from pcl.recipes.experiment import Experiment
 from pcl.recipes.schema import Member, Recipe
 from pcl.records import Label

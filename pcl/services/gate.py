@@ -1,16 +1,24 @@
-"""The gate: a new version takes the champion's place only on evidence from the holdout."""
+"""The gate: a new version takes the champion's place only on evidence."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pcl.evaluation.significance import share_of_wins
-from pcl.services.evaluate import predict_holdout
+from pcl.chunks import chunks
+from pcl.db import scores
+from pcl.evaluation import gate, truth_of
+from pcl.evaluation.gate import Check
+from pcl.evaluation.rates import Rate
+from pcl.progress import progress
+from pcl.services.evaluate import predict
 from pcl.services.labels import holdout_labels
-from pcl.services.promotion import promote
+from pcl.services.model import Model
+from pcl.services.promotion import succeed
 from pcl.services.registry import champion
+from pcl.services.thresholds import inherited
 from pcl.services.workspace import Workspace
 
-MIN_PER_CLASS = 20
-MIN_SHARE_OF_WINS = 0.9
+RECENT_PARAGRAPHS = 5000
+_ENOUGH_FLAGS = 100
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Verdict:
     version: str
     promoted: bool
     reason: str
+    checks: Sequence[Check] = ()
 
     def __str__(self) -> str:
         if self.promoted:
@@ -29,25 +38,44 @@ class Verdict:
 
 
 def face_gate(workspace: Workspace, version: str) -> Verdict:
-    verdict = Verdict(version, *_judge(workspace, version))
-    if verdict.promoted:
-        promote(workspace, version, verdict.reason)
-    return verdict
+    if (reigning := champion(workspace)) == version:
+        return Verdict(version, True, "it was promoted before")
+    checks = list(_checks(workspace, version, reigning)) if reigning else []
+    if failed := [check.finding for check in checks if not check.passed]:
+        return Verdict(version, False, "; ".join(failed), checks)
+    reason = checks[1].finding if checks else "it is the first"
+    succeed(workspace, reigning, version, reason)
+    return Verdict(version, True, reason, checks)
 
 
-def _judge(workspace: Workspace, version: str) -> tuple[bool, str]:
-    if (reigning := champion(workspace)) is None:
-        return True, "it is the first"
-    truth = [label.positive for label in holdout_labels(workspace)]
-    if min(truth.count(True), truth.count(False)) < MIN_PER_CLASS:
-        return False, (
-            f"comparing them needs {MIN_PER_CLASS} patronizing and {MIN_PER_CLASS} other paragraphs in the "
-            f"holdout, and there are {truth.count(True)} and {truth.count(False)}"
-        )
-    ours, theirs = predict_holdout(workspace, version), predict_holdout(workspace, reigning)
-    wins = share_of_wins(ours.truth, ours.probabilities, theirs.probabilities)
-    return wins >= MIN_SHARE_OF_WINS, (
-        f"its average precision on the holdout is {ours.metrics().average_precision:.3f} against "
-        f"{theirs.metrics().average_precision:.3f}, and higher in {wins:.0%} of resamples "
-        f"({MIN_SHARE_OF_WINS:.0%} are needed)"
+def _checks(workspace: Workspace, version: str, reigning: str) -> Iterator[Check]:
+    """Both models get the same labels and news, each with the threshold that it would have as champion."""
+    labels = holdout_labels(workspace)
+    yield (enough := gate.enough_labels(truth_of(labels)))
+    if not enough.passed:
+        return
+    handed_on = inherited(workspace, reigning, version)
+    models = (
+        Model(workspace, version, store_tags=True, threshold=handed_on[1] if handed_on else None),
+        Model(workspace, reigning, store_tags=True),
     )
+    ours, theirs = (predict(model, labels) for model in models)
+    yield (better := gate.better_overall(ours, theirs))
+    yield gate.no_community_worse(ours, theirs)
+    if better.passed:  # the last check is the slowest
+        yield gate.steady_volume(*_flag_rates(workspace, models))
+
+
+def _flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[Rate]:
+    with workspace.db.read() as connection:
+        texts = scores.latest_texts(connection, RECENT_PARAGRAPHS)
+    flags, tried = [0] * len(models), 0
+    with progress("Trying both on recent news", len(texts), "paragraphs") as bar:
+        for page in chunks(texts, 256):
+            for place, model in enumerate(models):
+                flags[place] += sum(score.flagged is True for score in model.score(page))
+            tried += len(page)
+            bar.update(len(page))
+            if max(flags) >= _ENOUGH_FLAGS:
+                break
+    return [Rate(count, tried) for count in flags]

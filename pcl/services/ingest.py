@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from pcl.articles import NewsRow, RejectedRow
 from pcl.dates import DateOrder
 from pcl.db import files
-from pcl.errors import InputError, OtherKindError
+from pcl.errors import DatabaseError, DatabaseUnavailableError, InputError, OtherKindError
 from pcl.formats import kinds
 from pcl.formats.addresses import Address, is_address
 from pcl.formats.documents import Origin
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 Records = Iterator[NewsRow | RejectedRow]
 
+_SECONDS_AT_REST = 5
 _UNITS = {".xml": "entry", ".wxr": "entry", ".json": "entry", ".parquet": "row", ".xlsx": "row"}
 
 
@@ -37,11 +39,15 @@ def ingest(
     given: Iterable[Path | str],
     text_column: str | None = None,
     dates: DateOrder | None = None,
+    *,
+    watching: bool = False,
 ) -> Ingested:
     """A string may also be an address, or "-" for standard input. An input that fails costs only itself.
 
     Content that was read before, under any name, is not read again. So a folder that holds an old and a new
     version of an article stays settled on the new one.
+
+    When `watching`, an empty folder is no fault, and a file still being written waits for the next run.
     """
     given = list(given)
     run = _Run(workspace, text_column, dates)
@@ -50,6 +56,8 @@ def ingest(
         try:
             if is_address(each):
                 sources.append(Address(str(each)))
+            elif watching:
+                sources += _at_rest(Path(each))
             else:
                 sources += (
                     [each] if each == inputs.STANDARD_INPUT else files_to_read([Path(each)], kinds.SUFFIXES)
@@ -59,9 +67,28 @@ def ingest(
             run.counts.rejected += 1
     named = set(map(Path, given))
     with _rare_garbage_collection():
-        for source in dict.fromkeys(sources):
-            run.take(source, in_folder=isinstance(source, Path) and source not in named)
+        try:
+            for source in dict.fromkeys(sources):
+                run.take(source, in_folder=isinstance(source, Path) and source not in named)
+        except DatabaseUnavailableError as error:
+            if any(map(inputs.is_pipe, sources)):  # a retry would find it empty, and report success
+                raise DatabaseError(f"{error} Pipe the news in again.") from error
+            raise
     return run.counts
+
+
+def _at_rest(path: Path) -> list[Path]:
+    """A missing path is handed on, so that it is stored as rejected and `pcl status` tells of it."""
+    if not path.exists():
+        return [path]
+    found, now = files_to_read([path], kinds.SUFFIXES, may_be_empty=True), time.time()
+    # A file may be moved away meanwhile, and another machine's clock may be ahead.
+    fresh = {
+        file for file in found if not file.exists() or abs(now - file.stat().st_mtime) < _SECONDS_AT_REST
+    }
+    for file in fresh:
+        log.info("%s has only just changed, so it waits for the next run.", file)
+    return [file for file in found if file not in fresh]
 
 
 @contextmanager

@@ -44,12 +44,16 @@ def describe(source: Path | Address | str) -> Input:
     return Input("standard input", "standard input")
 
 
+def is_pipe(source: Path | Address | str) -> bool:
+    return source.exists() and not source.is_file() if isinstance(source, Path) else source == STANDARD_INPUT
+
+
 @contextmanager
 def on_disk(
     workspace: Workspace, source: Path | Address | str, about: Input, options: str
 ) -> Iterator[Path | None]:
     """The content, or None if a server says that it is as before. `about` learns what comes with it."""
-    if isinstance(source, Path) and (source.is_file() or not source.exists()):
+    if isinstance(source, Path) and not is_pipe(source):
         yield source
         return
     with TemporaryDirectory(prefix="pcl-") as folder:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pcl import starter
+from pcl.copies import Originals
 from pcl.db import Connection
 from pcl.db import labels as stored_labels
 from pcl.formats import dpm, tables
@@ -16,7 +17,7 @@ from pcl.records import Label, Split
 from pcl.services.counts import Counts
 from pcl.services.reading import Reading, files_to_read, report_rejected
 from pcl.services.workspace import Workspace
-from pcl.text import digest, fingerprint
+from pcl.text import digest
 
 log = logging.getLogger(__name__)
 
@@ -66,10 +67,10 @@ def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) ->
     """Imported and decided, without any copy of a holdout text, in an order that owes nothing to theirs."""
     with workspace.db.read() as connection:
         labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
-        held_out = stored_labels.holdout_fingerprints(connection)
-    usable = [label for label in labels if fingerprint(label.text) not in held_out]
+        held_out = Originals(stored_labels.holdout_texts(connection))
+    usable = [label for label in labels if label.text not in held_out]
     if copies := len(labels) - len(usable):
-        log.info("Left out %d paragraph(s) whose text is also in the holdout.", copies)
+        log.info("Left out %d paragraph(s) that copy a text in the holdout.", copies)
     return sorted(usable, key=lambda label: digest(label.key))
 
 

@@ -22,10 +22,17 @@ _PAGES_WITH_A_SCREEN = 4
 class Model:
     """It keeps its version and its threshold, whatever is promoted or set later."""
 
-    def __init__(self, workspace: Workspace, version: str | None = None, *, store_tags: bool = False) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        version: str | None = None,
+        *,
+        store_tags: bool = False,
+        threshold: float | None = None,
+    ) -> None:
         self.manifest = manifest_of(workspace, version)
         self.version = self.manifest.version
-        self.threshold, screen_cut = cuts_of(workspace, self.version)
+        self.threshold, screen_cut = cuts_of(workspace, self.version, threshold)
         device, folder = Device.choose(workspace.settings.device), model_folder(workspace, self.version)
         self.ensemble = load_ensemble(folder, device, self.threshold)
         self.screen = load_screen(folder, device, screen_cut)

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 
 from pcl.db import overview as counts
-from pcl.db import registry
+from pcl.db import registry, runs
 from pcl.evaluation.audit import Audit, Share, proportion
 from pcl.services.audit import Agreement, agreement, audits
 from pcl.services.paragraphs import names
@@ -56,8 +56,11 @@ def overview(workspace: Workspace) -> Overview:
                 communities[community][status] += count
         oldest, older = counts.backlog(connection, [now - age for age in _AGE_CUTS])
         verdicts = counts.verdicts_by_version(connection)
-        registered = [each.version for each in reversed(registry.versions(connection))]
-        champion, last_run = registry.champion(connection), counts.last_scored(connection)
+        registered = [each.version for each in reversed(registry.versions(connection, with_pruned=True))]
+        champion = registry.champion(connection)
+        last_run = max(
+            filter(None, (runs.last_done(connection, "news"), counts.last_scored(connection))), default=None
+        )
 
     audited, versions = audits(workspace), {}
     for name in registered:

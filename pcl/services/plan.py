@@ -3,13 +3,16 @@
 import logging
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
-from secrets import token_hex
+from itertools import cycle
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel
 
+from pcl.copies import Originals
+from pcl.evaluation import Bools
 from pcl.evaluation.splits import Rows, validation_folds
+from pcl.models.checkpoint import Checkpoint
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.targets import Examples
@@ -24,27 +27,32 @@ from pcl.text import digest
 
 log = logging.getLogger(__name__)
 
+_WORTH_BORROWING = 200
+
 
 class Plan(BaseModel):
     recipe: Recipe
     labels: list[Label]
     folds: list[Rows]
     taggers: dict[Source, str]
+    borrowed: int = 0  # how many of the labels, at their end, are the starter corpus's
 
     @classmethod
     def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
         folds = validation_folds(labels, recipe.validation_share, seed)
         return cls(recipe=recipe, labels=labels, folds=folds, taggers=taggers)
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls.model_validate_json(path.read_bytes())
+    def borrowing(self, more: list[Label]) -> Self:
+        """With labels that teach the members, but have no say in the calibration or the threshold."""
+        theirs = validation_folds(more, self.recipe.validation_share, self.recipe.seed)
+        folds = [
+            own + [len(self.labels) + row for row in rows] for own, rows in zip(self.folds, cycle(theirs))
+        ]
+        return self.model_copy(update={"labels": self.labels + more, "folds": folds, "borrowed": len(more)})
 
-    def save(self, workspace: Workspace) -> Path:
-        path = workspace.settings.training_folder / f"plan-{token_hex(8)}.json"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(self.model_dump_json(), encoding="utf-8")
-        return path
+    def are_own(self, labels: Iterable[Label]) -> Bools:
+        own = set(self.labels[: len(self.labels) - self.borrowed])
+        return np.array([label in own for label in labels])
 
     @cached_property
     def digest(self) -> str:
@@ -66,14 +74,16 @@ class Plan(BaseModel):
         held_out = set(self.held_out(member))
         return [label for row, label in enumerate(self.labels) if row not in held_out]
 
-    def train_member(self, workspace: Workspace, member: Member, device: Device) -> Network:
+    def train_member(
+        self, workspace: Workspace, member: Member, device: Device, checkpoint: Checkpoint | None = None
+    ) -> Network:
         log.info("Training %s, on %s.", member.describe(), device)
         tagging = self.tagging(workspace, member)
         train, validation = (
             Examples(labels, tagging.whole_documents([label.text for label in labels]))
             for labels in (self.training(member), self.validation(member))
         )
-        return train_network(member, train, validation, self.recipe.select_by, device)
+        return train_network(member, train, validation, self.recipe.select_by, device, checkpoint)
 
     def tagging(self, workspace: Workspace, member: Member) -> Tagging:
         return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
@@ -93,6 +103,14 @@ def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
     validation_folds(labels, recipe.validation_share, recipe.seed)  # too few fail before the slow tagging
     tagging = Tagging.installed(workspace, recipe.sources)
     plan = Plan.split(recipe, tagging.taggable(labels), tagging.versions, recipe.seed)
+    if recipe.data == "labels" and sum(label.positive for label in labels) < recipe.starter_below:
+        own = Originals(label.text for label in labels)
+        more = [label for label in training_labels(workspace, "starter") if label.text not in own]
+        if len(more) >= _WORTH_BORROWING:  # the user may have imported that corpus
+            log.info(
+                "The starter corpus fills in until you have %d patronizing labels.", recipe.starter_below
+            )
+            plan = plan.borrowing(tagging.taggable(more))
     sizes = f"{len(plan.labels):,} paragraphs, of which a member leaves out {len(plan.folds[0]):,}"
     log.info("Recipe %s: %s to validate on.", recipe.name, sizes)
     return plan

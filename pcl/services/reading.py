@@ -21,8 +21,10 @@ _SHOWN = 5
 _REJECTED_A_TRANSACTION = 500
 
 
-def files_to_read(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
-    listed = [find_files(path, suffixes) for path in paths]
+def files_to_read(
+    paths: Iterable[Path], suffixes: Collection[str], *, may_be_empty: bool = False
+) -> list[Path]:
+    listed = [find_files(path, suffixes, may_be_empty=may_be_empty) for path in paths]
     others = [file for _, passed_over in listed for file in passed_over]
     if others:
         names = ", ".join(file.name for file in others[:_SHOWN]) + (", …" if len(others) > _SHOWN else "")

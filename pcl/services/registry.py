@@ -14,15 +14,19 @@ def champion(workspace: Workspace) -> str | None:
         return registry.champion(connection)
 
 
+def is_registered(workspace: Workspace, version: str) -> bool:
+    with workspace.db.read() as connection:
+        return version in {registered.version for registered in registry.versions(connection)}
+
+
 def model_folder(workspace: Workspace, version: str | None = None) -> Path:
     """Of a registered version, or else of the champion."""
     if (version := version or champion(workspace)) is None:
         raise ModelError(
             "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
         )
-    with workspace.db.read() as connection:
-        if version not in {registered.version for registered in registry.versions(connection)}:
-            raise ModelError(f"There is no model version {version!r}. `pcl models list` shows them.")
+    if not is_registered(workspace, version):
+        raise ModelError(f"There is no model version {version!r}. `pcl models list` shows them.")
     return workspace.settings.models_folder / version
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pcl.db import scores
 from pcl.progress import progress
 from pcl.records import Goal, Score
+from pcl.services.claims import claimed_pages
 from pcl.services.counts import Counts
-from pcl.services.flags import count_paragraphs, paragraph_pages
+from pcl.services.flags import count_paragraphs
 from pcl.services.language import foreign_paragraphs
 from pcl.services.registry import manifest_of
 from pcl.services.thresholds import Outlook, adopt, apply_threshold, outlook
@@ -31,12 +32,14 @@ class Scored(Counts):
         self.not_scored += sum(score.flagged is None for score in found)
 
 
-def score_paragraphs(workspace: Workspace, *, rescore: bool = False, exhaustive: bool = False) -> Scored:
-    """With the champion: those that have no score, or all of them. Each page is stored as it is done.
+def score_paragraphs(
+    workspace: Workspace, version: str | None = None, *, rescore: bool = False, exhaustive: bool = False
+) -> Scored:
+    """Those that have no score, or all of them, with the version that is champion at the start.
 
-    An exhaustive run also takes up what a screen has cleared before.
+    Each page is stored as it is done. An exhaustive run also takes up what a screen has cleared before.
     """
-    version = manifest_of(workspace).version
+    version = manifest_of(workspace, version).version
     apply_threshold(workspace, version)
     selection: scores.Selection = "all" if rescore else "pending or screened" if exhaustive else "pending"
     counts = Scored()
@@ -45,7 +48,7 @@ def score_paragraphs(workspace: Workspace, *, rescore: bool = False, exhaustive:
 
         model = Model(workspace, version, store_tags=True)
         with progress("Scoring", total, "paragraphs") as bar:
-            for page in paragraph_pages(workspace, selection, model.page_size(exhaustive)):
+            for page in claimed_pages(workspace, selection, model.page_size(exhaustive)):
                 foreign = foreign_paragraphs(workspace, page)
                 english = {key: text for key, text in page.items() if key not in foreign}
                 by_text = model.score_english(english.values(), exhaustive)

@@ -1,13 +1,19 @@
-"""The champion, the backlog, and what the screen is missing."""
+"""The state of a home: the champion, the last runs, the backlog, and the day beside those before."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-from pcl.db import scores
+from pcl.db import health, scores
+from pcl.evaluation import drift
 from pcl.evaluation.rates import Rate
 from pcl.services.flags import count_paragraphs
 from pcl.services.registry import champion
-from pcl.services.thresholds import current
+from pcl.services.runs import Run, last_runs
 from pcl.services.workspace import Workspace
+
+DAY = timedelta(days=1)
+USUAL_DAYS = 14
+ENOUGH_PARAGRAPHS = 500
 
 
 @dataclass(frozen=True)
@@ -22,22 +28,56 @@ class Screening:
 
 
 @dataclass(frozen=True)
+class Day:
+    """What came in during the last 24 hours. The figures are None where there is not enough data."""
+
+    paragraphs: int
+    rejected_rows: int
+    unreadable_inputs: int
+    flag_rate: float | None = None
+    usual_flag_rate: float | None = None
+    flag_change: str | None = None
+    drift: float | None = None
+
+
+@dataclass(frozen=True)
 class Status:
+    champion: str | None
     paragraphs: int
     pending: int
+    pending_since: datetime | None
     flagged: int
-    champion: str | None = None
-    goal: str | None = None
-    threshold: float | None = None
-    screen: Screening | None = None
+    rejected_rows: int
+    day: Day
+    screen: Screening | None
+    runs: list[Run]
 
 
 def status(workspace: Workspace) -> Status:
     total, pending, flagged = (count_paragraphs(workspace, each) for each in ("all", "pending", "flagged"))
-    if (version := champion(workspace)) is None:
-        return Status(total, pending, flagged)
-    goal, threshold = current(workspace, version)
-    return Status(total, pending, flagged, version, str(goal), threshold, _screening(workspace, version))
+    version, now = champion(workspace), datetime.now(UTC)
+    start = now - DAY
+    with workspace.db.read() as connection:
+        since = health.waiting_since(connection) if pending else None
+        rejected, recent, unreadable = health.rejected(connection, start)
+        came_in = health.ingested(connection, start)
+        today, usual = (
+            health.spread(connection, version or "", *period, drift.EDGES)
+            for period in ((start, now), (start - USUAL_DAYS * DAY, start))
+        )
+    rate, usual_rate = (Rate(flags, scored) for flags, scored, *_ in (today, usual))
+    comparable = min(rate.total, usual_rate.total) >= ENOUGH_PARAGRAPHS
+    day = Day(
+        paragraphs=came_in,
+        rejected_rows=recent - unreadable,
+        unreadable_inputs=unreadable,
+        flag_rate=rate.value if rate.total >= ENOUGH_PARAGRAPHS else None,
+        usual_flag_rate=usual_rate.value if usual_rate.total >= ENOUGH_PARAGRAPHS else None,
+        flag_change=rate.change_from(usual_rate) if comparable else None,
+        drift=drift.stability_index(today[1:], usual[1:]) if comparable else None,
+    )
+    screen = _screening(workspace, version) if version else None
+    return Status(version, total, pending, since, flagged, rejected, day, screen, last_runs(workspace))
 
 
 def _screening(workspace: Workspace, version: str) -> Screening | None:

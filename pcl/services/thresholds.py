@@ -33,9 +33,10 @@ def current(workspace: Workspace, version: str) -> tuple[Goal, float]:
     return chosen or (Goal(), manifest_of(workspace, version).threshold)
 
 
-def cuts_of(workspace: Workspace, version: str) -> tuple[float, float]:
-    """The threshold, and the screen's cut that goes with it."""
-    _, threshold = current(workspace, version)
+def cuts_of(workspace: Workspace, version: str, threshold: float | None = None) -> tuple[float, float]:
+    """The threshold, which is the one in force unless given, and the screen's cut that goes with it."""
+    if threshold is None:
+        _, threshold = current(workspace, version)
     if screen := manifest_of(workspace, version).recipe.screen:
         return threshold, _validation(workspace, version).screen_cut(threshold, screen.flags_kept)
     return threshold, 0.0
@@ -62,23 +63,21 @@ def adopt(workspace: Workspace, chosen: Outlook) -> None:
         registry.set_threshold(connection, chosen.version, chosen.goal, chosen.threshold)
 
 
-def hand_on_goal(workspace: Workspace, old: str, new: str) -> None:
+def inherited(workspace: Workspace, old: str, new: str) -> tuple[Goal, float] | None:
     """A new champion takes over the editor's goal, unless it was once given one of its own."""
-    goal, threshold = current(workspace, old)
     with workspace.db.read() as connection:
-        if goal == Goal() or registry.threshold(connection, new):
-            return
+        chosen, own = registry.threshold(connection, old), registry.threshold(connection, new)
+    if own or not chosen or (goal := chosen[0]) == Goal():
+        return None
+    if goal.kind == "flags-a-day":  # it has scored no news yet, but its probabilities mean the same
+        return chosen
     try:
-        if goal.kind != "flags-a-day":  # it has scored no news yet, but its probabilities mean the same
-            threshold = _threshold_for(workspace, new, goal)
+        return goal, _threshold_for(workspace, new, goal)
     except InputError as error:
         log.warning(
             "The goal, %s, does not carry over to %s, which aims at the best F1. %s", goal, new, error
         )
-        return
-    with workspace.db.write() as connection:
-        registry.set_threshold(connection, new, goal, threshold)
-    log.info("The goal, %s, carries over to %s with a threshold of %.3f.", goal, new, threshold)
+        return None
 
 
 def apply_threshold(workspace: Workspace, version: str) -> None:

@@ -1,30 +1,28 @@
-"""Training a version: freeze a plan, train each member and the screen, then assemble and register them.
-
-A finished member waits in the home's `training` folder under a key made of all that shaped it, so the same
-command after a crash trains only what is missing.
-"""
+"""Training a version: freeze a plan, train each member and the screen, then assemble and register them."""
 
 import logging
-import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from secrets import token_hex
 
 from pcl.db import registry
 from pcl.evaluation import Logits, truth_of
 from pcl.evaluation.pooling import OutOfFold
 from pcl.evaluation.selection import choose_members
-from pcl.models.artifact import staged
 from pcl.models.device import Device
 from pcl.models.members import load_network, save_network
 from pcl.models.network import Network
 from pcl.models.quantize import save_graph
-from pcl.recipes.schema import Member, Recipe
+from pcl.models.storage import remove, staged
+from pcl.recipes.schema import Recipe
 from pcl.services.assembly import Trained, write_version
 from pcl.services.distil import distil, unlabelled_news
-from pcl.services.plan import Plan, make_plan
+from pcl.services.gate import Verdict, face_gate
+from pcl.services.job import Job, checkpoint_of
+from pcl.services.plan import Plan
+from pcl.services.runs import TRAINING, alone
 from pcl.services.workspace import Workspace
-from pcl.text import digest
 
 log = logging.getLogger(__name__)
 
@@ -32,55 +30,68 @@ _SAMPLES_FOR_INT8 = 48
 
 
 def train(workspace: Workspace, recipe: Recipe) -> str:
-    """Returns the name of the new version."""
-    plan = make_plan(workspace, recipe)
-    for number in range(1, len(recipe.members) + 1):
-        train_member(workspace, plan, number)
-    train_screen(workspace, plan)
-    return assemble(workspace, plan)
+    """Returns the name of the new version, which is registered but not champion."""
+    with _trained(workspace, recipe) as version:
+        return version
 
 
-def train_member(workspace: Workspace, plan: Plan, number: int) -> None:
+def train_challenger(workspace: Workspace, recipe: Recipe) -> Verdict:
+    with _trained(workspace, recipe) as version:
+        return face_gate(workspace, version)
+
+
+@contextmanager
+def _trained(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
+    """The job stays unfinished until the block has ended well."""
+    with alone(workspace, TRAINING, wait=True):
+        job = Job.open(workspace, recipe)
+        for number in range(1, len(recipe.members) + 1):
+            train_member(workspace, job, number)
+        train_screen(workspace, job)
+        assemble(workspace, job)
+        yield job.version
+        job.close(workspace)
+
+
+def train_member(workspace: Workspace, job: Job, number: int) -> None:
     """Members are numbered from 1."""
-    members = plan.recipe.members
+    members = job.plan.recipe.members
     member = members[number - 1]
-    if (folder := _folder(workspace, plan, member)).exists():
+    if (folder := job.member_folder(workspace, member)).exists() or job.version_folder(workspace).exists():
         log.info("Member %d of %d is already trained.", number, len(members))
         return
     if len(members) > 1:
         log.info("Member %d of %d.", number, len(members))
     device = Device.choose(workspace.settings.device)
-    _keep(workspace, plan, plan.train_member(workspace, member, device), folder, device)
+    network = job.plan.train_member(workspace, member, device, checkpoint_of(workspace, folder))
+    _keep(workspace, job.plan, network, folder, device)
 
 
-def train_screen(workspace: Workspace, plan: Plan) -> None:
+def train_screen(workspace: Workspace, job: Job) -> None:
     """Once the members are trained, and if the recipe has a screen."""
-    if not (screen := plan.recipe.screen) or (folder := _screen_folder(workspace, plan)).exists():
+    plan, folder = job.plan, job.screen_folder(workspace)
+    if not (screen := plan.recipe.screen) or folder.exists() or job.version_folder(workspace).exists():
         return
-    device, chosen = Device.choose(workspace.settings.device), _chosen(workspace, plan)
+    device, chosen = Device.choose(workspace.settings.device), _chosen(workspace, job)
     teachers = {each.options: load_network(each.folder, device) for each in chosen}
     known = OutOfFold.gather((each.labels, each.logits) for each in chosen)
     # The screen's cut is set against a member, so both have to leave out the same labels.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
-    news = unlabelled_news(workspace, plan, screen.news)
-    _keep(workspace, plan, distil(workspace, plan, options, news, teachers, known, device), folder, device)
+    news, checkpoint = unlabelled_news(workspace, plan, screen.news), checkpoint_of(workspace, folder)
+    network = distil(workspace, plan, options, news, teachers, known, device, checkpoint)
+    _keep(workspace, plan, network, folder, device)
 
 
-def assemble(workspace: Workspace, plan: Plan) -> str:
-    chosen, screen = _chosen(workspace, plan), None
-    if plan.recipe.screen:
-        folder = _screen_folder(workspace, plan)
-        screen = Trained(plan.recipe.screen, folder / "network", chosen[0].labels, Logits.load(folder))
-    created = datetime.now(UTC)
-    version = f"{created:%Y%m%d}-{token_hex(3)}"
-    with staged(workspace.settings.models_folder / version) as draft:
-        write_version(draft, created, plan, chosen, screen)
+def assemble(workspace: Workspace, job: Job) -> None:
+    if not job.version_folder(workspace).exists():
+        chosen, screen = _chosen(workspace, job), None
+        if options := job.plan.recipe.screen:
+            folder = job.screen_folder(workspace)
+            screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
+        with staged(job.version_folder(workspace)) as draft:
+            write_version(draft, datetime.now(UTC), job.plan, chosen, screen)
     with workspace.db.write() as connection:
-        registry.register(connection, version, plan.recipe.name)
-    members = (_folder(workspace, plan, member) for member in plan.recipe.members)
-    for folder in (*members, _screen_folder(workspace, plan)):
-        shutil.rmtree(folder, ignore_errors=True)
-    return version
+        registry.register(connection, job.version, job.plan.recipe.name)
 
 
 def _keep(workspace: Workspace, plan: Plan, network: Network, folder: Path, device: Device) -> None:
@@ -94,21 +105,15 @@ def _keep(workspace: Workspace, plan: Plan, network: Network, folder: Path, devi
         save_network(network, saved)
         save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
         load_network(saved, device).predict(validation, plan.recipe.rounds, device).save(draft)
+    remove(checkpoint_of(workspace, folder).path)
 
 
-def _chosen(workspace: Workspace, plan: Plan) -> list[Trained]:
+def _chosen(workspace: Workspace, job: Job) -> list[Trained]:
     trained = {}
-    for member in plan.recipe.members:
-        folder = _folder(workspace, plan, member)
-        trained[member] = Trained(member, folder / "network", plan.validation(member), Logits.load(folder))
+    for member in job.plan.recipe.members:
+        folder = job.member_folder(workspace, member)
+        trained[member] = Trained(
+            member, folder / "network", job.plan.validation(member), Logits.load(folder)
+        )
     results = {member: (each.logits.plain, truth_of(each.labels)) for member, each in trained.items()}
-    return [trained[member] for member in choose_members(plan.recipe, results)]
-
-
-def _folder(workspace: Workspace, plan: Plan, member: Member) -> Path:
-    return workspace.settings.training_folder / f"{plan.key(member)}-{plan.recipe.rounds}"
-
-
-def _screen_folder(workspace: Workspace, plan: Plan) -> Path:
-    keys = [plan.key(member) for member in plan.recipe.members]
-    return workspace.settings.training_folder / f"{digest(f'{plan.recipe.model_dump_json()} {keys}')}-screen"
+    return [trained[member] for member in choose_members(job.plan.recipe, results)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcl.db import Database
+from pcl.errors import ConfigurationError
 from pcl.settings import Settings
 
 
@@ -18,6 +19,11 @@ class Workspace:
 @contextmanager
 def open_workspace(home: str | Path | None = None) -> Iterator[Workspace]:
     settings = Settings.load(home)
+    if settings.require_postgresql and not settings.uses_postgresql:
+        raise ConfigurationError(
+            "This machine is meant to share a PostgreSQL database, but its PCL_DATABASE_URL names none. "
+            f"Set it where the worker starts, or as `database_url` in {settings.home / 'pcl.toml'}."
+        )
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold unpublished drafts
     with closing(Database(settings.database_url or settings.home / "pcl.db")) as db:
         yield Workspace(settings, db)

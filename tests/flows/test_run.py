@@ -5,59 +5,15 @@ import os
 import re
 import signal
 import subprocess
-import sys
-import time
 from datetime import UTC, datetime
 
-import httpx
+import psutil
 import pytest
 
 from tests.formats.samples import rss
 from tests.formats.site import Site
-from tests.support import CHECKOUT, free_port, write_jsonl
+from tests.support import CHECKOUT, PCL, eventually, free_port, run, write_jsonl
 from tests.tiny import PITY, PLAIN, member_table, write_recipes
-
-PCL = [sys.executable, "-m", "pcl"]
-
-
-def run(*arguments, cwd=None, **environment):
-    command = [*PCL, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return result
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    port = free_port()
-    environment = os.environ | {
-        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    }
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
-
-    def healthy():
-        assert process.poll() is None
-        try:
-            return client.get("/health").is_success
-        except httpx.TransportError:
-            return False
-
-    with (
-        subprocess.Popen([*command, "--no-ui"], env=environment, stdout=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False) as client,
-    ):
-        try:
-            eventually(healthy)
-            yield client
-        finally:
-            process.terminate()
 
 
 def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(home, encoder, tmp_path, pcl):
@@ -165,9 +121,10 @@ def test_stopping_a_run_leaves_no_traceback_and_no_server(labelled, encoder, sen
     ) as process:
         try:
             assert any(line.startswith("Training") for line in process.stderr)
+            family = psutil.Process(process.pid).children(recursive=True)
             send(process.pid, number)
             assert "Traceback" not in process.communicate(timeout=60)[1]
         finally:
             process.kill()
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)
+    assert family
+    assert not any(each.is_running() for each in family)

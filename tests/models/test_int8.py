@@ -22,7 +22,7 @@ def saved(encoder, folder, **options):
     return load_network(folder, INT8)
 
 
-@pytest.mark.skipif(not Device.choose("cpu").int8, reason="needs a processor with VNNI")
+@pytest.mark.skipif(not Device.choose("cpu").int8, reason="needs a processor with AVX2")
 @pytest.mark.parametrize("pooling", ["mean", "first"])
 def test_int8_stays_close_and_owes_nothing_to_the_batch(encoder, tmp_path, pooling):
     network = saved(encoder, tmp_path, family="roberta", pooling=pooling, span_loss=1, category_loss=1)

@@ -30,4 +30,4 @@ def test_dont_patronize_me_keeps_its_split_and_no_copy_of_dev_is_trained_on(work
     held = holdout_labels(workspace)
     copy = {"text": held[0].text.replace(" ,", ","), "label": "yes", "split": "train"}
     assert import_labels(workspace, [write_jsonl(tmp_path / "copy.jsonl", [copy])]) == Imported(new=1)
-    assert (len(held), len(training_labels(workspace, "labels"))) == (2_094, 8_375)
+    assert (len(held), len(training_labels(workspace, "labels"))) == (2_094, 8_375 - 24)

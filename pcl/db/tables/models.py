@@ -10,6 +10,7 @@ models = sa.Table(
     sa.Column("version", sa.Text, primary_key=True),
     required("recipe", sa.Text),
     required("created_at", Moment, default=now),
+    sa.Column("pruned_at", Moment),
 )
 
 promotions = sa.Table(
@@ -19,6 +20,7 @@ promotions = sa.Table(
     required("version", sa.Text, sa.ForeignKey("models.version")),
     required("reason", sa.Text),
     required("promoted_at", Moment, default=now),
+    required("is_rollback", sa.Boolean, server_default=sa.false()),
 )
 
 thresholds = sa.Table(

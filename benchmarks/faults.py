@@ -1,0 +1,185 @@
+"""SIGKILL at random moments of each step, then a plain re-run, and a comparison with a run left in peace.
+
+`python -m benchmarks.faults [KILLS] [SEED]`, with tiny real models. It uses PostgreSQL too if
+PCL_TEST_POSTGRES_URL names a server. Steps are forked with their imports done, so that kills land in work.
+"""
+
+import json
+import multiprocessing
+import os
+import random
+import shutil
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.databases import empty, servers
+from pcl.cli import main as pcl
+from pcl.db import registry
+from pcl.models.manifest import Manifest
+from pcl.recipes import load_recipe
+from pcl.services import gate, train
+from pcl.services.labels import import_labels
+from pcl.services.registry import list_versions
+from pcl.services.workspace import Workspace, open_workspace
+from pcl.settings import Settings
+from tests import tiny
+from tests.knowledge.tiny_models import train_classifier
+from tests.support import write_jsonl
+
+STEPS = ("train", "promote", "ingest", "enrich", "score")
+_FORKS = multiprocessing.get_context("forkserver")
+_PRELOADED = [
+    __spec__.name,
+    "pcl.services.enrich",
+    "pcl.services.ingest",
+    "pcl.services.score",
+    "pcl.knowledge.token_classifier",
+    "pcl.migrations",
+    "psycopg",
+    "torch._dynamo",
+    "transformers.models.bert.modeling_bert",
+    "transformers.models.roberta.modeling_roberta",
+]
+_QUERIES = (
+    "SELECT url, position, text, probability, uncertainty, flagged, stage, highlights FROM scored_paragraphs",
+    "SELECT count(*), count(superseded_at) FROM paragraphs",
+    "SELECT count(*) FROM articles",
+    "SELECT line, reason FROM rejected_rows",
+    "SELECT digest, source, CAST(spans AS TEXT) FROM tags",
+    "SELECT recipe, reason FROM promotions JOIN models USING (version)",
+)
+
+
+@dataclass
+class Trial:
+    """The inputs, and what an undisturbed run makes of them on one kind of database."""
+
+    inputs: Path
+    server: str | None
+    rng: random.Random
+    kills: Counter[str] = field(default_factory=Counter)
+    resumed: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)
+    expected: list[Any] = field(default_factory=list)
+
+    def round(self) -> None:
+        """The first is left in peace."""
+        with empty(self.server) as workspace:
+            import_labels(workspace, [self.inputs / "labels.jsonl"])
+            for step in STEPS:
+                if step == "promote":
+                    _register(workspace, next((self.inputs / "challenger").iterdir()))
+                shares = (1, 0.6) if self.expected else ()
+                delays = [self.rng.uniform(0, share * self.seconds[step]) for share in shares]
+                if all(self._is_cut_short(workspace, step, delay) for delay in delays):
+                    start = time.perf_counter()
+                    self._is_cut_short(workspace, step, None)
+                    self.seconds.setdefault(step, time.perf_counter() - start)
+            found = _state(workspace)
+            self.resumed += (workspace.settings.home / "log").read_text().count("Going on from step")
+        self.expected = self.expected or found
+        for expected, got in zip(self.expected, found, strict=True):
+            assert got == expected, f"{str(got)[:500]} in place of {str(expected)[:500]}"
+
+    def _is_cut_short(self, workspace: Workspace, step: str, delay: float | None) -> bool:
+        home = workspace.settings.home
+        process = _FORKS.Process(target=_step, args=(step, workspace.settings, self.inputs))
+        process.start()
+        process.join(delay)
+        process.kill()
+        process.join()
+        if process.exitcode != -9:
+            assert process.exitcode == (step == "ingest"), (home / "log").read_text()  # a row is rejected
+            return False
+        self.kills[step] += 1
+        versions = [home / "models" / each["version"] for each in list_versions(workspace)]
+        for folder in versions:
+            Manifest.read(folder).verify(folder)
+        # A training that has closed its job has only to exit, and the next would rightly be a new one.
+        return not (step == "train" and versions and not any((home / "training").glob("*-job")))
+
+
+def prepare(folder: Path, articles: int) -> None:
+    """Labels, a poor recipe for the first champion, a good challenger, news, and an edition that revises it."""
+    _FORKS.set_forkserver_preload(_PRELOADED)
+    encoder = tiny.make_encoder(folder / "encoder")
+    train_classifier(folder / "tagger")
+    write_jsonl(folder / "labels.jsonl", tiny.explained_rows(400))
+    (folder / "good.toml").write_text(recipe := tiny.cascade_recipe(encoder))
+    inverted = "soft_targets = [1, 1, 0, 0, 0]\nepochs = 2"
+    (folder / "poor.toml").write_text(recipe.replace("epochs = 4", inverted).replace("category_loss = 3", ""))
+    with empty(None) as workspace:
+        import_labels(workspace, [folder / "labels.jsonl"])
+        train.train(workspace, load_recipe(str(folder / "good.toml")))
+        shutil.copytree(workspace.settings.models_folder, folder / "challenger")
+    (news := folder / "news").mkdir()
+    labels = tiny.make_labels(4 * articles, seed=1)
+    rows = [{"url": f"https://news.example/{n // 4}", "text": each.text} for n, each in enumerate(labels)]
+    write_jsonl(news / "1.jsonl", [*rows[: 2 * articles], {"text": ""}])
+    write_jsonl(news / "2.jsonl", rows[2 * articles :])
+    edited = [row | {"text": f"Now: {row['text']}"} if n % 4 == 1 else row for n, row in enumerate(rows)]
+    write_jsonl(news / "3.jsonl", edited[: articles // 2 * 4])
+
+
+def _step(step: str, settings: Settings, inputs: Path) -> None:
+    os.environ |= {
+        "PCL_HOME": str(settings.home),
+        "PCL_DATABASE_URL": settings.database_url or "",
+        "PCL_CHECKPOINT_SECONDS": "0.05",
+        "PCL_DOWNLOAD_KNOWLEDGE": "false",
+        "PCL_ENTITY_MODEL": str(inputs / "tagger"),
+    }
+    log = os.open(settings.home / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(log, stream)
+    if step == "promote":
+        with open_workspace() as workspace:
+            assert gate.face_gate(workspace, list_versions(workspace)[-1]["version"]).promoted
+        return
+    options = {
+        "train": ["--recipe", str(inputs / "poor.toml")],
+        "ingest": [str(inputs / "news")],
+        "enrich": ["--all", "--source", "entities"],
+    }
+    sys.argv = ["pcl", step, *options.get(step, [])]
+    pcl()
+
+
+def _register(workspace: Workspace, folder: Path) -> None:
+    shutil.copytree(folder, workspace.settings.models_folder / folder.name)
+    with workspace.db.write() as connection:
+        registry.register(connection, folder.name, "good")
+
+
+def _state(workspace: Workspace) -> list[Any]:
+    settings, versions = workspace.settings, [each["version"] for each in list_versions(workspace)]
+    assert {path.name for path in settings.models_folder.iterdir()} == set(versions)
+    assert not list(settings.training_folder.glob("[!.]*"))
+    with workspace.db.read() as connection:
+        tables = [sorted(map(_rounded, connection.exec_driver_sql(query))) for query in _QUERIES]
+    return [*tables, [Manifest.read(settings.models_folder / each).checksums for each in versions]]
+
+
+def _rounded(row: Any) -> str:
+    return json.dumps([round(each, 4) if isinstance(each, float) else each for each in row])
+
+
+def main(kills: str = "100", seed: str = "0") -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with TemporaryDirectory() as folder:
+        prepare(Path(folder), articles=300)
+        for name, server in servers().items():
+            trial = Trial(Path(folder), server, random.Random(f"{seed} {name}"))
+            while trial.kills.total() < int(kills) / len(servers()):
+                trial.round()
+            print(f"{name}: {trial.kills.total()} kills {dict(trial.kills)}, and every re-run ended alike.")
+            print(f"  Training went on from a checkpoint {trial.resumed} times.", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

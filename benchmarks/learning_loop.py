@@ -1,0 +1,104 @@
+"""Does a newsroom that begins with the starter model get a better one from its own decisions?
+
+`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` works in a new PCL_HOME. DPM's training split
+comes in as news, a part in each round, and its labels play the moderator, who empties the queue. The dev split
+is never stored, so neither training nor the gate sees it.
+"""
+
+import logging
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks import corpora
+from pcl.evaluation import truth_of
+from pcl.evaluation.metrics import f1_of
+from pcl.formats import dpm
+from pcl.recipes import load_recipe
+from pcl.records import Label
+from pcl.services.decisions import Decision, Rules, decide
+from pcl.services.model import Model
+from pcl.services.paragraphs import stored
+from pcl.services.queue import Item, next_item
+from pcl.services.registry import champion
+from pcl.services.score import score_paragraphs
+from pcl.services.train import train_challenger
+from pcl.services.workspace import Workspace, open_workspace
+from pcl.text import fingerprint
+
+ROUNDS = 3
+RECIPE = str(Path(__file__).parent / "experiments" / "loop.toml")
+
+
+def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
+    count = 0
+    while isinstance(item := next_item(workspace, "simulation", None, rules), Item):
+        with workspace.db.read() as connection:
+            label = labels.get(fingerprint(stored(workspace, connection, item.passage.id)["text"]))
+        if label is None:  # ingest split or cleaned the text
+            decision = Decision(item.passage.id, "unsure")
+        else:
+            decision = Decision(item.passage.id, "confirmed" if label.positive else "dismissed")
+        decide(workspace, "simulation", decision, rules=rules)
+        count += 1
+    return count
+
+
+def dev_f1(workspace: Workspace, version: str, dev: list[Label]) -> tuple[float, float, float]:
+    """With its 95% bootstrap interval."""
+    scores = Model(workspace, version).score(label.text for label in dev)
+    truth, flags = truth_of(dev), np.array([score.flagged is True for score in scores])
+    draws = np.random.default_rng(0).integers(len(dev), size=(1000, len(dev)))
+    low, high = np.percentile([f1_of(truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
+    print(
+        f"  Dev F1 {(f1 := f1_of(truth, flags)):.3f} ({low:.3f} to {high:.3f}), {flags.sum()} flags",
+        flush=True,
+    )
+    return f1, low, high
+
+
+def plot(rounds: list[tuple[int, bool, float, float, float]], path: str) -> None:
+    decisions, promoted, f1, low, high = map(np.array, zip(*rounds, strict=True))
+    axes = (figure := Figure(figsize=(6.4, 3.4), dpi=130, layout="constrained")).subplots()
+    reigning = f1[np.maximum.accumulate(np.where(promoted, np.arange(len(f1)), 0))]
+    axes.step(decisions, reigning, where="post", color="#1f5f8b", label="The champion")
+    axes.vlines(decisions, low, high, color="#b8c2cc", label="95% interval", zorder=1)
+    for rows, fill, name in ((promoted, "#1f5f8b", "Promoted"), (~promoted, "white", "Refused")):
+        if rows.any():
+            axes.scatter(decisions[rows], f1[rows], c=fill, edgecolors="#1f5f8b", label=name, zorder=3)
+    for x, y in zip(decisions, f1, strict=True):
+        axes.annotate(f"{y:.3f}", (x, y), xytext=(5, 5), textcoords="offset points")
+    axes.set(xlabel="Decisions so far", ylabel="F1 on DPM dev", xticks=decisions, xmargin=0.1)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path)
+
+
+def main(folder: str, picture: str, recipe: str = RECIPE) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pcl").setLevel(logging.INFO)
+    labels = [each for each in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(each, Label)]
+    dev, news = ([label for label in labels if label.split == side] for side in ("holdout", "train"))
+    random.Random(0).shuffle(news)
+    answers, rules = (
+        {fingerprint(label.text): label for label in news},
+        Rules(second_share=0, rng=random.Random(0)),
+    )
+    with open_workspace() as workspace:
+        starter = champion(workspace) or train_challenger(workspace, load_recipe("starter")).version
+        rounds, decided = [(0, True, *dev_f1(workspace, starter, dev))], 0
+        for number in range(ROUNDS):
+            corpora.store(workspace, [label.text for label in news[number::ROUNDS]], f"round-{number}")
+            scored = score_paragraphs(workspace)
+            decided += review(workspace, answers, rules)
+            verdict = train_challenger(workspace, load_recipe(recipe))
+            print(f"Round {number + 1}: {scored}; {decided} decisions so far.", *verdict.checks, sep="\n  ")
+            rounds.append((decided, verdict.promoted, *dev_f1(workspace, verdict.version, dev)))
+            plot(rounds, picture)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,125 @@
+"""serve, deploy and status."""
+
+import json
+import logging
+import os
+import re
+import shlex
+from dataclasses import asdict
+from datetime import datetime
+from threading import Thread
+from typing import Annotated, Any
+
+import typer
+
+from pcl.cli import desk
+from pcl.cli.output import write_pairs, write_rows
+from pcl.errors import ConfigurationError
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    port: desk.Port = 8000,
+    prefect_port: Annotated[
+        int,
+        typer.Option(min=0, max=65535, metavar="N", help="Prefect's port, on loopback. 0 takes a free one."),
+    ] = 4200,
+    host: desk.Host = "127.0.0.1",
+    allow_host: desk.AllowHost = None,
+    certificate: desk.Certificate = None,
+    key: desk.Key = None,
+) -> None:
+    """Run everything on this machine, until Ctrl-C: Prefect, the scheduled flows and the review desk."""
+    from pcl.flows.runtime import PROFILE, prefect_runtime
+    from pcl.formats.addresses import Address
+    from pcl.recipes import load_recipe
+    from pcl.services.watch import watched
+    from pcl.services.workspace import open_workspace
+    from pcl.web.server import DeskServer
+
+    address, is_ours = (
+        desk.address(host, port, allow_host, certificate, key),
+        not os.environ.get("PREFECT_API_URL"),
+    )
+
+    def announce(schedules: dict[str, str]) -> None:
+        profile = settings.home / "prefect" / PROFILE
+        prefect = {"Prefect": api.removesuffix("/api")}
+        if is_ours:
+            prefect["Its password"] = f"PREFECT_API_AUTH_STRING in {profile}"
+            prefect["For its commands"] = f"export PREFECT_PROFILES_PATH={shlex.quote(str(profile))}"
+        write_pairs({"Review desk": server.url, **prefect, "Watching": inputs or "nothing", **schedules})
+        log.info("Ctrl-C stops it.")
+
+    with open_workspace() as workspace:
+        settings = workspace.settings
+        load_recipe(settings.retraining.recipe, settings.recipes_folder)  # fail now, and not next Sunday
+        inputs = ", ".join(
+            Address(each).shown if isinstance(each, str) else str(each) for each in watched(settings)
+        )
+        server = DeskServer(workspace, address)
+        with prefect_runtime(settings.home, prefect_port) as api:
+            from pcl.deployments import local
+
+            (thread := Thread(target=server.run)).start()
+            try:
+                local.serve(workspace, announce)
+            finally:
+                server.stop()
+                thread.join()
+
+
+def _pool(help: str) -> Any:
+    def checked(name: str) -> str:
+        if not re.fullmatch(r"\w[\w. -]*", name) or name.lower().startswith("prefect"):
+            raise typer.BadParameter('use letters, digits and hyphens, and don\'t begin with "prefect"')
+        return name
+
+    return typer.Option(metavar="NAME", callback=checked, help=help)
+
+
+@app.command()
+def deploy(
+    cpu_pool: Annotated[str, _pool("The work pool for news and the health report.")] = "pcl-cpu",
+    gpu_pool: Annotated[str, _pool("The work pool for training.")] = "pcl-gpu",
+) -> None:
+    """Register the scheduled flows on work pools of the Prefect server that PREFECT_API_URL names."""
+    from pcl.flows.runtime import prefect_runtime
+    from pcl.recipes import load_recipe
+    from pcl.services.workspace import open_workspace
+
+    if not os.environ.get("PREFECT_API_URL"):
+        raise ConfigurationError(
+            "Set PREFECT_API_URL to your Prefect server. For one machine, use `pcl serve`."
+        )
+    with open_workspace() as workspace, prefect_runtime(workspace.settings.home):
+        from pcl.deployments import pools
+
+        load_recipe(workspace.settings.retraining.recipe, workspace.settings.recipes_folder)
+        write_rows(pools.deploy(workspace, cpu_pool, gpu_pool), ["deployment", "pool", "schedule"], "table")
+    if not workspace.settings.uses_postgresql:
+        log.warning("The database is SQLite, so every worker has to run on this machine.")
+    for pool in dict.fromkeys((cpu_pool, gpu_pool)):
+        log.info("Start workers with: prefect worker start --pool %s", shlex.quote(pool))
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+    """Health at a glance. Exits 1 if something needs attention."""
+    from pcl.services.health import check_health
+    from pcl.services.workspace import open_workspace
+
+    with open_workspace() as workspace:
+        health = check_health(workspace)
+    if as_json:
+        values = asdict(health)
+        print(json.dumps(values.pop("status") | values, indent=2, default=datetime.isoformat))
+    else:
+        write_pairs(health.lines())
+        for concern in health.attention:
+            write_pairs({"Needs attention": concern})
+    raise typer.Exit(bool(health.attention))

@@ -1,0 +1,39 @@
+"""What `pcl status` counts of recent news."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pcl.db.tables.news import paragraphs, rejected_rows
+from pcl.db.tables.views import scored_paragraphs
+
+_view = scored_paragraphs.c
+
+
+def waiting_since(connection: sa.Connection) -> datetime | None:
+    query = sa.select(sa.func.min(_view.ingested_at)).where(_view.scored_at.is_(None))
+    moment: datetime | None = connection.scalar(query)
+    return moment
+
+
+def ingested(connection: sa.Connection, since: datetime) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(paragraphs.c.ingested_at >= since)) or 0
+
+
+def rejected(connection: sa.Connection, since: datetime) -> list[int]:
+    """All that are kept aside, the recent ones, and the recent ones that stand for a whole input."""
+    recent = rejected_rows.c.rejected_at >= since
+    kinds = (sa.true(), recent, sa.and_(recent, rejected_rows.c.line.is_(None)))
+    query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(rejected_rows)
+    return list(connection.execute(query).one())
+
+
+def spread(
+    connection: sa.Connection, version: str, start: datetime, end: datetime, edges: Sequence[float]
+) -> list[int]:
+    """Of a version's scores for what came in meanwhile: how many are flags, and how many reach each edge."""
+    kinds = (_view.flagged, *(_view.probability >= edge for edge in edges))
+    query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(scored_paragraphs)
+    period = (_view.model_version == version, _view.ingested_at >= start, _view.ingested_at < end)
+    return list(connection.execute(query.where(*period)).one())

@@ -1,0 +1,32 @@
+"""The log of runs."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from pcl.db.tables.base import now
+from pcl.db.tables.runs import runs
+
+
+def start(connection: sa.Connection, step: str, lock: str) -> int:
+    return int(
+        connection.execute(runs.insert().values(step=step, lock=lock).returning(runs.c.id)).scalar_one()
+    )
+
+
+def finish(connection: sa.Connection, run_id: int, outcome: str, summary: str) -> None:
+    ending = {"finished_at": now(), "outcome": outcome, "summary": summary}
+    connection.execute(runs.update().where(runs.c.id == run_id).values(ending))
+
+
+def latest(connection: sa.Connection) -> list[sa.Row[Any]]:
+    """One for each step."""
+    ids = sa.select(sa.func.max(runs.c.id)).group_by(runs.c.step)
+    return list(connection.execute(runs.select().where(runs.c.id.in_(ids)).order_by(runs.c.id)))
+
+
+def last_done(connection: sa.Connection, step: str) -> datetime | None:
+    query = sa.select(runs.c.finished_at).where(runs.c.step == step, runs.c.outcome == "done")
+    moment: datetime | None = connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
+    return moment

@@ -1,0 +1,73 @@
+"""One RoBERTa member as a stock transformers classifier, whose single logit is calibrated."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
+from transformers.utils import logging as transformers_logging
+
+from pcl.evaluation.calibration import Calibration
+from pcl.models.families.roberta import RobertaEncoder
+from pcl.models.network import Network
+
+LABEL = "patronizing"
+_SMALL, _LARGE = 1e-3, 1e3
+
+
+@torch.no_grad()
+def save_classifier(network: Network, calibration: Calibration, threshold: float, folder: Path) -> None:
+    encoder = network.encoder
+    assert isinstance(encoder, RobertaEncoder)
+    layers = list(encoder.layers)
+    if encoder.options.pooling == "mean":
+        layers[-1:] = _pooling_layers(layers[-1])
+    config = deepcopy(encoder.config)
+    labels = {"id2label": {0: LABEL}, "label2id": {LABEL: 0}}
+    config.update({"num_hidden_layers": len(layers), "pcl_threshold": threshold, **labels})
+    model = AutoModelForSequenceClassification.from_config(config)
+    model.base_model.embeddings.load_state_dict(encoder.embeddings.state_dict())
+    model.base_model.encoder.layer.load_state_dict(nn.ModuleList(layers).state_dict())
+
+    # The stock head has a tanh between two linear layers. Small values pass through it unbent.
+    is_bert = config.model_type == "bert"
+    inner = model.base_model.pooler.dense if is_bert else model.classifier.dense
+    outer = model.classifier if is_bert else model.classifier.out_proj
+    _clear(inner, outer)
+    inner.weight[0], inner.bias[0] = _SMALL * network.head.weight[0], _SMALL * network.head.bias[0]
+    outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
+
+    transformers_logging.disable_progress_bar()
+    model.save_pretrained(folder)
+    tokenizer = network.reader.tokenizer
+    tokenizer.no_truncation()
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=tokenizer.id_to_token(config.pad_token_id),
+        model_max_length=encoder.options.max_tokens,
+    ).save_pretrained(folder)
+
+
+def _pooling_layers(last: Any) -> list[Any]:
+    """Two stock layers for our last one, which takes the mean of the tokens between its halves.
+
+    The first only attends. The second attends to all tokens alike, which gives the first token their mean,
+    and then does the rest. The norm between the two can't be left out, so tokens weigh nearly the same.
+    """
+    attending, pooling = deepcopy(last), deepcopy(last)
+    _clear(attending.output.dense)
+    for norm in (attending.attention.output.LayerNorm, attending.output.LayerNorm):
+        norm.reset_parameters()
+    weights, mixing = pooling.attention.self, pooling.attention.output.dense
+    _clear(weights.query, weights.key, weights.value, mixing)
+    weights.value.weight.fill_diagonal_(1)
+    mixing.weight.fill_diagonal_(_LARGE)  # drowns the first token's own state
+    return [attending, pooling]
+
+
+def _clear(*linears: nn.Linear) -> None:
+    for linear in linears:
+        linear.weight.zero_()
+        linear.bias.zero_()

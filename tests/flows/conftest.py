@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from tests.support import eventually, free_port
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A client of a Prefect server that pcl did not start."""
+    port = free_port()
+    environment = os.environ | {
+        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    }
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+
+    def healthy():
+        assert process.poll() is None
+        try:
+            return client.get("/health").is_success
+        except httpx.TransportError:
+            return False
+
+    with (
+        subprocess.Popen([*command, "--no-ui"], env=environment, stdout=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60) as client,
+    ):
+        try:
+            eventually(healthy)
+            yield client
+        finally:
+            process.terminate()
