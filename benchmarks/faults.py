@@ -105,11 +105,11 @@ class Trial:
 
 
 def prepare(folder: Path, articles: int) -> None:
-    """Labels, a poor recipe for the first champion, a good challenger, news, and an edition that revises it."""
+    """Labels, a poor recipe for the first champion, a good challenger, news, and a revised edition."""
     _FORKS.set_forkserver_preload(_PRELOADED)
     encoder = tiny.make_encoder(folder / "encoder")
     train_classifier(folder / "tagger")
-    write_jsonl(folder / "labels.jsonl", tiny.explained_rows(400))
+    write_jsonl(folder / "labels.jsonl", tiny.explained_rows(500))
     (folder / "good.toml").write_text(recipe := tiny.cascade_recipe(encoder))
     inverted = "soft_targets = [1, 1, 0, 0, 0]\nepochs = 2"
     (folder / "poor.toml").write_text(recipe.replace("epochs = 4", inverted).replace("category_loss = 3", ""))
@@ -139,7 +139,8 @@ def _step(step: str, settings: Settings, inputs: Path) -> None:
         os.dup2(log, stream)
     if step == "promote":
         with open_workspace() as workspace:
-            assert gate.face_gate(workspace, list_versions(workspace)[-1]["version"]).promoted
+            verdict = gate.face_gate(workspace, list_versions(workspace)[-1]["version"])
+        assert verdict.promoted, verdict
         return
     options = {
         "train": ["--recipe", str(inputs / "poor.toml")],

@@ -1,8 +1,8 @@
 """Does a newsroom that begins with the starter model get a better one from its own decisions?
 
-`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` works in a new PCL_HOME. DPM's training split
-comes in as news, a part in each round, and its labels play the moderator, who empties the queue. The dev split
-is never stored, so neither training nor the gate sees it.
+`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` works in a new PCL_HOME. DPM's training
+split comes in as news, a part in each round, and its labels play the moderator, who empties the queue.
+The dev split is never stored, so neither training nor the gate sees it.
 """
 
 import logging

@@ -1,3 +1,5 @@
+import traceback
+
 import pytest
 
 from pcl.errors import ConfigurationError
@@ -19,6 +21,9 @@ def test_the_environment_outranks_the_file(home, monkeypatch):
         ('device = "gpu"', "device"),
         ("device = ", "not TOML"),
         ('home = "x"', "PCL_HOME"),
+        ('timezone = "Mars"', "Europe/London"),
+        ('[news]\nschedule = "often"', "news.schedule.*every 15 minutes"),
+        ('[health]\nschedule = "every 0 days"', "health.schedule"),
     ],
 )
 def test_a_wrong_setting_is_named(home, content, named):
@@ -26,3 +31,11 @@ def test_a_wrong_setting_is_named(home, content, named):
     (home / "pcl.toml").write_text(content)
     with pytest.raises(ConfigurationError, match=named):
         Settings.load()
+
+
+def test_a_wrong_setting_keeps_its_password_out_of_tracebacks(home):
+    home.mkdir()
+    (home / "pcl.toml").write_text('[news]\ninputs = "https://me:hunter2@example.org/feed"')
+    with pytest.raises(ConfigurationError) as raised:
+        Settings.load()
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))

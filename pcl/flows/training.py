@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.states import State
 from pydantic import Field
 
@@ -79,6 +79,7 @@ def train_flow(
                 pool.run(train_screen, [{"job": job}])
                 [verdict] = pool.run(face_gate, [{"job": job}])
             ending.summary = verdict
+            get_run_logger().info(verdict)
             return verdict
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from secrets import token_hex
 
 import psutil
 import pytest
@@ -26,6 +27,8 @@ def ray_address(postgres, monkeypatch):
     # Without clusters of several machines, Ray listens on loopback alone.
     for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
         monkeypatch.setenv(name, "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())
     port, ray = free_port(), Path(sys.executable).with_name("ray")
     with tempfile.TemporaryDirectory(prefix="ray") as folder:  # short, for its sockets
         options = f"--port {port} --num-cpus 2 --include-dashboard false --object-store-memory {10**8}"

@@ -49,10 +49,15 @@ def serving(home):
 
 def start(api, flow, **parameters):
     deployment = api.get(f"/deployments/name/{flow}/local").json()["id"]
-    return api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters})
+    while True:
+        answer = api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters})
+        if answer.status_code != 503:  # its database is busy, and Prefect's own client asks again too
+            return answer
 
 
 def ended(api, started):
+    assert started.is_success, started.text
+
     def final_state():
         state = api.get(f"/flow_runs/{started.json()['id']}").json()["state"]
         return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state

@@ -34,7 +34,7 @@ USUAL = [0.9] * 6 + [0.05] * 94 + [0.001] * 500
     [
         (USUAL, []),
         ([0.9] * 20, []),
-        ([0.9] * 60 + USUAL[60:], ["There is a flood of flags: 10.00% against 1.00%."]),
+        ([0.9] * 60 + USUAL[60:], ["There is a flood of flags: 10.00% against 1.00%.", "The scores"]),
         ([0.9] * 6 + [0.05] * 594, ["The scores have drifted"]),
         ([None], ["Paragraphs have waited"]),
     ],
@@ -45,7 +45,8 @@ def test_a_day_beside_those_before(workspace, champion, pcl, today, concerns):
     day(workspace, champion, 0, today)
     result = pcl("status", "--json")
     found = json.loads(result.out)
-    assert len(found["attention"]) == result.code == len(concerns)
+    assert len(found["attention"]) == len(concerns)
+    assert result.code == bool(concerns)
     assert all(each.startswith(start) for each, start in zip(found["attention"], concerns, strict=True))
     assert pcl("status").out.count("not enough data") == (2 if len(today) < 500 else 0)
 
