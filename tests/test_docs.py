@@ -1,14 +1,21 @@
 """The docs' examples run, and their references are whole."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from pcl.recipes import load_recipe
 from pcl.recipes.experiment import load_experiment
 from pcl.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
-from pcl.settings import Settings
-from tests.support import CHECKOUT
+from pcl.services.workspace import open_workspace
+from pcl.settings import TABLES, Health, News, Retraining, Settings
+from tests.newsroom import judge
+from tests.support import CHECKOUT, unavailable
 
 PAGES = {path.name: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md")))}
 
@@ -43,7 +50,42 @@ def test_every_option_and_setting_is_documented():
         name for model in (Recipe, Roberta, Cnn, Bilstm, ScreenOptions) for name in model.model_fields
     } - {"models"}
     assert [name for name in options if f"`{name}`" not in read("training.md")] == []
-    assert [name for name in Settings.model_fields if f"`PCL_{name.upper()}`" not in read("running.md")] == []
+    variables = [f"`PCL_{name.upper()}`" for name in Settings.model_fields.keys() - TABLES]
+    assert [name for name in variables if name not in read("running.md")] == []
+    scheduling = {name for table in (News, Retraining, Health) for name in table.model_fields}
+    assert [name for name in scheduling if f"`{name}`" not in read("serving.md")] == []
+
+
+def test_the_settings_example(home):
+    home.mkdir()
+    (home / "pcl.toml").write_text(example("serving.md", "toml"))
+    assert Settings.load().retraining.min_new_labels == 300
+
+
+def test_backup_and_restore(postgres_url, request, monkeypatch, home, tmp_path, pcl):
+    if not shutil.which("pg_dump"):
+        unavailable("needs pg_dump")
+    monkeypatch.setenv("PCL_DATABASE_URL", postgres_url)
+    request.getfixturevalue("champion")
+    (home / "pcl.toml").touch()
+    pcl("ingest", CHECKOUT / "examples/news")
+    pcl("score")
+    with open_workspace() as workspace:
+        judge(workspace, "me", 1, "confirmed")
+    exports = [("export", kind, "--format", "jsonl") for kind in ("paragraphs", "decisions")]
+    before = [pcl(*each).out for each in exports]
+    backup, restore = re.findall(r"```sh\n(pg_.*?)```", read("operations.md"), re.DOTALL)
+    (tmp_path / "backup").mkdir()
+    subprocess.run(["sh", "-ec", backup], cwd=tmp_path, check=True)
+
+    with open_workspace() as workspace, workspace.db.write() as connection:
+        connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    shutil.rmtree(home)
+    home.mkdir()
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run(["sh", "-ec", restore], cwd=tmp_path, check=True)
+    assert [pcl(*each).out for each in exports] == before
+    assert all(before)
 
 
 @pytest.mark.parametrize("page", PAGES)

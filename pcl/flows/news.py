@@ -32,9 +32,7 @@ _addresses: ContextVar[dict[str | Path, str]] = ContextVar("addresses")
 @step()
 def ingest_news(paths: list[str | Path], text_column: str | None, dates: DateOrder | None) -> ingest.Ingested:
     with open_workspace() as workspace:
-        return ingest.ingest(
-            workspace, [_addresses.get({}).get(each, each) for each in paths], text_column, dates
-        )
+        return ingest.ingest(workspace, _with_secrets(paths), text_column, dates)
 
 
 @step()
@@ -96,6 +94,11 @@ def start_run(
         return run_flow(names, recipe, text_column, dates)
     finally:
         _addresses.reset(before)
+
+
+def _with_secrets(names: list[str | Path]) -> list[str | Path]:
+    """Apart from its task, which Ray pickles with all the variables that it names."""
+    return [_addresses.get({}).get(each, each) for each in names]
 
 
 def _state(workspace: Workspace) -> tuple[int, str | None]:

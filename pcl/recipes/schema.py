@@ -155,10 +155,11 @@ class ScreenOptions(Roberta):
     schedule: Literal["constant", "linear", "stepwise"] = "linear"
     warmup: Share = 0.06
     news: NonNegativeInt = 4000
+    temperature: PositiveFloat = 1.0
     flags_kept: float = Field(0.995, ge=0.5, lt=1)
 
     def as_member(self, seed: int, fold: int) -> Roberta:
-        own = self.model_dump(exclude={"news", "flags_kept"})
+        own = self.model_dump(exclude={"news", "temperature", "flags_kept"})
         return Roberta.model_validate(own | {"seed": seed + self.seed, "fold": fold})
 
 

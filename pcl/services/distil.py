@@ -52,7 +52,8 @@ def distil(
 
     log.info("Training the screen, %s, with %s news paragraphs.", options.describe(), f"{len(news):,}")
     labels = [label for label in labels if label.text in logits]
-    probabilities = expit(np.array([logits[label.text] for label in labels]))
+    assert plan.recipe.screen
+    probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
     train = Examples(labels, [Document(label.text) for label in labels], probabilities)
     validation = Examples(
         plan.validation(options), [Document(each.text) for each in plan.validation(options)]

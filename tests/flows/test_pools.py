@@ -27,6 +27,7 @@ def ray_address(postgres, monkeypatch):
     # Without clusters of several machines, Ray listens on loopback alone.
     for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
         monkeypatch.setenv(name, "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve its workers
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())
     port, ray = free_port(), Path(sys.executable).with_name("ray")
