@@ -22,7 +22,7 @@ class Table(BaseModel):
 
 class News(Table):
     schedule: Schedule = "every 15 minutes"
-    inputs: tuple[str, ...] = Field((INBOX,), repr=False)
+    inputs: tuple[str, ...] = Field(default=(INBOX,), repr=False)
     text_column: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
 

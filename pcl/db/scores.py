@@ -61,6 +61,13 @@ def latest_texts(connection: sa.Connection, size: int) -> list[str]:
     ]
 
 
+def latest_by(connection: sa.Connection, version: str, size: int) -> list[tuple[str, float]]:
+    """Texts with that version's probabilities, the newest first."""
+    scored = (_view.model_version == version, _view.probability.is_not(None))
+    query = sa.select(_view.text, _view.probability).where(*scored).order_by(_view.paragraph_id.desc())
+    return [(row.text, row.probability) for row in connection.execute(query.limit(size))]
+
+
 def sample(connection: sa.Connection, size: int) -> dict[int, str]:
     """Texts by paragraph id, drawn by their digests and so from all of the news alike."""
     query = sa.select(paragraphs.c.id, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))

@@ -1,5 +1,7 @@
 """Where to cut calibrated probabilities into flags."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pcl.evaluation import Bools, Floats
@@ -19,6 +21,26 @@ def fit_decision(logits: Floats, truth: Bools, rule: ThresholdRule) -> tuple[Cal
         case "untuned":
             threshold = float(calibration(np.zeros(1))[0])  # a raw probability of one half
     return calibration, threshold
+
+
+class Unflagged(NamedTuple):
+    """A new model's logits for recent news that the champion passed, among which it raised so many flags."""
+
+    logits: Floats
+    flags: int
+
+
+def restrained(threshold: float, decided: Floats, passed: Floats, flags: int) -> float:
+    """The lowest cut, from `threshold` up, that adds no more flags than it drops of the champion's.
+
+    `passed` are the probabilities of texts that the champion did not flag. It may have learnt the champion's
+    `flags` by heart, so the probabilities of `decided` texts that it left out stand in for those.
+    """
+    cuts = np.append(threshold, np.nextafter(np.sort(np.concatenate([decided, passed])), 1))
+    cuts = cuts[cuts >= threshold]
+    dropped = flags * np.searchsorted(np.sort(decided), cuts) / len(decided)
+    added = len(passed) - np.searchsorted(np.sort(passed), cuts)
+    return float(cuts[np.argmax(added <= dropped)])
 
 
 def best_cut(probabilities: Floats, positives: Floats) -> float:

@@ -1,5 +1,6 @@
 """Running a task many times: here and in turn, or at once on the Ray cluster that the settings name."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -50,7 +51,9 @@ def workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
         raise ConfigurationError("PCL_RAY_ADDRESS needs the extra `ray` of pcl-moderation.") from error
     try:
         environment = {"env_vars": worker_environment(settings)}
-        ray.init(settings.ray_address, runtime_env=environment, logging_level="ERROR", log_to_driver=False)
+        ray.init(
+            settings.ray_address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False
+        )
     except (ConnectionError, ValueError) as error:
         raise ConfigurationError(f"The Ray cluster can't be reached: {first_line(error)}") from error
     try:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from prefect import flow
-from prefect.states import Failed, State
+from prefect import State, flow
+from prefect.states import Failed
 
 from pcl.flows.reports import publish
 from pcl.flows.steps import flow_workspace

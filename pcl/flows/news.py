@@ -6,10 +6,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
+from prefect import State, flow
 from prefect.deployments import run_deployment
 from prefect.runtime import deployment
-from prefect.states import State
 
 from pcl.dates import DateOrder
 from pcl.flows.reports import publish

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any
 
-from prefect import flow, get_run_logger
-from prefect.states import State
+from prefect import State, flow, get_run_logger
 from pydantic import Field
 
 from pcl.flows.fan_out import workers

@@ -13,7 +13,7 @@ from pcl.evaluation.goals import Validation
 from pcl.evaluation.metrics import measure
 from pcl.evaluation.pooling import OutOfFold
 from pcl.evaluation.reasons import Reasons
-from pcl.evaluation.thresholds import fit_decision
+from pcl.evaluation.thresholds import Unflagged, fit_decision, restrained
 from pcl.models import manifest
 from pcl.recipes.schema import Member
 from pcl.records import Label
@@ -31,7 +31,12 @@ class Trained:
 
 
 def write_version(
-    folder: Path, created: datetime, plan: Plan, members: list[Trained], screen: Trained | None
+    folder: Path,
+    created: datetime,
+    plan: Plan,
+    members: list[Trained],
+    screen: Trained | None,
+    news: Unflagged | None,
 ) -> None:
     """`members` come best first."""
     by_size = [
@@ -45,6 +50,8 @@ def write_version(
     )
     whole, own = by_size[-1], own_by_size[-1]
     probabilities = calibration(whole.logits)
+    if news:
+        threshold = restrained(threshold, probabilities[own], calibration(news.logits), news.flags)
     flags = probabilities >= threshold
     reasons = Reasons.fit(whole, flags)
     validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())

@@ -64,7 +64,7 @@ def check_health(workspace: Workspace) -> Health:
     attention += [*_of_runs(found, workspace.settings), *_of_the_day(found.day)]
     if (free := shutil.disk_usage(workspace.settings.home).free) < _LITTLE_SPACE:
         attention.append(f"The home's disk has {free / 1e9:.1f} GB free. `pcl models prune` frees some.")
-    return Health(found, goal and str(goal), threshold, attention)
+    return Health(found, str(goal) if goal else None, threshold, attention)
 
 
 def _of_runs(found: Status, settings: Settings) -> Iterator[str]:

@@ -21,6 +21,7 @@ from pcl.services.distil import distil, unlabelled_news
 from pcl.services.gate import Verdict, face_gate
 from pcl.services.job import Job, checkpoint_of
 from pcl.services.plan import Plan
+from pcl.services.restraint import try_on_unflagged
 from pcl.services.runs import TRAINING, alone
 from pcl.services.workspace import Workspace
 
@@ -88,8 +89,9 @@ def assemble(workspace: Workspace, job: Job) -> None:
         if options := job.plan.recipe.screen:
             folder = job.screen_folder(workspace)
             screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
+        news = try_on_unflagged(workspace, job.plan, chosen)
         with staged(job.version_folder(workspace)) as draft:
-            write_version(draft, datetime.now(UTC), job.plan, chosen, screen)
+            write_version(draft, datetime.now(UTC), job.plan, chosen, screen, news)
     with workspace.db.write() as connection:
         registry.register(connection, job.version, job.plan.recipe.name)
 

@@ -4,6 +4,7 @@ import pytest
 from pcl.evaluation import gate
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.rates import Rate
+from pcl.evaluation.thresholds import restrained
 from pcl.records import Label, Score
 
 LABELS = [
@@ -43,3 +44,9 @@ def test_the_volume_may_not_flood_or_collapse(ours, theirs, total, passes):
 
 def test_too_few_positives_are_no_evidence():
     assert [gate.enough_labels(RIGHT[:size]).passed for size in (100, 200)] == [False, True]
+
+
+@pytest.mark.parametrize(("passed", "cut"), [([0.1] * 90, 0.3), ([0.1] * 80 + [0.35] * 8 + [0.7] * 2, 0.35)])
+def test_a_model_calibrated_on_decisions_adds_no_more_flags_than_it_drops(passed, cut):
+    decided = np.array([0.2, 0.5, 0.8, 0.9])
+    assert restrained(0.3, decided, np.array(passed), flags=10) == pytest.approx(cut)

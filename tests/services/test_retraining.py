@@ -7,13 +7,15 @@ from pcl.models.training import Trainer
 from pcl.recipes import load_recipe
 from pcl.services import gate, train
 from pcl.services.labels import holdout_labels, import_labels, training_labels
+from pcl.services.model import Model
 from pcl.services.plan import make_plan
-from pcl.services.registry import champion, list_versions, manifest_of
+from pcl.services.registry import champion as champion_of
+from pcl.services.registry import list_versions, manifest_of
 from pcl.services.retraining import reason_to_skip
-from pcl.services.workspace import Workspace
-from tests.newsroom import deliver, judge, sentence
+from pcl.services.workspace import Workspace, open_workspace
+from tests.newsroom import deliver, judge, rescore, scored, sentence
 from tests.support import write_jsonl
-from tests.tiny import label_rows, member_table
+from tests.tiny import label_rows, make_labels, member_table
 
 
 def recipe(workspace, content):
@@ -124,7 +126,7 @@ def test_a_challenger_trained_on_inverted_labels_is_refused(labelled, encoder, t
         inverted
     )
     verdict = train.train_challenger(labelled, recipe(labelled, member_table(encoder, "cnn")))
-    assert (verdict.promoted, champion(labelled)) == (False, good.version)
+    assert (verdict.promoted, champion_of(labelled)) == (False, good.version)
     assert "higher in 0% of resamples" in verdict.reason
 
 
@@ -154,3 +156,20 @@ def test_no_syndicated_copy_of_a_holdout_text_is_trained_on(labelled, tmp_path):
     assert [label.text for label in training_labels(labelled, "labels") if "charity" in label.text] == [
         rows[2]["text"]
     ]
+
+
+def test_a_model_trained_on_decisions_flags_no_more_than_its_champion(champion, home, encoder):
+    """The champion flags a few texts, and passes many that look just like those confirmed."""
+    labels = make_labels(600, seed=3)
+    with open_workspace() as workspace:
+        ids = deliver(workspace, [{"text": label.text} for label in labels])
+        rescore(
+            workspace,
+            {ids[each.text]: scored(0.999 if n < 150 else 0) for n, each in enumerate(labels)},
+            champion,
+        )
+        for label in labels[:150]:
+            judge(workspace, "me", ids[label.text], "confirmed" if label.positive else "dismissed")
+        version = train.train(workspace, recipe(workspace, member_table(encoder, "cnn")))
+        flags = sum(score.flagged for score in Model(workspace, version).score(ids))
+    assert 100 < flags < 185, "all 200 positives would be flagged without restraint"
