@@ -23,9 +23,9 @@ class Calibration:
     intercept: float
 
     @classmethod
-    def fit(cls, logits: Floats, truth: Bools, *, smoothed: bool = True) -> Self:
+    def fit(cls, logits: Floats, truth: Bools) -> Self:
         """Platt's smoothed targets keep the slope finite on separable data; the bound keeps the ranking."""
-        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2)) if smoothed else truth
+        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
 
         def loss(parameters: Floats) -> float:
             scaled = parameters[0] * logits + parameters[1]

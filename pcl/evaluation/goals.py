@@ -4,10 +4,11 @@ from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import logit
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from pcl.errors import InputError
-from pcl.evaluation.calibration import Calibration
+from pcl.evaluation import Bools, Floats
 from pcl.evaluation.rates import Rate
 
 _LEAST_FLAGS = 10  # fewer say nothing of precision
@@ -49,13 +50,24 @@ class Validation(BaseModel):
         """The screen's probability under which only `1 - flags_kept` of the flags are expected.
 
         Counting lost flags would rest on one or two texts, so each counts by its fitted chance of a flag.
+        The fit is by rank, since the screen gives most clean texts nearly the same probability.
         """
         screen, members = np.array(sorted(self.screened)).T
         if len(members) < 2 * _LEAST_FLAGS:
             return 0.0
         # Few flags say little of where flags lie, but they are among those of a lower threshold.
         flags = members >= min(threshold, np.sort(members)[-_LEAST_FLAGS])
-        logits = logit(screen.clip(1e-12, 1 - 1e-12))
-        chances = Calibration.fit(logits, flags, smoothed=False)(logits)
+        chances = _chances_by_rank(flags)
         first_kept = np.searchsorted(np.cumsum(chances), (1 - flags_kept) * chances.sum())
         return min(float(screen[:first_kept].max(initial=0)), threshold)
+
+
+def _chances_by_rank(outcomes: Bools) -> Floats:
+    """A probit regression on the normal scores of the outcomes' places."""
+    places, signs = ndtri((np.arange(len(outcomes)) + 0.5) / len(outcomes)), np.where(outcomes, 1, -1)
+
+    def loss(line: Floats) -> float:
+        return float(-log_ndtr(signs * np.polyval(line, places)).mean())
+
+    line = minimize(loss, np.array([1.0, 0.0]), bounds=[(0.01, None), (None, None)]).x
+    return np.asarray(ndtr(np.polyval(line, places)))

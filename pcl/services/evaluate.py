@@ -46,7 +46,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
         scores,
         model.threshold,
         f1_by_size=list(_f1_by_size(model, np.vstack(draws), truth_of(labels))),
-        cleared=model.screen.probabilities(texts) < model.screen.cut if in_full and model.screen else None,
+        cleared=_cleared(model, texts) if in_full and model.screen else None,
         neutral=list(_neutral(model)) if in_full else [],
     )
 
@@ -55,6 +55,13 @@ def predict_semeval_test(workspace: Workspace, path: Path, version: str | None =
     """A flag for each line of the task's unlabelled test file."""
     texts = read_test_texts(path)
     return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
+
+
+def _cleared(model: Model, texts: list[str]) -> Bools:
+    cleared = {
+        text for page in chunks(texts, model.page_size(exhaustive=False)) for text in model.cleared(page)
+    }
+    return np.array([text in cleared for text in texts])
 
 
 def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:

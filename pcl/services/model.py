@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pcl.chunks import chunks
+from pcl.evaluation.calibration import Calibration
 from pcl.language import foreign_reason
 from pcl.models.artifact import load_ensemble, load_screen
 from pcl.models.device import Device
-from pcl.models.screen import is_spot_check
+from pcl.models.screen import cleared_by_first, is_spot_check
 from pcl.records import Document, Score
 from pcl.services.registry import manifest_of, model_folder
 from pcl.services.tagging import Tagging
@@ -62,19 +63,25 @@ class Model:
             text: Score(not_scored_reason="the text has no words") for text in distinct if not has_words(text)
         }
         waiting = [text for text in distinct if text not in found]
-        cleared = {} if exhaustive else self._cleared(waiting)
+        cleared = {} if exhaustive else self.cleared(waiting)
         found |= cleared
         found |= self._by_ensemble([text for text in waiting if text not in cleared or is_spot_check(text)])
         checked = (text for text in cleared if found[text].stage == "ensemble")
         return found | {text: replace(found[text], spot_check=True) for text in checked}
 
-    def _cleared(self, texts: list[str]) -> dict[str, Score]:
+    def cleared(self, texts: list[str]) -> dict[str, Score]:
+        """Those that the screen decides."""
         if not self.screen or not texts:
             return {}
         probabilities = zip(texts, self.screen.probabilities(texts).tolist(), strict=True)
-        return {
-            text: Score(p, flagged=False, stage="screen") for text, p in probabilities if p < self.screen.cut
-        }
+        found = {text: p for text, p in probabilities if p < self.screen.cut}
+        if self.manifest.smaller:
+            rest = self.tagging.documents([text for text in texts if text not in found])
+            alone = Calibration(**self.manifest.smaller[0][0])
+            found |= cleared_by_first(
+                self.ensemble, alone, [each for each in rest if isinstance(each, Document)]
+            )
+        return {text: Score(p, flagged=False, stage="screen") for text, p in found.items()}
 
     def _by_ensemble(self, texts: list[str]) -> dict[str, Score]:
         documents = dict(zip(texts, self.tagging.documents(texts), strict=True))

@@ -35,6 +35,17 @@ def test_the_screen_clears_plain_text_and_the_flags_are_the_exhaustive_ones(work
     assert {row["stage"] for row in list_paragraphs(workspace)} == {"ensemble"}
 
 
+def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascade, monkeypatch):
+    monkeypatch.setattr(
+        "pcl.services.model.cuts_of", lambda *_: (0.7, 0.0)
+    )  # the small network clears nothing
+    model = Model(workspace)
+    quick, whole = model.score(NEWS), model.score(NEWS, exhaustive=True)
+    assert sum(score.stage == "screen" for score in quick) > 30
+    assert [score for score in quick if score.flagged] == [score for score in whole if score.flagged] != []
+    assert all(score.probability < 0.7 for score in quick if score.stage == "screen")
+
+
 def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_path, monkeypatch):
     store(workspace, NEWS, tmp_path)
     monkeypatch.setattr(screen, "SPOT_CHECK_RATE", 0.5)
