@@ -34,7 +34,11 @@ from tests.support import write_jsonl
 STEPS = ("train", "promote", "ingest", "enrich", "score")
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
-    __spec__.name,
+    "pcl.cli",
+    "pcl.services.train",
+    "tests.knowledge.tiny_models",
+    "benchmarks.databases",
+    "tests.support",
     "pcl.services.enrich",
     "pcl.services.ingest",
     "pcl.services.score",
