@@ -14,8 +14,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import corpora
-from pcl.evaluation import truth_of
-from pcl.evaluation.metrics import f1_of
+from pcl.evaluation import Floats, truth_of
+from pcl.evaluation.metrics import f1_of, measure
+from pcl.evaluation.significance import share_of_wins
 from pcl.formats import dpm
 from pcl.recipes import load_recipe
 from pcl.records import Label
@@ -47,17 +48,25 @@ def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
     return count
 
 
-def dev_f1(workspace: Workspace, version: str, dev: list[Label]) -> tuple[float, float, float]:
-    """With its 95% bootstrap interval."""
-    scores = Model(workspace, version).score(label.text for label in dev)
-    truth, flags = truth_of(dev), np.array([score.flagged is True for score in scores])
-    draws = np.random.default_rng(0).integers(len(dev), size=(1000, len(dev)))
-    low, high = np.percentile([f1_of(truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
-    print(
-        f"  Dev F1 {(f1 := f1_of(truth, flags)):.3f} ({low:.3f} to {high:.3f}), {flags.sum()} flags",
-        flush=True,
-    )
-    return f1, low, high
+class Dev:
+    """Measures versions, each beside the first."""
+
+    def __init__(self, workspace: Workspace, labels: list[Label]) -> None:
+        self.workspace, self.labels, self.truth = workspace, labels, truth_of(labels)
+        self.measured: list[Floats] = []
+
+    def f1(self, version: str) -> tuple[float, float, float]:
+        """With its 95% bootstrap interval. The other figures are printed."""
+        scores = Model(self.workspace, version).score(label.text for label in self.labels)
+        flags = np.array([score.flagged is True for score in scores])
+        self.measured.append(probabilities := np.array([score.probability or 0 for score in scores]))
+        draws = np.random.default_rng(0).integers(len(flags), size=(1000, len(flags)))
+        low, high = np.percentile([f1_of(self.truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
+        found = measure(self.truth, probabilities, flags)
+        wins = share_of_wins(self.truth, probabilities, self.measured[0])
+        print(f"  Dev F1 {found.f1:.3f} ({low:.3f} to {high:.3f}), with {flags.sum()} flags: {found}")
+        print(f"  Its average precision beats the starter's in {wins:.0%} of resamples.", flush=True)
+        return found.f1, low, high
 
 
 def plot(rounds: list[tuple[int, bool, float, float, float]], path: str) -> None:
@@ -83,20 +92,19 @@ def main(folder: str, picture: str, recipe: str = RECIPE) -> None:
     labels = [each for each in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(each, Label)]
     dev, news = ([label for label in labels if label.split == side] for side in ("holdout", "train"))
     random.Random(0).shuffle(news)
-    answers, rules = (
-        {fingerprint(label.text): label for label in news},
-        Rules(second_share=0, rng=random.Random(0)),
-    )
+    answers = {fingerprint(label.text): label for label in news}
+    rules = Rules(second_share=0, rng=random.Random(0))
     with open_workspace() as workspace:
         starter = champion(workspace) or train_challenger(workspace, load_recipe("starter")).version
-        rounds, decided = [(0, True, *dev_f1(workspace, starter, dev))], 0
+        on_dev = Dev(workspace, dev)
+        rounds, decided = [(0, True, *on_dev.f1(starter))], 0
         for number in range(ROUNDS):
             corpora.store(workspace, [label.text for label in news[number::ROUNDS]], f"round-{number}")
             scored = score_paragraphs(workspace)
             decided += review(workspace, answers, rules)
             verdict = train_challenger(workspace, load_recipe(recipe))
             print(f"Round {number + 1}: {scored}; {decided} decisions so far.", *verdict.checks, sep="\n  ")
-            rounds.append((decided, verdict.promoted, *dev_f1(workspace, verdict.version, dev)))
+            rounds.append((decided, verdict.promoted, *on_dev.f1(verdict.version)))
             plot(rounds, picture)
 
 
