@@ -46,7 +46,8 @@ def rescore(workspace, by_paragraph, version="v1", threshold=THRESHOLD):
 
 
 def sentence(number):
-    return f"The council said that report number {number} would be published in the spring."
+    """The number recurs, so that no two count as copies."""
+    return f"The council said report {number} would reach ward {number} by the spring of year {number}."
 
 
 def flags(workspace, count):

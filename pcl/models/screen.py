@@ -44,7 +44,7 @@ def cleared_by_first(
         return {}
     logits = ensemble.networks[0].predict(documents, 0, ensemble.device).plain
     probabilities = alone(logits)
-    rows = np.flatnonzero((expit(logits) < needed) & (probabilities < ensemble.threshold))
+    rows = np.flatnonzero((expit(logits) < needed) & (probabilities < ensemble.threshold)).tolist()
     return {documents[row].text: float(probabilities[row]) for row in rows}
 
 

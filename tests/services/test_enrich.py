@@ -39,7 +39,7 @@ def stored_tags(workspace):
 
 def train_with(workspace, encoder, sources):
     path = workspace.settings.recipes_folder / "knowing.toml"
-    path.write_text("rounds = 2\n" + member_table(encoder, extra=f"epochs = 3\nknowledge = {sources}"))
+    path.write_text("rounds = 2\n" + member_table(encoder, extra=f"epochs = 6\nknowledge = {sources}"))
     face_gate(workspace, train(workspace, load_recipe(str(path))))
 
 
