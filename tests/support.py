@@ -7,8 +7,11 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
+import psutil
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -39,6 +42,31 @@ def eventually(condition):
         assert time.monotonic() < deadline
         time.sleep(0.5)
     return result
+
+
+def kill_family(pid, sparing=None):
+    """The process and all below it, but for one with that argument. Any may end by itself meanwhile."""
+    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for each in family:
+        with suppress(psutil.NoSuchProcess):
+            if sparing not in each.cmdline():
+                each.kill()
+    return family
+
+
+class Patient(httpx.HTTPTransport):
+    """Prefect answers 503 and hangs up while its database is busy. Its own client asks again too."""
+
+    def __init__(self):
+        super().__init__(limits=httpx.Limits(max_keepalive_connections=0))
+
+    def handle_request(self, request):
+        for _ in range(100):
+            if (answer := super().handle_request(request)).status_code != 503:
+                break
+            answer.close()
+            time.sleep(0.2)
+        return answer
 
 
 def free_port():

@@ -5,7 +5,7 @@ import sys
 import httpx
 import pytest
 
-from tests.support import eventually, free_port
+from tests.support import Patient, eventually, free_port
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +27,7 @@ def server(tmp_path_factory):
 
     with (
         subprocess.Popen([*command, "--no-ui"], env=environment, stdout=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60) as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", transport=Patient(), timeout=60) as client,
     ):
         try:
             eventually(healthy)

@@ -7,13 +7,12 @@ import tempfile
 from pathlib import Path
 from secrets import token_hex
 
-import psutil
 import pytest
 
 from pcl.services.flags import list_paragraphs
 from pcl.services.registry import manifest_of
 from pcl.services.workspace import open_workspace
-from tests.support import eventually, free_port, run, write_jsonl
+from tests.support import eventually, free_port, kill_family, run, write_jsonl
 from tests.tiny import PITY, make_labels, member_table
 
 
@@ -39,11 +38,7 @@ def ray_address(postgres, monkeypatch):
                 assert any("Ray runtime started" in line for line in head.stdout)
                 yield f"127.0.0.1:{port}"
             finally:
-                family = psutil.Process(head.pid).children(recursive=True)
-                head.kill()
-                for each in family:
-                    if each.is_running():
-                        each.kill()
+                kill_family(head.pid)
 
 
 def test_a_process_worker_runs_a_deployment(server, postgres, champion, home, tmp_path):

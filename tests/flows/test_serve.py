@@ -16,7 +16,7 @@ from pcl.services.flags import list_paragraphs
 from pcl.services.runs import last_runs
 from tests.formats.samples import rss
 from tests.formats.site import Site
-from tests.support import PCL, eventually, run, write_jsonl
+from tests.support import PCL, Patient, eventually, kill_family, run, write_jsonl
 from tests.tiny import PITY, PLAIN, member_table
 
 
@@ -38,21 +38,17 @@ def serving(home):
             profile = tomllib.loads((home / "prefect" / "client.toml").read_text())["profiles"]["pcl"]
             secret = tuple(profile["PREFECT_API_AUTH_STRING"].split(":"))
             with httpx.Client(
-                base_url=f"{printed['Prefect']}/api", auth=secret, trust_env=False, timeout=60
+                base_url=f"{printed['Prefect']}/api", auth=secret, transport=Patient(), timeout=60
             ) as api:
                 yield process, printed, api
         finally:
             if process.poll() is None:
-                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-                    each.kill()
+                kill_family(process.pid)
 
 
 def start(api, flow, **parameters):
     deployment = api.get(f"/deployments/name/{flow}/local").json()["id"]
-    while True:
-        answer = api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters})
-        if answer.status_code != 503:  # its database is busy, and Prefect's own client asks again too
-            return answer
+    return api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters})
 
 
 def ended(api, started):
@@ -66,7 +62,8 @@ def ended(api, started):
 
 
 def are_gone(processes):
-    return all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in processes)
+    living = {each for each in psutil.process_iter(["status"]) if each.info["status"] != psutil.STATUS_ZOMBIE}
+    return not living.intersection(processes)
 
 
 def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
@@ -117,10 +114,7 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
             assert not re.search(f"opensesame|hunter2|{api.auth._auth_header.split()[1]}", everything)
 
             # The machine goes down in the middle of that training.
-            family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-            for each in family:
-                if "pcl.flows.server" not in " ".join(each.cmdline() if each.is_running() else []):
-                    each.kill()
+            family = kill_family(process.pid, sparing="pcl.flows.server")
             eventually(lambda: are_gone(family))
 
     assert "train run did not finish" in run("status").stdout

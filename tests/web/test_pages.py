@@ -55,7 +55,7 @@ def test_any_paragraph_can_be_found_and_reported_as_a_miss(database_url, newsroo
     desk = serve()
     assert "1–25 of 27 flags" in said(first := desk.get("/flags?source=&since="))
     assert 'href="/flags?page=2"' in first.text
-    assert re.findall(r"number (\d+)", desk.get("/flags?page=2").text) == ["25", "26"]
+    assert re.findall(r"of year (\d+)", desk.get("/flags?page=2").text) == ["25", "26"]
     search = {"text": "they're 100%\x00"}
     assert "Nothing found" in said(desk.get("/flags", params=search))
     assert "Report a miss" in said(desk.get("/flags", params=search | {"show": "all"}))
@@ -80,7 +80,7 @@ def test_downloads_follow_the_search(newsroom, serve):
     judge(newsroom, "ana", flags(newsroom, 3)[0], "confirmed", note="=1+1")
     desk = serve()
     assert [
-        json.loads(line)["text"] for line in desk.get("/export/flags.jsonl?text=number+2").iter_lines()
+        json.loads(line)["text"] for line in desk.get("/export/flags.jsonl?text=report+2").iter_lines()
     ] == [sentence(2)]
     [row] = csv.DictReader(io.StringIO(desk.get("/export/decisions.csv").content.decode("utf-8-sig")))
     assert (row["decision_id"], row["note"]) == ("1", "'=1+1")
