@@ -32,25 +32,16 @@ def count_from_other_versions(connection: sa.Connection, version: str) -> int:
 
 
 def page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
-    """Texts by paragraph id, in order."""
-    query = sa.select(_view.paragraph_id, _view.text).where(
-        _CONDITIONS[selection], _view.paragraph_id > after
-    )
-    return {
-        row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id").limit(size))
-    }
+    return _texts(connection, _in_order(selection, _view.paragraph_id > after).limit(size))
 
 
 def next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
-    query = sa.select(_view.paragraph_id).where(_CONDITIONS[selection], _view.paragraph_id > after)
-    return list(connection.scalars(query.order_by("paragraph_id").limit(size)))
+    return list(connection.scalars(_in_order(selection, _view.paragraph_id > after).limit(size)))
 
 
 def within(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
-    """Texts by paragraph id, in order."""
     inside = sa.or_(*(_view.paragraph_id.between(each[0], each[-1]) for each in ids))
-    query = sa.select(_view.paragraph_id, _view.text).where(_CONDITIONS[selection], inside)
-    return {row.paragraph_id: row.text for row in connection.execute(query.order_by("paragraph_id"))}
+    return _texts(connection, _in_order(selection, inside))
 
 
 def latest_texts(connection: sa.Connection, size: int) -> list[str]:
@@ -105,6 +96,14 @@ def screening(connection: sa.Connection, version: str) -> list[int]:
     query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).join_from(scores, paragraphs)
     current = (score.model_version == version, paragraphs.c.superseded_at.is_(None))
     return list(connection.execute(query.where(*current)).one())
+
+
+def _in_order(selection: Selection, place: sa.ColumnElement[bool]) -> sa.Select[int]:
+    return sa.select(_view.paragraph_id).where(_CONDITIONS[selection], place).order_by(_view.paragraph_id)
+
+
+def _texts(connection: sa.Connection, ids: sa.Select[int]) -> dict[int, str]:
+    return {row.paragraph_id: row.text for row in connection.execute(ids.add_columns(_view.text))}
 
 
 def _decided_otherwise(version: str, threshold: float) -> sa.ColumnElement[bool]:
