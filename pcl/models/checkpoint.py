@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from pcl.errors import first_line
-from pcl.models.storage import flush, writing
+from pcl.models.storage import settle, writing
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Checkpoint:
         try:
             with writing(self.path):
                 save_file({name: each.contiguous() for name, each in tensors.items()}, draft, {"of": subject})
-                flush(draft)
+                settle(draft)
                 draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)

@@ -24,8 +24,7 @@ def staged(folder: Path) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             for file in filter(Path.is_file, draft.rglob("*")):
-                file.chmod(draft.stat().st_mode & 0o666)  # safetensors lets only the owner read its files
-                flush(file)
+                settle(file)
             if not folder.exists():  # another process may have finished the same member
                 shutil.move(draft, folder)
 
@@ -41,8 +40,9 @@ def writing(target: Path) -> Iterator[None]:
         ) from error
 
 
-def flush(file: Path) -> None:
-    """To the disk, so that a power cut can't leave a file's name without its content."""
+def settle(file: Path) -> None:
+    """Flush it, so that a power cut can't leave its name without its content."""
+    file.chmod(file.parent.stat().st_mode & 0o666)  # safetensors lets only the owner read its files
     with file.open("r+b") as opened:
         os.fsync(opened.fileno())
 

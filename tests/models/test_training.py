@@ -6,6 +6,7 @@ import torch
 
 from pcl.errors import PclError, TrainingError
 from pcl.models import training
+from pcl.models.checkpoint import Checkpoint
 from pcl.models.device import Device
 from pcl.models.members import new_network
 from pcl.models.sampling import Sampler
@@ -124,3 +125,9 @@ def test_an_unusable_encoder_is_a_clear_error(encoder, changes, cause):
 def test_a_gpu_that_is_not_there_is_a_clear_error():
     with pytest.raises(PclError, match="no such GPU"):
         Device.choose("cuda:99")
+
+
+def test_whoever_may_read_the_folder_may_take_up_a_checkpoint(tmp_path):
+    tmp_path.chmod(0o750)
+    Checkpoint(file := tmp_path / "member.checkpoint", 0).save("it", {"steps": torch.tensor(1)})
+    assert file.stat().st_mode & 0o777 == 0o640
