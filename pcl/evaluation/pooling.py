@@ -31,6 +31,13 @@ def words_by_text(logits: Logits, texts: Sequence[str]) -> list[Floats]:
     return np.split(logits.words, np.cumsum([len(word_places(text)) for text in texts])[:-1])
 
 
+def taken(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits:
+    """Of some of the texts."""
+    words = words_by_text(logits, texts)
+    kept = np.concatenate([np.empty(0), *(words[row] for row in rows)])
+    return Logits(logits.plain[rows], logits.draws[rows], logits.categories[rows], kept)
+
+
 @dataclass(frozen=True)
 class OutOfFold:
     """Validation labels, fold by fold, each with what the members that left it out say of it."""

@@ -27,6 +27,9 @@ def load_ensemble(folder: Path, device: Device, threshold: float | None = None) 
 
 
 def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
-    if (calibration := Manifest.read(folder).screen_calibration) is None:
+    manifest = Manifest.read(folder)
+    if manifest.screen_calibration is None:
         return None
-    return Screen(load_network(folder / SCREEN, device), Calibration(**calibration), cut, device)
+    first = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
+    network = load_network(folder / SCREEN, device)
+    return Screen(network, Calibration(**manifest.screen_calibration), cut, device, first)

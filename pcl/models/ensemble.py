@@ -28,12 +28,17 @@ class Ensemble:
     device: Device
     reasons: Reasons = field(default_factory=Reasons)
 
-    def score(self, documents: Sequence[Document]) -> list[Score]:
-        return self.explained([document.text for document in documents], self.logits(documents))
+    def score(self, documents: Sequence[Document], first: Logits | None = None) -> list[Score]:
+        return self.explained([document.text for document in documents], self.logits(documents, first))
 
-    def logits(self, documents: Sequence[Document]) -> Logits:
+    def first(self, documents: Sequence[Document]) -> Logits:
+        """What the best member says. Passed on as `first`, it is not worked out again."""
+        return self.networks[0].predict(documents, self.rounds, self.device)
+
+    def logits(self, documents: Sequence[Document], first: Logits | None = None) -> Logits:
         """A close call is worked out again alone and in full precision, so its batch can't tip it."""
-        found = self.logits_on(self.device, documents)
+        others = (network.predict(documents, self.rounds, self.device) for network in self.networks[1:])
+        found = combined([first or self.first(documents), *others])
         if all(network.runs_in_int8(self.device) for network in self.networks):
             return found  # there were no batches
         logits = pooled(found.draws)

@@ -4,6 +4,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
@@ -31,13 +32,10 @@ def save_classifier(network: Network, calibration: Calibration, threshold: float
     model.base_model.embeddings.load_state_dict(encoder.embeddings.state_dict())
     model.base_model.encoder.layer.load_state_dict(nn.ModuleList(layers).state_dict())
 
-    # The stock head has a tanh between two linear layers. Small values pass through it unbent.
     is_bert = config.model_type == "bert"
     inner = model.base_model.pooler.dense if is_bert else model.classifier.dense
     outer = model.classifier if is_bert else model.classifier.out_proj
-    _clear(inner, outer)
-    inner.weight[0], inner.bias[0] = _SMALL * network.head.weight[0], _SMALL * network.head.bias[0]
-    outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
+    fill_head(inner, outer, network.head, calibration)
 
     transformers_logging.disable_progress_bar()
     model.save_pretrained(folder)
@@ -48,6 +46,29 @@ def save_classifier(network: Network, calibration: Calibration, threshold: float
         pad_token=tokenizer.id_to_token(config.pad_token_id),
         model_max_length=encoder.options.max_tokens,
     ).save_pretrained(folder)
+
+
+def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: Calibration) -> None:
+    """The stock head has a tanh between two linear layers.
+
+    Its first unit carries the calibration's line, since small values pass through a tanh unbent. Each of the
+    others adds one small step of the lift.
+    """
+    _clear(inner, outer)
+    inner.weight[0], inner.bias[0] = _SMALL * head.weight[0], _SMALL * head.bias[0]
+    outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
+    if not (knots := calibration.knots):
+        return
+    edges = np.interp(np.linspace(0, len(knots) - 1, inner.out_features), range(len(knots)), knots)
+    lifts = np.interp(edges, knots, calibration.lifts)
+    sharpness = torch.tensor(2 / np.diff(edges).clip(min=1e-6))
+    middles = torch.tensor(edges[:-1] + edges[1:]) / 2
+    inner.weight[1:], inner.bias[1:] = (
+        sharpness[:, None] * head.weight[0],
+        sharpness * (head.bias[0] - middles),
+    )
+    outer.weight[0, 1:] = torch.tensor(np.diff(lifts) / 2)
+    outer.bias[0] += (lifts[0] + lifts[-1]) / 2
 
 
 def _pooling_layers(last: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,10 +14,12 @@ from pcl.errors import ModelError, first_line
 from pcl.recipes.schema import Recipe
 from pcl.tags import Source
 
-FORMAT = 2
+FORMAT = 3
 FILE = "manifest.json"
 VALIDATION = "validation.json"
 SCREEN = "screen"
+
+Fitted = dict[str, Any]  # the fields of a Calibration, which is slow to import
 
 
 class Manifest(BaseModel):
@@ -29,12 +31,12 @@ class Manifest(BaseModel):
     recipe: Recipe
     members: list[str]  # their folders, best first
     taggers: dict[Source, str]
-    calibration: dict[str, float]
+    calibration: Fitted
     threshold: float
-    smaller: list[tuple[dict[str, float], float]] = []  # those two for the best 1, 2, … members alone
-    categories: dict[str, tuple[dict[str, float], float]] = {}  # and for each category that it learnt
+    smaller: list[tuple[Fitted, float]] = []  # those two for the best 1, 2, … members alone
+    categories: dict[str, tuple[Fitted, float]] = {}  # and for each category that it learnt
     word_cut: float | None = None
-    screen_calibration: dict[str, float] | None = None
+    screen_calibration: Fitted | None = None
     labels: dict[str, int | str]
     validation: dict[str, int | float]
     environment: dict[str, str]

@@ -4,12 +4,12 @@ A small network reads every text. The best member then has a look at those that 
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
-from pcl.evaluation import Floats
+from pcl.evaluation import Logits
 from pcl.evaluation.calibration import Calibration
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
@@ -23,29 +23,28 @@ _SURE = 0.9
 
 @dataclass(frozen=True)
 class Screen:
-    """Clears a text whose probability is under `cut`."""
+    """Each stage gives the texts that it clears, with its own probability for each."""
 
     network: Network
     calibration: Calibration
     cut: float
     device: Device
+    first_calibration: Calibration | None  # of the best member alone, where there are others
 
-    def probabilities(self, texts: Sequence[str]) -> Floats:
-        return self.calibration(self.network.predict(list(map(Document, texts)), 0, self.device).plain)
+    def cleared(self, texts: Sequence[str]) -> dict[str, float]:
+        """Those that the small network puts under `cut`."""
+        logits = self.network.predict(list(map(Document, texts)), 0, self.device).plain
+        found = zip(texts, self.calibration(logits).tolist(), strict=True)
+        return {text: probability for text, probability in found if probability < self.cut}
 
-
-def cleared_by_first(
-    ensemble: Ensemble, alone: Calibration, documents: Sequence[Document]
-) -> dict[str, float]:
-    """The texts that would be no flags even if all other members were sure, with the first's probability."""
-    count, (slope, intercept) = len(ensemble.networks), astuple(ensemble.calibration)
-    needed = count * expit((logit(ensemble.threshold) - intercept) / slope) - (count - 1) * _SURE
-    if count == 1 or needed <= 0 or not documents:
-        return {}
-    logits = ensemble.networks[0].predict(documents, 0, ensemble.device).plain
-    probabilities = alone(logits)
-    rows = np.flatnonzero((expit(logits) < needed) & (probabilities < ensemble.threshold)).tolist()
-    return {documents[row].text: float(probabilities[row]) for row in rows}
+    def cleared_by_first(self, ensemble: Ensemble, texts: Sequence[str], first: Logits) -> dict[str, float]:
+        """Those that would be no flags even if all other members were sure."""
+        if not self.first_calibration:
+            return {}
+        count, probabilities = len(ensemble.networks), self.first_calibration(first.plain)
+        at_most = ensemble.calibration(logit((expit(first.plain) + (count - 1) * _SURE) / count))
+        rows = np.flatnonzero(np.maximum(at_most, probabilities) < ensemble.threshold).tolist()
+        return {texts[row]: float(probabilities[row]) for row in rows}
 
 
 def is_spot_check(text: str) -> bool:

@@ -34,9 +34,13 @@ def predict_holdout(
 def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:
     """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
     texts, draws, scores = [label.text for label in labels], [], []
+    screen, cleared = model.screen if in_full else None, dict[str, float]()
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):
-            logits = model.ensemble.logits(model.tagging.whole_documents(page))
+            documents = model.tagging.whole_documents(page)
+            logits = model.ensemble.logits(documents, first := model.ensemble.first(documents))
+            if screen:
+                cleared |= screen.cleared(page) | screen.cleared_by_first(model.ensemble, page, first)
             draws.append(logits.draws)
             scores += model.ensemble.explained(page, logits)
             bar.update(len(page))
@@ -46,7 +50,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
         scores,
         model.threshold,
         f1_by_size=list(_f1_by_size(model, np.vstack(draws), truth_of(labels))),
-        cleared=_cleared(model, texts) if in_full and model.screen else None,
+        cleared=np.array([text in cleared for text in texts]) if screen else None,
         neutral=list(_neutral(model)) if in_full else [],
     )
 
@@ -55,13 +59,6 @@ def predict_semeval_test(workspace: Workspace, path: Path, version: str | None =
     """A flag for each line of the task's unlabelled test file."""
     texts = read_test_texts(path)
     return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
-
-
-def _cleared(model: Model, texts: list[str]) -> Bools:
-    cleared = {
-        text for page in chunks(texts, model.page_size(exhaustive=False)) for text in model.cleared(page)
-    }
-    return np.array([text in cleared for text in texts])
 
 
 def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:

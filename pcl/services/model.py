@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pcl.chunks import chunks
-from pcl.evaluation.calibration import Calibration
+from pcl.evaluation.pooling import taken
 from pcl.language import foreign_reason
 from pcl.models.artifact import load_ensemble, load_screen
 from pcl.models.device import Device
-from pcl.models.screen import cleared_by_first, is_spot_check
+from pcl.models.screen import Screen, is_spot_check
 from pcl.records import Document, Score
 from pcl.services.registry import manifest_of, model_folder
 from pcl.services.tagging import Tagging
@@ -63,31 +63,29 @@ class Model:
             text: Score(not_scored_reason="the text has no words") for text in distinct if not has_words(text)
         }
         waiting = [text for text in distinct if text not in found]
-        cleared = {} if exhaustive else self.cleared(waiting)
-        found |= cleared
-        found |= self._by_ensemble([text for text in waiting if text not in cleared or is_spot_check(text)])
-        checked = (text for text in cleared if found[text].stage == "ensemble")
-        return found | {text: replace(found[text], spot_check=True) for text in checked}
+        screen = None if exhaustive else self.screen
+        cleared = screen.cleared(waiting) if screen and waiting else {}
+        waiting = [text for text in waiting if text not in cleared or is_spot_check(text)]
+        tagged = dict(zip(waiting, self.tagging.documents(waiting), strict=True))
+        found |= {text: Score(not_scored_reason=why) for text, why in tagged.items() if isinstance(why, str)}
+        if ready := [document for document in tagged.values() if isinstance(document, Document)]:
+            found |= self._by_members(ready, screen, cleared)
+        return {text: _screened(probability) for text, probability in cleared.items()} | found
 
-    def cleared(self, texts: list[str]) -> dict[str, Score]:
-        """Those that the screen decides."""
-        if not self.screen or not texts:
-            return {}
-        probabilities = zip(texts, self.screen.probabilities(texts).tolist(), strict=True)
-        found = {text: p for text, p in probabilities if p < self.screen.cut}
-        if self.manifest.smaller:
-            rest = self.tagging.documents([text for text in texts if text not in found])
-            alone = Calibration(**self.manifest.smaller[0][0])
-            found |= cleared_by_first(
-                self.ensemble, alone, [each for each in rest if isinstance(each, Document)]
-            )
-        return {text: Score(p, flagged=False, stage="screen") for text, p in found.items()}
-
-    def _by_ensemble(self, texts: list[str]) -> dict[str, Score]:
-        documents = dict(zip(texts, self.tagging.documents(texts), strict=True))
-        found = {
-            text: Score(not_scored_reason=why) for text, why in documents.items() if isinstance(why, str)
-        }
-        if ready := [document for document in documents.values() if isinstance(document, Document)]:
-            found |= zip((document.text for document in ready), self.ensemble.score(ready), strict=True)
+    def _by_members(
+        self, documents: list[Document], screen: Screen | None, cleared: dict[str, float]
+    ) -> dict[str, Score]:
+        """The best member reads them all, and the others what it does not clear. Spot checks go to all."""
+        texts, first = [document.text for document in documents], self.ensemble.first(documents)
+        if screen:
+            cleared = cleared | screen.cleared_by_first(self.ensemble, texts, first)
+        found = {text: _screened(cleared[text]) for text in texts if text in cleared}
+        if rows := [row for row, text in enumerate(texts) if text not in cleared or is_spot_check(text)]:
+            scores = self.ensemble.score([documents[row] for row in rows], taken(first, texts, rows))
+            for row, score in zip(rows, scores, strict=True):
+                found[texts[row]] = replace(score, spot_check=texts[row] in cleared)
         return found
+
+
+def _screened(probability: float) -> Score:
+    return Score(probability, flagged=False, stage="screen")

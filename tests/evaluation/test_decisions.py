@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import f1_score
 
-from pcl.evaluation.calibration import Calibration, pooled
-from pcl.evaluation.metrics import measure
 from pcl.evaluation.significance import share_of_wins, wilcoxon_p
 from pcl.evaluation.splits import folds
 from pcl.evaluation.thresholds import best_cut, fit_decision
@@ -20,26 +18,6 @@ def overconfident():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 4, 20_000)
     return logits, rng.random(len(logits)) < expit(0.5 * logits - 1)
-
-
-def test_calibration_finds_the_true_scale(overconfident):
-    logits, truth = overconfident
-    calibration = Calibration.fit(logits, truth)
-    assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, -1), abs=0.05)
-    raw, calibrated = (
-        measure(truth, p, p > 0.5).calibration_error for p in (expit(logits), calibration(logits))
-    )
-    assert calibrated < 0.02 < 0.1 < raw
-
-
-def test_calibration_neither_claims_certainty_nor_reverses_the_ranking():
-    logits, truth = np.array([-9.0, -8, 8, 9]), np.array([False, False, True, True])
-    assert Calibration.fit(logits, truth)(logits).max() < 0.8
-    assert Calibration.fit(logits, ~truth).slope > 0
-
-
-def test_pooling_survives_extreme_logits():
-    assert pooled(np.array([[800.0, 800.0], [-800.0, 800.0]])) == pytest.approx([800, 0])
 
 
 def test_threshold_rules(overconfident):

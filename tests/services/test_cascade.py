@@ -1,8 +1,10 @@
 import json
+from collections import Counter
 
 import pytest
 
 from pcl.models import screen
+from pcl.models.network import Network
 from pcl.recipes import load_recipe
 from pcl.services import distil
 from pcl.services.flags import list_paragraphs
@@ -44,6 +46,19 @@ def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascad
     assert sum(score.stage == "screen" for score in quick) > 30
     assert [score for score in quick if score.flagged] == [score for score in whole if score.flagged] != []
     assert all(score.probability < 0.7 for score in quick if score.stage == "screen")
+
+
+def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
+    model, reads, real = Model(workspace), Counter(), Network.predict
+
+    def predict(network, documents, rounds, device):
+        if device == model.ensemble.device:  # a close call is read again, in another precision
+            reads.update((network, document.text) for document in documents)
+        return real(network, documents, rounds, device)
+
+    monkeypatch.setattr(Network, "predict", predict)
+    assert any(score.flagged for score in model.score(NEWS))
+    assert set(reads.values()) == {1}
 
 
 def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_path, monkeypatch):

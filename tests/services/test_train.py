@@ -2,11 +2,14 @@ import json
 import shutil
 
 import pytest
+from scipy.special import expit
 
 from pcl.errors import ModelError, TrainingError
+from pcl.evaluation.calibration import pooled
 from pcl.models.manifest import Manifest
 from pcl.recipes import load_recipe
 from pcl.recipes.schema import Recipe
+from pcl.records import Document
 from pcl.services import plan, registry
 from pcl.services.evaluate import predict_holdout
 from pcl.services.gate import face_gate
@@ -142,12 +145,22 @@ def test_a_folder_of_format_1_scores_and_keeps_its_threshold(champion, home, pcl
         del manifest["checksums"][name]
     for key in ("categories", "word_cut", "screen_calibration"):
         del manifest[key]
-    del manifest["recipe"]["screen"]
+    del manifest["recipe"]["screen"], manifest["calibration"]["knots"], manifest["calibration"]["lifts"]
     (folder / "manifest.json").write_text(json.dumps(manifest | {"format": 1}))
     with open_workspace() as workspace:
         assert [score.flagged for score in Model(workspace).score([PITY, PLAIN])] == [True, False]
     assert "holds no validation scores" in pcl("threshold", "--recall", 0.8).err
     assert f"{manifest['threshold']:.3f}" in pcl("status").out
+
+
+def test_a_folder_of_format_2_is_calibrated_by_its_line(champion, home):
+    file = home / "models" / champion / "manifest.json"
+    line = {"format": 2, "calibration": {"slope": 0.5, "intercept": -1.0}}
+    file.write_text(json.dumps(json.loads(file.read_text()) | line))
+    with open_workspace() as workspace:
+        model = Model(workspace)
+        [logit] = pooled(model.ensemble.logits([Document(PITY)]).draws)
+        assert model.score([PITY])[0].probability == pytest.approx(expit(0.5 * logit - 1))
 
 
 def test_members_leave_out_different_folds_and_calibrate_on_them_all(labelled, encoder):
