@@ -67,4 +67,6 @@ def _table_cell(value: Any) -> str:
             return f"{value:.3f}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
+        case tuple() if hasattr(value, "_fields"):  # a record such as a rate, which words itself
+            return str(value)
     return str(sheets.flat(value))

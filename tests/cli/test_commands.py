@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from pcl.evaluation.rates import Rate
 from tests.support import CHECKOUT, write_jsonl
 from tests.tiny import PITY, PLAIN
 
@@ -49,6 +50,15 @@ def test_evaluate_writes_a_report_and_a_submission(labelled, champion, pcl, tmp_
     test.write_text("".join(f"t_0\t@@1\twomen\tgb\t{text}\n" for text in (PLAIN, PITY, "")))
     assert "average precision" in pcl("evaluate", "--semeval", submission, "--semeval-test", test).out
     assert submission.read_text() == "0\n1\n0\n"
+
+
+def test_evaluate_shows_each_rate_with_its_interval(labelled, champion, pcl):
+    communities = json.loads(pcl("evaluate", "--format", "json").out)["communities"]
+    lines = pcl("evaluate").out.splitlines()
+    assert communities
+    for name, rates in communities.items():
+        shown = [str(Rate(rate["hits"], rate["total"])) for rate in rates.values()]
+        assert " ".join([name, *shown]) in [" ".join(line.split()) for line in lines]
 
 
 def test_check_reads_arguments_or_standard_input_and_stores_nothing(champion, pcl, monkeypatch):
