@@ -37,8 +37,7 @@ class Ensemble:
 
     def logits(self, documents: Sequence[Document], first: Logits | None = None) -> Logits:
         """A close call is worked out again alone and in full precision, so its batch can't tip it."""
-        others = (network.predict(documents, self.rounds, self.device) for network in self.networks[1:])
-        found = combined([first or self.first(documents), *others])
+        found = self.logits_on(self.device, documents, first)
         if all(network.runs_in_int8(self.device) for network in self.networks):
             return found  # there were no batches
         logits = pooled(found.draws)
@@ -47,8 +46,10 @@ class Ensemble:
             found.draws[row] = self.logits_on(self.device.exact(), [documents[row]]).draws[0]
         return found
 
-    def logits_on(self, device: Device, documents: Sequence[Document]) -> Logits:
-        return combined([network.predict(documents, self.rounds, device) for network in self.networks])
+    def logits_on(self, device: Device, documents: Sequence[Document], first: Logits | None = None) -> Logits:
+        known = [first] if first else []
+        rest = [network.predict(documents, self.rounds, device) for network in self.networks[len(known) :]]
+        return combined(known + rest)
 
     def decide(self, draws: Floats) -> list[Score]:
         probabilities = self.calibration(pooled(draws)).tolist()
