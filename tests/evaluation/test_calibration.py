@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from pcl.evaluation.calibration import Calibration, pooled
+from pcl.evaluation.metrics import measure
 
 
 def errors(logits, chances):
@@ -18,6 +19,15 @@ def test_calibration_finds_the_true_scale():
     assert errors(logits, expit(0.5 * logits - 1)).max() < 0.02
 
 
+def test_calibration_mends_an_overconfident_model():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 4, 20_000)
+    truth = rng.random(len(logits)) < expit(0.5 * logits - 1)
+    both = (expit(logits), Calibration.fit(logits, truth)(logits))
+    raw, calibrated = (measure(truth, p, p > 0.5).calibration_error for p in both)
+    assert calibrated < 0.02 < 0.1 < raw
+
+
 def test_calibration_spreads_logits_that_crowd_against_a_floor():
     true = np.random.default_rng(0).normal(-4, 2.5, 20_000)
     found = errors(np.logaddexp(-4, true), expit(true))
@@ -25,9 +35,10 @@ def test_calibration_spreads_logits_that_crowd_against_a_floor():
     assert found[true < -7].max() < 0.001
 
 
-def test_calibration_claims_no_certainty():
+def test_calibration_neither_claims_certainty_nor_reverses_the_ranking():
     logits, truth = np.array([-9.0, -8, 8, 9]), np.array([False, False, True, True])
     assert Calibration.fit(logits, truth)(logits).max() < 0.8
+    assert Calibration.fit(logits, ~truth).slope > 0
 
 
 @given(st.lists(st.tuples(st.integers(-20, 20), st.booleans()), min_size=1, max_size=30))

@@ -52,11 +52,11 @@ def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
     model, reads, real = Model(workspace), Counter(), Network.predict
 
     def predict(network, documents, rounds, device):
-        if device == model.ensemble.device:  # a close call is read again, in another precision
-            reads.update((network, document.text) for document in documents)
+        reads.update((network, document.text) for document in documents)
         return real(network, documents, rounds, device)
 
     monkeypatch.setattr(Network, "predict", predict)
+    monkeypatch.setattr("pcl.models.ensemble.CLOSE_CALL", 0)  # without int8, a close call is read again
     assert any(score.flagged for score in model.score(NEWS))
     assert set(reads.values()) == {1}
 
