@@ -10,12 +10,12 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
-from pcl.errors import TrainingError
+from pcl.models.cloze import cloze_network
 from pcl.models.device import Device
 from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
 from pcl.models.families.cnn import CnnEncoder
-from pcl.models.families.roberta import MODEL_TYPES, RobertaEncoder
+from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.int8 import GRAPH, Int8Lower
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained
@@ -29,9 +29,9 @@ def new_network(options: Member) -> Network:
     if not isinstance(options, Roberta):
         vectors, tokenizer = word_vectors(options)
         return Network(options, _word_encoder(options, vectors), tokenizer)
+    if options.cloze:
+        return cloze_network(options, options.cloze)
     transformer, tokenizer = load_pretrained(options.encoder)
-    if (kind := transformer.config.model_type) not in MODEL_TYPES:
-        raise TrainingError(f"{options.encoder} is a {kind} model; use one of: {', '.join(MODEL_TYPES)}.")
     return Network(options, RobertaEncoder(options, transformer), tokenizer)
 
 

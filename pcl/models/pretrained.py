@@ -3,21 +3,35 @@
 from typing import Any
 
 from tokenizers import Tokenizer
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from pcl.errors import TrainingError, first_line
 
 
 def load_pretrained(name: str) -> tuple[Any, Tokenizer]:
-    transformers_logging.set_verbosity_error()  # it would report the unused language-model head
+    transformer, _, tokenizer = _load(AutoModel, name)
+    return transformer, tokenizer.backend_tokenizer
+
+
+def load_word_guesser(name: str) -> tuple[Any, Any]:
+    """The encoder with its language-model head, and its tokenizer as transformers has it."""
+    guesser, missing, tokenizer = _load(AutoModelForMaskedLM, name)
+    if missing or tokenizer.mask_token is None:
+        raise TrainingError(f"{name} can't guess a masked word, so it can't take a cloze prompt.")
+    return guesser, tokenizer
+
+
+def _load(kind: Any, name: str) -> tuple[Any, set[str], Any]:
+    """The model, the weights that its files lack, and the tokenizer."""
+    transformers_logging.set_verbosity_error()  # it would report an unused head
     transformers_logging.disable_progress_bar()
     try:
-        transformer = AutoModel.from_pretrained(name, dtype="float32")
-        tokenizer: Any = AutoTokenizer.from_pretrained(name)
+        model, loading = kind.from_pretrained(name, dtype="float32", output_loading_info=True)
+        tokenizer = AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise TrainingError(
             f"The encoder {name} can't be loaded: {first_line(error)} "
             "Check its name and the connection to huggingface.co, or give a folder as the recipe's `encoder`."
         ) from error
-    return transformer, tokenizer.backend_tokenizer
+    return model, loading["missing_keys"], tokenizer

@@ -17,11 +17,14 @@ from pydantic import (
 
 from pcl.tags import Source
 
+BLANK = "<mask>"
+
 Share = Annotated[float, Field(ge=0, le=1)]
 DropoutRate = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, le=2**31)]
 Metric = Literal["average-precision", "f1"]
 ThresholdRule = Literal["expected-f1", "best-f1", "untuned"]
+Words = Annotated[tuple[Annotated[str, Field(pattern=r"^\w+$")], ...], Field(min_length=1)]
 Grid = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
 
@@ -64,6 +67,20 @@ class _Training(Options):
         return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)
 
 
+class Cloze(Options):
+    """A prompt with a blank, and the words that would fill it before a patronizing text and a clean one."""
+
+    prompt: str
+    yes: Words
+    no: Words
+
+    @model_validator(mode="after")
+    def _check_blank(self) -> Self:
+        if self.prompt.count(BLANK) != 1:
+            raise ValueError(f"the prompt needs exactly one {BLANK}")
+        return self
+
+
 class Roberta(_Training):
     family: Literal["roberta"] = "roberta"
     learning_rate: PositiveFloat = 5e-5
@@ -74,6 +91,13 @@ class Roberta(_Training):
     frozen_layers: NonNegativeInt = 0
     span_loss: NonNegativeFloat = 0.0
     dropout_layers: PositiveInt | Literal["all"] = 1
+    cloze: Cloze | None = Field(None, exclude_if=lambda cloze: cloze is None)
+
+    @model_validator(mode="after")
+    def _check_cloze(self) -> Self:
+        if self.cloze and (self.pooling, self.layers) != ("first", "all"):
+            raise ValueError('a cloze prompt needs pooling = "first" and all layers')
+        return self
 
     @property
     def learns_spans(self) -> bool:

@@ -23,6 +23,8 @@ class RobertaEncoder(Encoder):
     def __init__(self, options: Roberta, transformer: Any) -> None:
         super().__init__()
         self.config = transformer.config
+        if (kind := self.config.model_type) not in MODEL_TYPES:
+            raise TrainingError(f"{options.encoder} is a {kind} model; use one of: {', '.join(MODEL_TYPES)}.")
         self.embeddings = transformer.embeddings
         self.layers = transformer.encoder.layer[: None if options.layers == "all" else options.layers]
         self.config.num_hidden_layers = len(self.layers)
