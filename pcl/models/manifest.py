@@ -14,7 +14,7 @@ from pcl.errors import ModelError, first_line
 from pcl.recipes.schema import Recipe
 from pcl.tags import Source
 
-FORMAT = 3
+FORMAT = 4
 FILE = "manifest.json"
 VALIDATION = "validation.json"
 SCREEN = "screen"

@@ -163,6 +163,15 @@ def test_a_folder_of_format_2_is_calibrated_by_its_line(champion, home):
         assert model.score([PITY])[0].probability == pytest.approx(expit(0.5 * logit - 1))
 
 
+def test_a_folder_of_format_3_scores_alike(champion, home):
+    file = home / "models" / champion / "manifest.json"
+    with open_workspace() as workspace:
+        before = Model(workspace).score([PITY, PLAIN])
+        assert "cloze" not in file.read_text()  # all that format 4 can add
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+        assert Model(workspace).score([PITY, PLAIN]) == before
+
+
 def test_members_leave_out_different_folds_and_calibrate_on_them_all(labelled, encoder):
     three = recipe(labelled, member_table(encoder, "cnn", "epochs = 1\ngrid = { fold = [0, 1, 2] }"))
     made = plan.make_plan(labelled, three)
