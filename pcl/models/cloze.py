@@ -53,4 +53,5 @@ def _leaning(guesser: Any, ids: list[int], blank: int, yes: list[int], no: list[
     guessed = guesser.eval()(inputs_embeds=vectors, output_hidden_states=True)
     logits = guessed.logits[0, blank]
     [gradient] = torch.autograd.grad(logits[yes].mean() - logits[no].mean(), guessed.hidden_states[-1])
-    return gradient[0, blank]
+    direction: Tensor = gradient[0, blank]
+    return direction
