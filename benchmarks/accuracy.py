@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import corpora
+from pcl.config.recipes import load_recipe
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.queue import f1_after_review
-from pcl.recipes import load_recipe
-from pcl.services.evaluate import predict_holdout
-from pcl.services.gate import face_gate
-from pcl.services.labels import import_labels
-from pcl.services.model import Model
-from pcl.services.registry import champion, list_versions
-from pcl.services.train import train
+from pcl.services.labels.datasets import import_labels
+from pcl.services.scoring.evaluate import predict_holdout
+from pcl.services.scoring.model import Model
+from pcl.services.training.gate import face_gate
+from pcl.services.training.train import train
+from pcl.services.versions.registry import champion, list_versions
 from pcl.services.workspace import Workspace, open_workspace
 
 RESAMPLES = 400

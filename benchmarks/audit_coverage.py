@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pcl.evaluation.audit import Answer, Share, estimate, keep, stratum
-from pcl.formats import dpm
-from pcl.records import Label
+from pcl.formats.readers import dpm
+from pcl.records.labels import Label
 
 THRESHOLD = 0.2
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcl.evaluation.calibration import pooled
 from pcl.models.ensemble import CLOSE_CALL
-from pcl.services.flags import list_paragraphs
-from pcl.services.model import Model
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.scoring.model import Model
 from pcl.services.workspace import open_workspace
+from pcl.stats.calibration import pooled
 
 NEAREST = 40
 

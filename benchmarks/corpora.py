@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pcl.db import registry
-from pcl.services.ingest import ingest
-from pcl.services.registry import model_folder
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.versions.registry import model_folder
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.text import digest
+from pcl.text.words import digest
 
 ONE_ARTICLE_FOR_THE_SCREEN_IN = 9
 

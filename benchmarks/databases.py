@@ -12,9 +12,9 @@ from secrets import token_hex
 
 import sqlalchemy as sa
 
+from pcl.config.settings import Settings
 from pcl.db import Database
 from pcl.services.workspace import Workspace
-from pcl.settings import Settings
 
 SMALL = 10_000
 

@@ -19,14 +19,14 @@ from typing import Any
 
 from benchmarks.databases import empty, servers
 from pcl.cli import main as pcl
+from pcl.config.recipes import load_recipe
+from pcl.config.settings import Settings
 from pcl.db import registry
-from pcl.models.manifest import Manifest
-from pcl.recipes import load_recipe
-from pcl.services import gate, train
-from pcl.services.labels import import_labels
-from pcl.services.registry import list_versions
+from pcl.models.artifact.manifest import Manifest
+from pcl.services.labels.datasets import import_labels
+from pcl.services.training import gate, train
+from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.settings import Settings
 from tests import tiny
 from tests.knowledge.tiny_models import train_classifier
 from tests.support import write_jsonl
@@ -35,15 +35,15 @@ STEPS = ("train", "promote", "ingest", "enrich", "score")
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "pcl.cli",
-    "pcl.services.train",
+    "pcl.services.training.train",
     "tests.knowledge.tiny_models",
     "benchmarks.databases",
     "tests.support",
-    "pcl.services.enrich",
-    "pcl.services.ingest",
-    "pcl.services.score",
+    "pcl.services.enrich.tag_stored",
+    "pcl.services.ingest.ingest_news",
+    "pcl.services.scoring.score_stored",
     "pcl.knowledge.token_classifier",
-    "pcl.migrations",
+    "pcl_migrations",
     "psycopg",
     "torch._dynamo",
     "transformers.models.bert.modeling_bert",

@@ -7,8 +7,8 @@ import sys
 import time
 
 from benchmarks.databases import SMALL, filled, servers
-from pcl.records import Filters
-from pcl.services.flags import list_flags
+from pcl.records.filters import Filters
+from pcl.services.flags.listing import list_flags
 from pcl.services.workspace import Workspace
 
 LARGE, RUNS = 1_000_000, 7

@@ -14,21 +14,21 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import corpora
-from pcl.evaluation import Floats, truth_of
+from pcl.config.recipes import load_recipe
 from pcl.evaluation.metrics import f1_of, measure
 from pcl.evaluation.significance import share_of_wins
-from pcl.formats import dpm
-from pcl.recipes import load_recipe
-from pcl.records import Label
-from pcl.services.decisions import Decision, Rules, decide
-from pcl.services.model import Model
-from pcl.services.paragraphs import stored
-from pcl.services.queue import Item, next_item
-from pcl.services.registry import champion
-from pcl.services.score import score_paragraphs
-from pcl.services.train import train_challenger
+from pcl.formats.readers import dpm
+from pcl.records.labels import Label
+from pcl.services.review.decisions import Decision, Rules, decide
+from pcl.services.review.paragraphs import stored
+from pcl.services.review.queue import Item, next_item
+from pcl.services.scoring.model import Model
+from pcl.services.scoring.score_stored import score_paragraphs
+from pcl.services.training.train import train_challenger
+from pcl.services.versions.registry import champion
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.text import fingerprint
+from pcl.stats.arrays import Floats, truth_of
+from pcl.text.words import fingerprint
 
 ROUNDS = 3
 RECIPE = str(Path(__file__).parent / "experiments" / "loop.toml")

@@ -16,17 +16,18 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoModel, RobertaConfig
 
+from pcl.config.recipes import load_recipe
+from pcl.config.recipes.schema import Roberta
 from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
-from pcl.models.int8 import GRAPH, Int8Lower
+from pcl.models.int8.quantize import save_graph
+from pcl.models.int8.runtime import GRAPH, Int8Lower
 from pcl.models.memory import reusing_memory
 from pcl.models.network import Network
-from pcl.models.quantize import save_graph
-from pcl.models.targets import Examples
-from pcl.models.training import Trainer
-from pcl.recipes import load_recipe
-from pcl.recipes.schema import Roberta
-from pcl.records import Document, Label
+from pcl.models.training.loop import Trainer
+from pcl.models.training.targets import Examples
+from pcl.records.labels import Label
+from pcl.records.tags import Document
 
 WORDS = [f"w{number}" for number in range(50_265)]
 TOKENS = (20, 140)

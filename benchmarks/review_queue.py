@@ -6,8 +6,8 @@ import statistics
 import time
 
 from benchmarks.databases import SMALL, filled, servers
-from pcl.services.decisions import Decision, Rules, decide, undo
-from pcl.services.queue import Asked, Item, next_item
+from pcl.services.review.decisions import Decision, Rules, decide, undo
+from pcl.services.review.queue import Asked, Item, next_item
 from pcl.services.workspace import Workspace
 
 ORDERS = ("uncertainty", "likelihood", "oldest", "newest")

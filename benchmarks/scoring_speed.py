@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import corpora
 from benchmarks.peers import Peers, Run, seconds
-from pcl.formats import dpm
-from pcl.records import Label
-from pcl.services.flags import list_paragraphs
+from pcl.formats.readers import dpm
+from pcl.records.labels import Label
+from pcl.services.flags.listing import list_paragraphs
 
 
 def ours(texts: list[str]) -> float:

@@ -12,15 +12,16 @@ from typing import Any
 
 import transformers
 
-from pcl.formats import dpm
+from pcl.config.recipes import load_recipe
+from pcl.config.recipes.schema import Member
+from pcl.formats.readers import dpm
 from pcl.models.device import Device
 from pcl.models.members import new_network
 from pcl.models.memory import reusing_memory
-from pcl.models.targets import Examples
-from pcl.models.training import Trainer
-from pcl.recipes import load_recipe
-from pcl.recipes.schema import Member
-from pcl.records import Document, Label
+from pcl.models.training.loop import Trainer
+from pcl.models.training.targets import Examples
+from pcl.records.labels import Label
+from pcl.records.tags import Document
 
 EXAMPLES, WARM_UP = 96, 16
 

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pcl.errors import PclError
-from pcl.records import Score
+from pcl.records.errors import PclError
+from pcl.records.scores import Score
 
 if TYPE_CHECKING:
     from pcl.api import load_champion, read_flags

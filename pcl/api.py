@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pcl.records import Filters
-from pcl.services import flags
-from pcl.services.filters import bound, checked_community
+from pcl.records.filters import Filters
+from pcl.services.flags import listing as flags
+from pcl.services.flags.filters import bound, checked_community
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
-    from pcl.services.model import Model
+    from pcl.services.scoring.model import Model
 
 _NUMBERS = {"paragraph_id": "int64", "article_id": "int64", "position": "int64", "flagged": "bool"}
 _TYPES = {
@@ -26,7 +26,9 @@ _TYPES = {
 
 def load_champion(home: str | Path | None = None) -> "Model":
     """The champion, whose `score(texts)` gives a `Score` for each string and stores nothing."""
-    from pcl.services.model import Model  # PyTorch is slow to import, and read_flags has no use for it
+    from pcl.services.scoring.model import (
+        Model,  # PyTorch is slow to import, and read_flags has no use for it
+    )
 
     with open_workspace(home) as workspace:
         return Model(workspace)

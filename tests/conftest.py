@@ -13,7 +13,7 @@ from pcl.services.workspace import open_workspace
 from tests import tiny
 from tests.support import unavailable, write_jsonl
 
-pytest_plugins = ["tests.knowledge.fixtures"]
+pytest_plugins = ["tests.flows.fixtures", "tests.knowledge.fixtures"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -73,7 +73,7 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def labelled(home, encoder, tmp_path):
     """A home with tiny recipes and 300 labels. Ask for `database_url` first to have them on each database."""
-    from pcl.services.labels import import_labels
+    from pcl.services.labels.datasets import import_labels
 
     tiny.write_recipes(home, encoder)
     with open_workspace() as opened:
@@ -83,9 +83,9 @@ def labelled(home, encoder, tmp_path):
 
 @pytest.fixture(scope="session")
 def trained_folder(tmp_path_factory, encoder):
-    from pcl.recipes import load_recipe
-    from pcl.services.labels import import_labels
-    from pcl.services.train import train
+    from pcl.config.recipes import load_recipe
+    from pcl.services.labels.datasets import import_labels
+    from pcl.services.training.train import train
 
     folder = tmp_path_factory.mktemp("trained")
     tiny.write_recipes(folder, encoder)
@@ -102,9 +102,9 @@ def champion(home, trained_folder):
 
 @pytest.fixture(scope="session")
 def cascade_folder(tmp_path_factory, encoder):
-    from pcl.recipes import load_recipe
-    from pcl.services.labels import import_labels
-    from pcl.services.train import train
+    from pcl.config.recipes import load_recipe
+    from pcl.services.labels.datasets import import_labels
+    from pcl.services.training.train import train
 
     folder = tmp_path_factory.mktemp("cascade")
     (folder / "cascade.toml").write_text(tiny.cascade_recipe(encoder))

@@ -5,11 +5,11 @@ from datetime import timedelta
 from secrets import token_hex
 
 from pcl.db import registry, scores
-from pcl.records import Score
-from pcl.services.decisions import Decision, Rules, decide
-from pcl.services.flags import list_paragraphs
-from pcl.services.ingest import ingest
-from pcl.services.queue import Item, next_item
+from pcl.records.scores import Score
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.review.decisions import Decision, Rules, decide
+from pcl.services.review.queue import Item, next_item
 from tests.support import write_jsonl
 
 THRESHOLD = 0.3

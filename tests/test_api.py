@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 import pcl
-from pcl.services.ingest import ingest
-from pcl.services.score import score_paragraphs
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.scoring.score_stored import score_paragraphs
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN
 

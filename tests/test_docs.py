@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from pcl.recipes import load_recipe
-from pcl.recipes.experiment import load_experiment
-from pcl.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
+from pcl.config.recipes import load_recipe
+from pcl.config.recipes.experiment import load_experiment
+from pcl.config.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
+from pcl.config.settings import TABLES, Health, News, Retraining, Settings
 from pcl.services.workspace import open_workspace
-from pcl.settings import TABLES, Health, News, Retraining, Settings
 from tests.newsroom import judge
 from tests.support import CHECKOUT, unavailable
 

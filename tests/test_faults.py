@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks import faults
-from pcl.services import runs, score
-from pcl.services.flags import count_paragraphs
-from pcl.services.registry import list_versions
+from pcl.services import runs
+from pcl.services.flags.listing import count_paragraphs
+from pcl.services.scoring import score_stored as score
+from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import open_workspace
 from tests.support import free_port, unavailable, write_jsonl
 from tests.tiny import make_labels

@@ -3,12 +3,12 @@ from collections import Counter
 import pytest
 
 from pcl import starter
-from pcl.communities import COMMUNITIES
-from pcl.formats import dpm
 from pcl.formats.news import read_news
-from pcl.records import CATEGORIES
-from pcl.services.labels import starter_labels
-from pcl.text import canonical
+from pcl.formats.readers import dpm
+from pcl.records.labels import CATEGORIES
+from pcl.services.labels.datasets import starter_labels
+from pcl.text.canonical import canonical
+from pcl.text.communities import COMMUNITIES
 from tests.support import CHECKOUT, shared_data
 
 

@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from pcl.records import Label, Span
+from pcl.records.labels import Label, Span
 
 PITY = "We must pity these poor helpless souls."
 PLAIN = "The council approved the budget on Monday."

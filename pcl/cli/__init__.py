@@ -8,7 +8,7 @@ import typer
 
 from pcl.cli import evaluate, export, flags, labels, models, news, operate, review, score, train
 from pcl.cli.output import inert
-from pcl.errors import PclError
+from pcl.records.errors import PclError
 
 app = typer.Typer(
     help="Flag patronizing and condescending language in news. Begin with: pcl run PATH",

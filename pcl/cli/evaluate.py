@@ -12,7 +12,7 @@ from pcl.cli.output import Row, write_table
 
 if TYPE_CHECKING:
     from pcl.evaluation.predictions import Predictions
-    from pcl.evaluation.rates import Rate
+    from pcl.stats.rates import Rate
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def evaluate(
     if semeval_test and not semeval:
         raise typer.BadParameter("--semeval-test needs --semeval, the file to write")
 
-    from pcl.services.evaluate import predict_holdout, predict_semeval_test
+    from pcl.services.scoring.evaluate import predict_holdout, predict_semeval_test
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -109,14 +109,14 @@ def experiment(
     form: ReportFormat = "table",
 ) -> None:
     """Compare a grid of recipes, with significance tests. Run it again to resume."""
-    from pcl.recipes.experiment import load_experiment
+    from pcl.config.recipes.experiment import load_experiment
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         loaded = load_experiment(file, workspace.settings.recipes_folder)
 
         from pcl.evaluation.comparison import effects, shown, summaries
-        from pcl.services.experiment import run_experiment
+        from pcl.services.training.experiment import run_experiment
 
         results = run_experiment(workspace, loaded)
     variants, options = summaries(results), effects(results)

@@ -9,8 +9,8 @@ import typer
 
 from pcl.cli.options import Output
 from pcl.cli.output import Row, write_rows
-from pcl.records import Filters
-from pcl.sheets import Format
+from pcl.formats.writers.sheets import Format
+from pcl.records.filters import Filters
 
 if TYPE_CHECKING:
     from pcl.services.workspace import Workspace
@@ -25,7 +25,7 @@ _FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".xlsx": "
 @app.command()
 def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
     """Every current paragraph with its latest score: the view scored_paragraphs."""
-    from pcl.services.flags import COLUMNS, list_paragraphs
+    from pcl.services.flags.listing import COLUMNS, list_paragraphs
 
     _export(list_paragraphs, COLUMNS, form, output)
 
@@ -33,7 +33,7 @@ def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
 @app.command()
 def flags(form: ExportFormat = None, output: Output = None) -> None:
     """Every flag with its review status, the most probable first: the view flagged_paragraphs."""
-    from pcl.services.flags import COLUMNS, list_flags
+    from pcl.services.flags.listing import COLUMNS, list_flags
 
     _export(lambda workspace: list_flags(workspace, Filters()), COLUMNS, form, output)
 
@@ -41,7 +41,7 @@ def flags(form: ExportFormat = None, output: Output = None) -> None:
 @app.command()
 def decisions(form: ExportFormat = None, output: Output = None) -> None:
     """The moderators' whole log, oldest first: the view decisions."""
-    from pcl.services.decisions import COLUMNS, list_decisions
+    from pcl.services.review.decisions import COLUMNS, list_decisions
 
     _export(list_decisions, COLUMNS, form, output)
 
@@ -49,7 +49,7 @@ def decisions(form: ExportFormat = None, output: Output = None) -> None:
 @app.command()
 def rejected(form: ExportFormat = None, output: Output = None) -> None:
     """The rows that were kept aside, with file, line and reason."""
-    from pcl.services.flags import REJECTED_COLUMNS, list_rejected
+    from pcl.services.flags.listing import REJECTED_COLUMNS, list_rejected
 
     _export(list_rejected, REJECTED_COLUMNS, form, output)
 

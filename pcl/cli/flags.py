@@ -9,7 +9,7 @@ import typer
 from pcl.cli.options import Format, as_usage
 from pcl.cli.output import Row, write_rows
 from pcl.cli.verdicts import cells
-from pcl.records import Filters
+from pcl.records.filters import Filters
 
 if TYPE_CHECKING:
     from pcl.services.workspace import Workspace
@@ -45,8 +45,8 @@ def flags(
     form: Format = "table",
 ) -> None:
     """List flagged paragraphs, the most probable first."""
-    from pcl.services.filters import bound, checked_community
-    from pcl.services.flags import COLUMNS, list_flags
+    from pcl.services.flags.filters import bound, checked_community
+    from pcl.services.flags.listing import COLUMNS, list_flags
     from pcl.services.workspace import open_workspace
 
     filters = Filters(
@@ -68,7 +68,7 @@ def flags(
 
 
 def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
-    from pcl.services.flags import count_flags, count_paragraphs, list_flags
+    from pcl.services.flags.listing import count_flags, count_paragraphs, list_flags
 
     rows = [cells(row) | {"article": _article(row)} for row in list_flags(workspace, filters, limit)]
     if not rows:
@@ -107,7 +107,7 @@ def check(
         raise typer.BadParameter("there is no text to check")
     texts = [text.encode(errors="replace").decode() for text in texts]
 
-    from pcl.services.model import Model
+    from pcl.services.scoring.model import Model
 
     with open_workspace() as workspace:
         model = Model(workspace)

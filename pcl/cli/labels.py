@@ -19,7 +19,7 @@ def import_(
     ] = "auto",
 ) -> None:
     """Store a labelled table (CSV, TSV, Excel, Parquet or JSON), or the Don't Patronize Me folder."""
-    from pcl.services.labels import describe_labels, import_labels
+    from pcl.services.labels.datasets import describe_labels, import_labels
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:

@@ -14,7 +14,7 @@ app = typer.Typer(help="The registered model versions.", no_args_is_help=True)
 @app.command("list")
 def list_(form: Format = "table") -> None:
     """All versions, oldest first."""
-    from pcl.services.registry import list_versions
+    from pcl.services.versions.registry import list_versions
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -24,7 +24,7 @@ def list_(form: Format = "table") -> None:
 @app.command()
 def show(version: Version = None) -> None:
     """A version's manifest, as JSON."""
-    from pcl.services.registry import manifest_of
+    from pcl.services.versions.registry import manifest_of
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -34,7 +34,7 @@ def show(version: Version = None) -> None:
 @app.command()
 def promote(version: Annotated[str, typer.Argument(help="A model version.")]) -> None:
     """Make a version champion, whatever the gate said."""
-    from pcl.services import promotion
+    from pcl.services.versions import promotion
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -45,7 +45,7 @@ def promote(version: Annotated[str, typer.Argument(help="A model version.")]) ->
 @app.command()
 def rollback() -> None:
     """Go back to the champion before, with its calibration and threshold."""
-    from pcl.services.promotion import roll_back
+    from pcl.services.versions.promotion import roll_back
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -56,7 +56,7 @@ def rollback() -> None:
 @app.command()
 def log(form: Format = "table") -> None:
     """Every promotion and rollback, with its reason."""
-    from pcl.services.promotion import promotion_log
+    from pcl.services.versions.promotion import promotion_log
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -71,7 +71,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a version's best member as a folder that the transformers pipeline loads."""
-    from pcl.services.export import export_model
+    from pcl.services.versions.export import export_model
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -88,7 +88,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Name them, and delete nothing.")] = False,
 ) -> None:
     """Delete old versions' folders. The champion and the one before it always stay."""
-    from pcl.services import prune
+    from pcl.services.versions import prune
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:

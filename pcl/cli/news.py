@@ -8,8 +8,8 @@ import typer
 
 from pcl.cli.flags import show_flags
 from pcl.cli.options import Dates, Inputs, TextColumn, checked_inputs
-from pcl.records import Filters
-from pcl.tags import SOURCES, Source
+from pcl.records.filters import Filters
+from pcl.records.tags import SOURCES, Source
 
 app = typer.Typer()
 
@@ -28,15 +28,15 @@ def run(
     """Ingest news, train if there is no model, score, and show the top flags."""
     inputs = checked_inputs(inputs)
 
-    from pcl.flows.runtime import prefect_runtime
-    from pcl.recipes import load_recipe
+    from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
+    from pcl_flows.runtime import prefect_runtime
 
     with open_workspace() as workspace:
         if recipe:
             load_recipe(recipe, workspace.settings.recipes_folder)  # fail before Prefect's slow start
         with prefect_runtime(workspace.settings.home):
-            from pcl.flows.news import start_run
+            from pcl_flows.news import start_run
 
             ingested = start_run(inputs, recipe, text_column, dates)
         if ingested.new or ingested.unchanged:
@@ -53,7 +53,7 @@ def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates =
     """
     inputs = checked_inputs(inputs)
 
-    from pcl.services import ingest
+    from pcl.services.ingest import ingest_news as ingest
     from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 
@@ -74,8 +74,8 @@ def enrich(
     ] = None,
 ) -> None:
     """Tag flagged paragraphs, and those the champion needs tags for."""
-    from pcl.recipes import load_recipe
-    from pcl.services import enrich
+    from pcl.config.recipes import load_recipe
+    from pcl.services.enrich import tag_stored as enrich
     from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 

@@ -14,7 +14,7 @@ import typer
 
 from pcl.cli import desk
 from pcl.cli.output import write_pairs, write_rows
-from pcl.errors import ConfigurationError
+from pcl.records.errors import ConfigurationError
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +34,12 @@ def serve(
     key: desk.Key = None,
 ) -> None:
     """Run everything on this machine, until Ctrl-C: Prefect, the scheduled flows and the review desk."""
-    from pcl.flows.runtime import PROFILE, prefect_runtime
-    from pcl.formats.addresses import Address
-    from pcl.recipes import load_recipe
-    from pcl.services.watch import watched
+    from pcl.config.recipes import load_recipe
+    from pcl.formats.http.addresses import Address
+    from pcl.services.ingest.watch import watched
     from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
+    from pcl_flows.runtime import PROFILE, prefect_runtime
 
     address, is_ours = (
         desk.address(host, port, allow_host, certificate, key),
@@ -63,7 +63,7 @@ def serve(
         )
         server = DeskServer(workspace, address)
         with prefect_runtime(settings.home, prefect_port) as api:
-            from pcl.deployments import local
+            from pcl_deployments import local
 
             (thread := Thread(target=server.run)).start()
             try:
@@ -88,16 +88,16 @@ def deploy(
     gpu_pool: Annotated[str, _pool("The work pool for training.")] = "pcl-gpu",
 ) -> None:
     """Register the scheduled flows on work pools of the Prefect server that PREFECT_API_URL names."""
-    from pcl.flows.runtime import prefect_runtime
-    from pcl.recipes import load_recipe
+    from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
+    from pcl_flows.runtime import prefect_runtime
 
     if not os.environ.get("PREFECT_API_URL"):
         raise ConfigurationError(
             "Set PREFECT_API_URL to your Prefect server. For one machine, use `pcl serve`."
         )
     with open_workspace() as workspace, prefect_runtime(workspace.settings.home):
-        from pcl.deployments import pools
+        from pcl_deployments import pools
 
         load_recipe(workspace.settings.retraining.recipe, workspace.settings.recipes_folder)
         write_rows(pools.deploy(workspace, cpu_pool, gpu_pool), ["deployment", "pool", "schedule"], "table")
@@ -110,7 +110,7 @@ def deploy(
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
     """Health at a glance. Exits 1 if something needs attention."""
-    from pcl.services.health import check_health
+    from pcl.services.monitoring.health import check_health
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
-from pcl.errors import InputError
+from pcl.records.errors import InputError
 
 Value = TypeVar("Value")
 
@@ -39,7 +39,7 @@ ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help
 
 def checked_inputs(given: list[str] | None) -> list[str]:
     """With none given, whatever is piped in."""
-    from pcl.formats.addresses import Address, is_address
+    from pcl.formats.http.addresses import Address, is_address
 
     if not given and not _is_piped():
         raise typer.BadParameter("Give a file, a folder or an address.", param_hint="INPUT")

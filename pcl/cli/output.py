@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from pcl import sheets
+from pcl.formats.writers import sheets
 
 Row = Mapping[str, Any]
 

@@ -44,7 +44,7 @@ def review(
     """Serve the moderators' review desk, until Ctrl-C."""
     from datetime import timedelta
 
-    from pcl.services.decisions import Rules
+    from pcl.services.review.decisions import Rules
     from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
 
@@ -65,7 +65,7 @@ def add(
     ] = False,
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
-    from pcl.services.accounts import add_account, checked_name
+    from pcl.services.review.accounts import add_account, checked_name
     from pcl.services.workspace import open_workspace
 
     name = checked_name(name)
@@ -77,7 +77,7 @@ def add(
 @users.command("list")
 def list_(form: Format = "table") -> None:
     """All accounts."""
-    from pcl.services.accounts import list_accounts
+    from pcl.services.review.accounts import list_accounts
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -87,7 +87,7 @@ def list_(form: Format = "table") -> None:
 @users.command()
 def password(name: Name) -> None:
     """Set a new password, and sign the account out everywhere."""
-    from pcl.services.accounts import set_password
+    from pcl.services.review.accounts import set_password
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -98,7 +98,7 @@ def password(name: Name) -> None:
 @users.command()
 def token(name: Name) -> None:
     """Make an API token. It is shown this once."""
-    from pcl.services.accounts import new_token
+    from pcl.services.review.accounts import new_token
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -108,7 +108,7 @@ def token(name: Name) -> None:
 @users.command()
 def revoke(name: Name) -> None:
     """Revoke all of an account's API tokens."""
-    from pcl.services.accounts import revoke_tokens
+    from pcl.services.review.accounts import revoke_tokens
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -118,7 +118,7 @@ def revoke(name: Name) -> None:
 @users.command()
 def remove(name: Name) -> None:
     """Remove an account, with its sessions and tokens. Its decisions stay."""
-    from pcl.services.accounts import remove_account
+    from pcl.services.review.accounts import remove_account
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pcl.cli.output import write_pairs
-from pcl.records import Goal
+from pcl.records.scores import Goal
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +22,9 @@ def score(
     rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
 ) -> None:
     """Score the paragraphs that have no score yet, with the champion."""
-    from pcl.services.registry import manifest_of
     from pcl.services.runs import run_step
-    from pcl.services.score import score_paragraphs
+    from pcl.services.scoring.score_stored import score_paragraphs
+    from pcl.services.versions.registry import manifest_of
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
@@ -60,8 +60,8 @@ def threshold(
     if len(goals) > 1:
         raise typer.BadParameter("give one goal: a threshold can aim at only one")
 
-    from pcl.services.score import set_goal
-    from pcl.services.thresholds import outlook
+    from pcl.services.scoring.score_stored import set_goal
+    from pcl.services.versions.thresholds import outlook
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:

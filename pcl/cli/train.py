@@ -12,14 +12,14 @@ app = typer.Typer()
 @app.command()
 def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
     """Train a version. The first becomes champion; later ones face the gate."""
-    from pcl.recipes import load_recipe
+    from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
 
         from pcl.services.runs import run_step
-        from pcl.services.train import train_challenger
+        from pcl.services.training.train import train_challenger
 
         print(run_step(workspace, "train", lambda: train_challenger(workspace, loaded)))
 
@@ -33,14 +33,14 @@ def retrain(
     seed: Seed = None,
 ) -> None:
     """Start the retraining flow by hand, however few the new labels."""
-    from pcl.flows.runtime import prefect_runtime
-    from pcl.recipes import load_recipe
+    from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
+    from pcl_flows.runtime import prefect_runtime
 
     with open_workspace() as workspace:  # fail before Prefect's slow start
         settings = workspace.settings
         load_recipe(recipe or settings.retraining.recipe, settings.recipes_folder)
     with prefect_runtime(settings.home):
-        from pcl.flows.training import train_flow
+        from pcl_flows.training import train_flow
 
         print(train_flow(recipe, seed))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import sqlalchemy as sa
 
-from pcl.articles import Article
 from pcl.db import bulk
 from pcl.db.engine import upsert
 from pcl.db.tables.news import article_marks, articles, paragraphs
+from pcl.records.articles import Article
 
 _CURRENT = paragraphs.c.superseded_at.is_(None)
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.tables import REVISION
-from pcl.errors import DatabaseError, DatabaseUnavailableError, first_line
+from pcl.records.errors import DatabaseError, DatabaseUnavailableError, first_line
 
 VERSION_TABLE = "pcl_schema"  # not Alembic's usual name, which another application may be using
 LOCK_SPACE = 0x70636C  # "pcl", among PostgreSQL's advisory locks
@@ -48,7 +48,7 @@ class Database:
         # These are slow to import, and seldom needed.
         from filelock import FileLock
 
-        from pcl import migrations
+        import pcl_migrations as migrations
 
         if revision and revision not in migrations.revisions():
             self.close()

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.articles import RejectedRow
 from pcl.db.engine import stream, upsert
 from pcl.db.tables.news import addresses, files, rejected_rows
+from pcl.records.articles import RejectedRow
 
 
 def begin_reading(connection: sa.Connection, path: str) -> int:

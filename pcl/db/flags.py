@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pcl.db.engine import stream
 from pcl.db.search import conditions
 from pcl.db.tables.views import flagged_paragraphs, scored_paragraphs
-from pcl.records import Filters
+from pcl.records.filters import Filters
 
 COLUMNS = scored_paragraphs.c.keys()
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.communities import mentioned
 from pcl.db.tables.labels import article_sides, labels
 from pcl.db.tables.review import review_log, reviews
-from pcl.records import Label, Span, Split
-from pcl.text import fingerprint
+from pcl.records.labels import Label, Span, Split
+from pcl.text.communities import mentioned
+from pcl.text.words import fingerprint
 
 DECISION_KEY = "decision:"  # how the key of a label from the review desk begins
 

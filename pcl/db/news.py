@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.articles import Article, Paragraph
-from pcl.communities import mentioned
 from pcl.db import bulk
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
-from pcl.text import digest
+from pcl.records.articles import Article, Paragraph
+from pcl.text.communities import mentioned
+from pcl.text.words import digest
 
 _DETAILS = ("source", "url", "title", "published_at", "country", "is_summary")
 _PLACE = ("position", "file_id", "line", "row_id")

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pcl.db.engine import upsert
 from pcl.db.tables.base import now
 from pcl.db.tables.models import models, promotions, thresholds
-from pcl.records import Goal
+from pcl.records.scores import Goal
 
 
 class Registered(NamedTuple):

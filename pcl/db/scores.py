@@ -10,7 +10,7 @@ from pcl.db.tables.base import now
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import paragraphs
 from pcl.db.tables.views import scored_paragraphs
-from pcl.records import Score
+from pcl.records.scores import Score
 
 Selection = Literal["all", "pending", "pending or screened", "flagged"]
 

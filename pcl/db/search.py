@@ -13,8 +13,8 @@ from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import reviews
 from pcl.db.tables.views import scored_paragraphs
-from pcl.records import Filters
-from pcl.tags import Source, Tag
+from pcl.records.filters import Filters
+from pcl.records.tags import Source, Tag
 
 _ANY_QUOTE = re.compile("['‘’\"“”]")
 _RECENT_ARTICLES = 300

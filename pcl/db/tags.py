@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from pcl.db.engine import upsert
 from pcl.db.tables.labels import tags
-from pcl.tags import Source, Tag
+from pcl.records.tags import Source, Tag
 
 
 def load(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcl.evaluation import Bools, Floats
+from pcl.stats.arrays import Bools, Floats
 
 # Roughly as the square root of the share that is patronizing, which gives the narrowest intervals.
 KEEP_RATES = {"flagged": 1.0, "near": 0.6, "low": 0.25, "lowest": 0.08}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from pcl.config.recipes.experiment import Variant
 from pcl.evaluation.metrics import Metrics
 from pcl.evaluation.significance import wilcoxon_p
-from pcl.recipes.experiment import Variant
 
 Results = Sequence[tuple[Variant, list[Metrics]]]
 

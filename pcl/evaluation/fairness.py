@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcl.communities import mentioned
-from pcl.evaluation import Bools, truth_of
-from pcl.evaluation.rates import Rate
-from pcl.records import Label
+from pcl.records.labels import Label
+from pcl.stats.arrays import Bools, truth_of
+from pcl.stats.rates import Rate
+from pcl.text.communities import mentioned
 
 _PEOPLE = {
     "disabled": "disabled people",

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
-from pcl.evaluation import Bools
 from pcl.evaluation.fairness import rows_by_community
 from pcl.evaluation.metrics import f1_of
 from pcl.evaluation.predictions import Predictions
-from pcl.evaluation.rates import Rate
 from pcl.evaluation.significance import share_of_wins
+from pcl.stats.arrays import Bools
+from pcl.stats.rates import Rate
 
 MIN_PER_CLASS = 20
 MIN_SHARE_OF_WINS = 0.9

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support, roc_auc_score
 
-from pcl.evaluation import Bools, Floats
+from pcl.stats.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from pcl.evaluation import Bools, Floats, truth_of
 from pcl.evaluation.fairness import CommunityRates, Neutral, rates_by_community
 from pcl.evaluation.metrics import Metrics, f1_of, measure
-from pcl.evaluation.reasons import words_within
-from pcl.records import CATEGORIES, Label, Score
+from pcl.records.labels import CATEGORIES, Label
+from pcl.records.scores import Score
+from pcl.stats.arrays import Bools, Floats, truth_of
+from pcl.stats.reasons import words_within
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pcl.evaluation import Bools, Floats
 from pcl.evaluation.metrics import f1_of
+from pcl.stats.arrays import Bools, Floats
 
 _SHUFFLES = 50
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import wilcoxon
 from sklearn.metrics import average_precision_score
 
-from pcl.evaluation import Bools, Floats
+from pcl.stats.arrays import Bools, Floats
 
 _RESAMPLES = 500
 

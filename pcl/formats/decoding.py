@@ -7,8 +7,8 @@ from pathlib import Path
 
 import chardet
 
-from pcl.errors import InputError
 from pcl.formats import limits
+from pcl.records.errors import InputError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # UTF-8 and Latin-1 are often declared wrongly, and `lines` reads both without being told.

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from pcl.articles import NewsRow, RejectedRow
-from pcl.dates import AmbiguousDateError, DateOrder, parse_date
-from pcl.errors import InputError
 from pcl.formats import values
 from pcl.formats.rows import rejected
+from pcl.records.articles import NewsRow, RejectedRow
+from pcl.records.errors import InputError
+from pcl.text.dates import AmbiguousDateError, DateOrder, parse_date
 
 
 @dataclass(frozen=True)

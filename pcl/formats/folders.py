@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from pcl.errors import InputError
+from pcl.records.errors import InputError
 
 
 def find_files(

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from pcl.articles import Article, NewsRow, Text
-from pcl.text import digest
+from pcl.records.articles import Article, NewsRow, Text
+from pcl.text.words import digest
 
 _PAGE_CHARACTERS = 4_000_000
 _PAGE_PARAGRAPHS = 10_000

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import orjson
 
-from pcl.errors import InputError
-from pcl.formats import delimited, limits
+from pcl.formats import limits
 from pcl.formats.decoding import lines, start
 from pcl.formats.packed import opening
+from pcl.formats.readers import delimited
 from pcl.formats.rows import LINES_ABOVE_HEADER, columns
+from pcl.records.errors import InputError
 
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet")
 ARTICLES = (".txt", ".md", ".docx", ".html")

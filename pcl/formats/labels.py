@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from pcl.articles import RejectedRow
-from pcl.errors import InputError
-from pcl.formats import dpm, values
+from pcl.formats import values
+from pcl.formats.readers import dpm
 from pcl.formats.rows import Row
 from pcl.formats.tables import read_table
-from pcl.records import CATEGORIES, Label, Span
-from pcl.text import fingerprint, has_words
+from pcl.records.articles import RejectedRow
+from pcl.records.errors import InputError
+from pcl.records.labels import CATEGORIES, Label, Span
+from pcl.text.words import fingerprint, has_words
 
 Scale = Literal["auto", "binary", "graded"]
 

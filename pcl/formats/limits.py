@@ -1,6 +1,6 @@
 """How large and how deep input may be. docs/news.md lists these."""
 
-from pcl.errors import InputError
+from pcl.records.errors import InputError
 
 MB = 10**6
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from pcl.articles import NewsRow, RejectedRow
-from pcl.dates import DateOrder, evident_order
-from pcl.errors import InputError
-from pcl.formats import kinds, plain, tables, values, wordpress
+from pcl.formats import kinds, tables, values
 from pcl.formats.documents import Origin, date_or_fault
+from pcl.formats.readers import plain, wordpress
 from pcl.formats.rows import Row
+from pcl.records.articles import NewsRow, RejectedRow
+from pcl.records.errors import InputError
+from pcl.text.dates import DateOrder, evident_order
 
 
 def read_news(
@@ -23,7 +24,7 @@ def read_news(
     elif kind == ".wxr":
         yield from wordpress.read(path, origin)
     elif kind == ".xml":
-        from pcl.formats import feeds
+        from pcl.formats.readers import feeds
 
         yield from feeds.read(path, origin)
     else:
@@ -33,14 +34,14 @@ def read_news(
 
 def _document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
     if kind == ".md":
-        from pcl.formats import markdown
+        from pcl.formats.readers import markdown
 
         return markdown.read(path, origin)
     if kind == ".docx":
-        from pcl.formats import word
+        from pcl.formats.readers import word
 
         return word.read(path, origin)
-    from pcl.formats import pages
+    from pcl.formats.readers import pages
 
     return pages.read(path, origin)
 

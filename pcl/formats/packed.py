@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pcl.errors import InputError, first_line
 from pcl.formats import limits, xml
 from pcl.formats.decoding import start
+from pcl.records.errors import InputError, first_line
 
 _BLOCK = 2**20
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pcl.articles import RejectedRow
-from pcl.errors import InputError
 from pcl.formats.markup import cell_text
 from pcl.formats.values import plain
+from pcl.records.articles import RejectedRow
+from pcl.records.errors import InputError
 
 _OF_PUBLISHING_TOOLS = ("articlebody", "bodytext", "postcontent", "contenthtml", "contenttext")
 # The names that each column goes by, the surest first.

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pcl.articles import RejectedRow
-from pcl.errors import InputError
-from pcl.formats import delimited, json, kinds
+from pcl.formats import kinds
 from pcl.formats.packed import unpacked
+from pcl.formats.readers import delimited, json
 from pcl.formats.rows import Row
+from pcl.records.articles import RejectedRow
+from pcl.records.errors import InputError
 
 SUFFIXES = kinds.TABLES
 
@@ -26,11 +27,11 @@ def rows_of(path: Path, kind: str, text_column: str | None) -> Iterator[Row | Re
         case ".json":
             return json.read(path, text_column)
         case ".xlsx":
-            from pcl.formats import excel
+            from pcl.formats.readers import excel
 
             return excel.read(path, text_column)
         case ".parquet":
-            from pcl.formats import parquet
+            from pcl.formats.readers import parquet
 
             return parquet.read(path, text_column)
     raise InputError(f"this is not a table; use {', '.join(SUFFIXES)}")

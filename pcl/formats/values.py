@@ -2,9 +2,9 @@
 
 import re
 
-from pcl.errors import InputError
 from pcl.formats.limits import PARAGRAPH_CHARACTERS
-from pcl.records import CATEGORIES, Split
+from pcl.records.errors import InputError
+from pcl.records.labels import CATEGORIES, Split
 
 _ANSWERS = {**dict.fromkeys(("yes", "y", "true"), 4), **dict.fromkeys(("no", "n", "false"), 0)}
 _CATEGORIES = {name.replace("_", ""): name for name in CATEGORIES} | {"metaphors": "metaphor"}

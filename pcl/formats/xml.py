@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from xml.parsers import expat
 
-from pcl.errors import InputError
 from pcl.formats import limits
+from pcl.records.errors import InputError
 
 
 def check(pieces: Iterable[bytes] | Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from pcl.knowledge.dependencies import DependencyTagger
 from pcl.knowledge.entities import StanzaEntityTagger
 from pcl.knowledge.sentiment import SentimentTagger
 from pcl.knowledge.token_classifier import ClassifierEntityTagger
-from pcl.tags import Source
+from pcl.records.tags import Source
 
 __all__ = ["Tagger", "TaggerOptions", "load_tagger", "tag_each"]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pcl.tags import Source, Tag
+from pcl.records.tags import Source, Tag
 
 ALLOW_DOWNLOADS = "set PCL_DOWNLOAD_KNOWLEDGE=true"
 

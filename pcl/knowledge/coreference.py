@@ -6,7 +6,7 @@ from typing import Any
 from pcl.knowledge.base import TaggerOptions, quiet, version_of
 from pcl.knowledge.stanza_pipeline import load_pipeline, word_span
 from pcl.knowledge.text import PlainText, pieces
-from pcl.tags import COREFERENCE_CLUSTERS, Tag
+from pcl.records.tags import COREFERENCE_CLUSTERS, Tag
 
 # The model scores every pair of words. A longer text is resolved in pieces, which share no cluster.
 _PIECE_CHARACTERS = 10_000

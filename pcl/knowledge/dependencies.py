@@ -5,7 +5,7 @@ from typing import Any
 
 from pcl.knowledge.base import TaggerOptions, version_of
 from pcl.knowledge.stanza_pipeline import load_pipeline, word_span
-from pcl.tags import TAG_SETS, UNTAGGED, Tag
+from pcl.records.tags import TAG_SETS, UNTAGGED, Tag
 
 _RELATIONS = frozenset(TAG_SETS["dependencies"])
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pcl.knowledge.base import TaggerOptions, version_of
 from pcl.knowledge.stanza_pipeline import load_pipeline
-from pcl.tags import Tag
+from pcl.records.tags import Tag
 
 # OntoNotes' types and common spellings. Dates, amounts and the like are no entities in CoNLL-2003.
 _ALIASES = {

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet, version_of
 from pcl.knowledge.text import PlainText
-from pcl.tags import Tag
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Tag
 
 _SCORES = "SentiWordNet_3.0.0.txt"
 _WORD = re.compile(r"\w+(?:['-]\w+)*")

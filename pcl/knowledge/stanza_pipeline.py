@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pcl.chunks import chunks
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet
 from pcl.knowledge.hub import encoder_checksum, quiet_transformers
 from pcl.knowledge.text import PlainText, pieces
-from pcl.tags import Source, Tag
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Source, Tag
 
 # Each source's processors, with their published packages. Stanza adds `mwt` where English needs it.
 _PROCESSORS: dict[Source, dict[str, str]] = {

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pcl.tags import Tag
+from pcl.records.tags import Tag
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _JOINER, _ZERO_WIDTH_SPACE, _REPLACEMENT = "\u200d", "\u200b", "\ufffd"

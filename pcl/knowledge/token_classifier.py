@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge.base import TaggerOptions, checksum, one_line, quiet, version_of
 from pcl.knowledge.entities import split_label, to_bioes
 from pcl.knowledge.hub import encoder_checksum, quiet_transformers
 from pcl.knowledge.text import PlainText
-from pcl.tags import Tag
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Tag
 
 _WORD = re.compile(r"\w+|\S")
 # Recognizers are trained on sentences, and miss entities when given their full 512 tokens.

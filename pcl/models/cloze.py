@@ -11,11 +11,11 @@ import torch
 from tokenizers.processors import Sequence, TemplateProcessing
 from torch import Tensor
 
-from pcl.errors import TrainingError
+from pcl.config.recipes.schema import BLANK, Cloze, Roberta
 from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.network import Network
 from pcl.models.pretrained import load_word_guesser
-from pcl.recipes.schema import BLANK, Cloze, Roberta
+from pcl.records.errors import TrainingError
 
 _TRUST = 0.5  # in the untrained answer, whose logits are too far apart
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 
-from pcl.errors import PclError
+from pcl.records.errors import PclError
 
 
 @dataclass(frozen=True)

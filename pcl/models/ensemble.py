@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pcl.communities import mentioned
-from pcl.evaluation import Floats, Logits
-from pcl.evaluation.calibration import Calibration, pooled
-from pcl.evaluation.pooling import combined, words_by_text
-from pcl.evaluation.reasons import Reasons
 from pcl.models.device import Device
 from pcl.models.network import Network
-from pcl.quotation import is_quoted
-from pcl.records import Document, Score
+from pcl.records.scores import Score
+from pcl.records.tags import Document
+from pcl.stats.arrays import Floats, Logits
+from pcl.stats.calibration import Calibration, pooled
+from pcl.stats.pooling import combined, words_by_text
+from pcl.stats.reasons import Reasons
+from pcl.text.communities import mentioned
+from pcl.text.quotation import is_quoted
 
 # Mixed precision moves a raw logit, differently from batch to batch. benchmarks/batch_noise.py says how far.
 CLOSE_CALL = 0.25

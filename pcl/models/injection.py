@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from pcl.tags import TAG_SETS, Source
+from pcl.records.tags import TAG_SETS, Source
 
 
 class Injection(nn.Module):

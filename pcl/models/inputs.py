@@ -8,9 +8,8 @@ import torch
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor
 
-from pcl.records import Document
-from pcl.tags import COREFERENCE_CLUSTERS, TAG_SETS, UNTAGGED, Source, Tag
-from pcl.text import Canonical, canonical
+from pcl.records.tags import COREFERENCE_CLUSTERS, TAG_SETS, UNTAGGED, Document, Source, Tag
+from pcl.text.canonical import Canonical, canonical
 
 _TAG_IDS = {source: {label: index for index, label in enumerate(tags)} for source, tags in TAG_SETS.items()}
 

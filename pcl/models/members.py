@@ -10,17 +10,17 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
+from pcl.config.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
 from pcl.models.cloze import cloze_network
 from pcl.models.device import Device
 from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
 from pcl.models.families.cnn import CnnEncoder
 from pcl.models.families.roberta import RobertaEncoder
-from pcl.models.int8 import GRAPH, Int8Lower
+from pcl.models.int8.runtime import GRAPH, Int8Lower
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained
 from pcl.models.vectors import word_vectors
-from pcl.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
 
 
 def new_network(options: Member) -> Network:

@@ -9,17 +9,18 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from pcl.chunks import chunks
-from pcl.evaluation import Floats, Logits
+from pcl.config.recipes.schema import Member
 from pcl.models.device import Device
 from pcl.models.dropout import Dropout, dropout_round
 from pcl.models.families.base import Encoded, Encoder, State
 from pcl.models.injection import Injection
 from pcl.models.inputs import Batch, Reader, Window, by_token_budget, collate
-from pcl.models.int8 import Int8Lower
+from pcl.models.int8.runtime import Int8Lower
 from pcl.models.memory import halved
-from pcl.recipes.schema import Member
-from pcl.records import CATEGORIES, Document
-from pcl.text import word_places
+from pcl.records.labels import CATEGORIES
+from pcl.records.tags import Document
+from pcl.stats.arrays import Floats, Logits
+from pcl.text.words import word_places
 
 _TOKENS_A_BATCH = {"cpu": 1024, "cuda": 32_768}
 

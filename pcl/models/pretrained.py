@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from pcl.errors import TrainingError, first_line
+from pcl.records.errors import TrainingError, first_line
 
 
 def load_pretrained(name: str) -> tuple[Any, Tokenizer]:

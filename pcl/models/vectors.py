@@ -9,9 +9,9 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor
 
-from pcl.errors import TrainingError, first_line
+from pcl.config.recipes.schema import OnWordVectors
 from pcl.models.pretrained import load_pretrained
-from pcl.recipes.schema import OnWordVectors
+from pcl.records.errors import TrainingError, first_line
 
 _UNKNOWN = "[unknown word]"
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 from pcl.db import runs
 from pcl.db.locks import is_held, locks
-from pcl.errors import DatabaseError, DatabaseUnavailableError, PclError, first_line
+from pcl.records.errors import DatabaseError, DatabaseUnavailableError, PclError, first_line
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcl.config.settings import Settings
 from pcl.db import Database
-from pcl.errors import ConfigurationError
-from pcl.settings import Settings
+from pcl.records.errors import ConfigurationError
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from pcl.services import decisions, paragraphs
-from pcl.services.paragraphs import Row, Search
+from pcl.services.review import decisions, paragraphs
+from pcl.services.review.paragraphs import Row, Search
 from pcl.web import schemas
 from pcl.web.desk import MAX_ID, WITH_TOKEN, Chosen, Client, Id, TheDesk, Typed, words
 

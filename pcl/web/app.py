@@ -12,10 +12,10 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from pcl.errors import DatabaseError, InputError, PclError
-from pcl.services.assistant import Assistant
-from pcl.services.decisions import NotYoursError, Rules
-from pcl.services.paragraphs import NotFoundError
+from pcl.records.errors import DatabaseError, InputError, PclError
+from pcl.services.review.decisions import NotYoursError, Rules
+from pcl.services.review.draft_check import Assistant
+from pcl.services.review.paragraphs import NotFoundError
 from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reports, sign_in
 from pcl.web.desk import SIGNED_IN, Desk

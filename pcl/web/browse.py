@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
-from pcl.errors import InputError, ModelError, SourceUnavailableError
-from pcl.services import decisions, paragraphs
-from pcl.services.paragraphs import Search
+from pcl.records.errors import InputError, ModelError, SourceUnavailableError
+from pcl.services.review import decisions, paragraphs
+from pcl.services.review.paragraphs import Search
 from pcl.web.desk import Chosen, Id, Moderator, TheDesk
 from pcl.web.pages import redirect, render
 from pcl.web.queue import DecisionForm

@@ -7,11 +7,11 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 
-from pcl.records import Filters
-from pcl.services import accounts
-from pcl.services.assistant import Assistant
-from pcl.services.decisions import Rules
-from pcl.services.filters import bound, checked_community
+from pcl.records.filters import Filters
+from pcl.services.flags.filters import bound, checked_community
+from pcl.services.review import accounts
+from pcl.services.review.decisions import Rules
+from pcl.services.review.draft_check import Assistant
 from pcl.services.workspace import Workspace
 
 SESSION_COOKIE = "pcl_session"

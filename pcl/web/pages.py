@@ -8,8 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pcl.communities import COMMUNITIES
-from pcl.services.decisions import MAX_NOTE_CHARACTERS
+from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
+from pcl.text.communities import COMMUNITIES
 from pcl.web import wording
 
 _templates = Environment(

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field
 
-from pcl.services import decisions, queue
-from pcl.services.decisions import Decision, Verdict
-from pcl.services.paragraphs import recent_sources
+from pcl.services.review import decisions, queue
+from pcl.services.review.decisions import Decision, Verdict
+from pcl.services.review.paragraphs import recent_sources
 from pcl.web.desk import MAX_ID, Chosen, Id, Moderator, TheDesk
 from pcl.web.pages import redirect, render
 

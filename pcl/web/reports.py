@@ -8,10 +8,11 @@ from typing import IO, Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from pcl import sheets
-from pcl.services import decisions, flags
-from pcl.services.overview import overview
-from pcl.services.paragraphs import find_all
+from pcl.formats.writers import sheets
+from pcl.services.flags import listing as flags
+from pcl.services.review import decisions
+from pcl.services.review.overview import overview
+from pcl.services.review.paragraphs import find_all
 from pcl.web.browse import Wanted
 from pcl.web.desk import TheDesk
 from pcl.web.pages import render

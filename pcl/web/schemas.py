@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pcl.records import CATEGORIES
-from pcl.services.decisions import MAX_NOTE_CHARACTERS
-from pcl.services.paragraphs import names
+from pcl.records.labels import CATEGORIES
+from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
+from pcl.services.review.paragraphs import names
 from pcl.web.desk import MAX_ID
 
 Status = Literal["unreviewed", "confirmed", "dismissed", "unsure"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import uvicorn
 
-from pcl.errors import ConfigurationError
-from pcl.services.accounts import checked_name, has_accounts
-from pcl.services.decisions import Rules
+from pcl.records.errors import ConfigurationError
+from pcl.services.review.accounts import checked_name, has_accounts
+from pcl.services.review.decisions import Rules
 from pcl.services.workspace import Workspace
 from pcl.web.app import create_app
 from pcl.web.guard import is_loopback

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from pcl.services import accounts, queue
+from pcl.services.review import accounts, queue
 from pcl.web.desk import SESSION_COOKIE, Moderator, TheDesk
 from pcl.web.pages import redirect, render
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pcl.records import Highlight
+from pcl.records.scores import Highlight
 
 
 class Category(NamedTuple):

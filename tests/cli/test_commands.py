@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pcl.evaluation.rates import Rate
+from pcl.stats.rates import Rate
 from tests.support import CHECKOUT, write_jsonl
 from tests.tiny import PITY, PLAIN
 

@@ -5,7 +5,7 @@ import re
 import sqlalchemy as sa
 
 from pcl.db.tables import views
-from pcl.services.decisions import undo
+from pcl.services.review.decisions import undo
 from tests.newsroom import deliver, judge, scored, sentence
 from tests.support import CHECKOUT
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 from sklearn.metrics import f1_score
 
 from pcl.evaluation.significance import share_of_wins, wilcoxon_p
-from pcl.evaluation.splits import folds
-from pcl.evaluation.thresholds import best_cut, fit_decision
+from pcl.stats.splits import folds
+from pcl.stats.thresholds import best_cut, fit_decision
 from tests.tiny import make_labels
 
 

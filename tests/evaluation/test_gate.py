@@ -3,9 +3,10 @@ import pytest
 
 from pcl.evaluation import gate
 from pcl.evaluation.predictions import Predictions
-from pcl.evaluation.rates import Rate
-from pcl.evaluation.thresholds import restrained
-from pcl.records import Label, Score
+from pcl.records.labels import Label
+from pcl.records.scores import Score
+from pcl.stats.rates import Rate
+from pcl.stats.thresholds import restrained
 
 LABELS = [
     Label(str(n), str(n), "Text.", 4 * (n % 100 < 12), community)

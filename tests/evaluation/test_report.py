@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from pcl.communities import COMMUNITIES, mentioned
 from pcl.evaluation.fairness import neutral_sentences
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.queue import f1_after_review
-from pcl.evaluation.rates import Rate
 from pcl.evaluation.report import render_report
-from pcl.records import Highlight, Label, Score, Span
+from pcl.records.labels import Label, Span
+from pcl.records.scores import Highlight, Score
+from pcl.stats.rates import Rate
+from pcl.text.communities import COMMUNITIES, mentioned
 
 LABELS = [
     Label("1", "1", "A <script>alert(1)</script> miss.", 4, "women"),

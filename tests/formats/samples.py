@@ -2,7 +2,7 @@
 
 from xml.sax.saxutils import escape
 
-from pcl.articles import NewsRow, RejectedRow
+from pcl.records.articles import NewsRow, RejectedRow
 
 FIRST = "The council opened a “winter café” for homeless people on Tuesday."
 SECOND = "It will stay open until the end of March, a spokeswoman said."

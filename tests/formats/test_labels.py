@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from pcl.articles import RejectedRow
-from pcl.errors import InputError
-from pcl.formats import dpm
 from pcl.formats.labels import read_labels
-from pcl.records import CATEGORIES, Span
+from pcl.formats.readers import dpm
+from pcl.records.articles import RejectedRow
+from pcl.records.errors import InputError
+from pcl.records.labels import CATEGORIES, Span
 from tests.formats.samples import write_xlsx
 from tests.support import shared_data, write_csv, write_jsonl
 

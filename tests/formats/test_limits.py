@@ -9,10 +9,10 @@ import zipfile
 import pytest
 
 from pcl.formats import limits
-from pcl.services.flags import list_paragraphs, list_rejected
+from pcl.services.flags.listing import list_paragraphs, list_rejected
 from pcl.services.workspace import open_workspace
+from tests.formats.readers.test_feeds import export
 from tests.formats.samples import FIRST, rss, write_docx, write_xlsx
-from tests.formats.test_feeds import export
 
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 DOCTYPE = f'<!DOCTYPE rss [<!ENTITY e0 "lol">{LAUGHS}]>'

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcl.errors import InputError
 from pcl.formats import limits
 from pcl.formats.tables import read_table
+from pcl.records.errors import InputError
 from tests.formats.samples import rejected, texts
 from tests.support import shared_data, write_csv
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from pcl.knowledge import Tagger
-from pcl.tags import Tag
+from pcl.records.tags import Tag
 
 
 def spell(text: str, tags: Iterable[Tag]) -> str:

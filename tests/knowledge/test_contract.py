@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcl.knowledge import Tagger, tag_each
-from pcl.tags import SOURCES, TAG_SETS, UNTAGGED, Source, Tag
+from pcl.records.tags import SOURCES, TAG_SETS, UNTAGGED, Source, Tag
 
 TAGGERS: dict[str, Source] = {**{source: source for source in SOURCES}, "classifier": "entities"}
 STORY = "Anna Silva visited Kenya. She helped poor families."

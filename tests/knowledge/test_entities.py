@@ -5,10 +5,10 @@ import pytest
 import torch
 from transformers import BertForTokenClassification, BertModel
 
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger
 from pcl.knowledge.entities import to_bioes
-from pcl.tags import Tag
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Tag
 from tests.knowledge.helpers import tagged
 from tests.knowledge.tiny_models import bert_config, bert_tokenizer
 

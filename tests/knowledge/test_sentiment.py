@@ -4,8 +4,8 @@ from zipfile import ZipFile
 import nltk
 import pytest
 
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger
+from pcl.records.errors import SourceUnavailableError
 from tests.knowledge.helpers import tagged
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import pytest
 import torch
 
-from pcl.errors import SourceUnavailableError
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger
-from pcl.tags import Source
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Source
 from tests.knowledge.helpers import tagged
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcl.knowledge.text import PlainText, pieces
-from pcl.tags import Tag
+from pcl.records.tags import Tag
 
 
 @pytest.mark.parametrize(

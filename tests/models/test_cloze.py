@@ -5,18 +5,18 @@ from pydantic import ValidationError
 from tokenizers import BertWordPieceTokenizer
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer, PreTrainedTokenizerFast, pipeline
 
-from pcl.errors import TrainingError
-from pcl.evaluation.calibration import Calibration
-from pcl.models.export import save_classifier
+from pcl.config.recipes.schema import Roberta
+from pcl.models.artifact.export import save_classifier
 from pcl.models.inputs import collate
-from pcl.models.int8 import GRAPH
+from pcl.models.int8.quantize import save_graph
+from pcl.models.int8.runtime import GRAPH
 from pcl.models.members import load_network, new_network, save_network
-from pcl.models.quantize import save_graph
-from pcl.models.training import train_network
-from pcl.recipes.schema import Roberta
-from pcl.records import Document
+from pcl.models.training.loop import train_network
+from pcl.records.errors import TrainingError
+from pcl.records.tags import Document
+from pcl.stats.calibration import Calibration
+from tests.models.int8.test_int8 import INT8
 from tests.models.test_families import DOCUMENTS, EXACT, examples
-from tests.models.test_int8 import INT8
 from tests.tiny import PITY, PLAIN, make_labels
 
 

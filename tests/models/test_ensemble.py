@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from pcl.evaluation.calibration import Calibration
-from pcl.models.artifact import load_ensemble
+from pcl.models.artifact.load import load_ensemble
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
-from pcl.records import Document
+from pcl.records.tags import Document
+from pcl.stats.calibration import Calibration
 from tests.tiny import make_labels
 
 

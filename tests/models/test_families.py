@@ -5,14 +5,13 @@ import pytest
 import torch
 from transformers import AutoModel
 
+from pcl.config.recipes.schema import MEMBER
 from pcl.models.device import Device
 from pcl.models.inputs import collate
 from pcl.models.members import load_network, new_network, save_network
-from pcl.models.targets import Examples
-from pcl.models.training import Trainer, train_network
-from pcl.recipes.schema import MEMBER
-from pcl.records import Document
-from pcl.tags import Tag
+from pcl.models.training.loop import Trainer, train_network
+from pcl.models.training.targets import Examples
+from pcl.records.tags import Document, Tag
 from tests.tiny import PITY, PLAIN, make_labels
 
 EXACT = Device("cpu", torch.float32)

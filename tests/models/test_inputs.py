@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from pcl.models.inputs import Reader
-from pcl.records import Document
-from pcl.tags import TAG_SETS, Tag
-from pcl.text import canonical
+from pcl.records.tags import TAG_SETS, Document, Tag
+from pcl.text.canonical import canonical
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from gensim.models import FastText, fasttext
 
-from pcl.errors import TrainingError
+from pcl.config.recipes.schema import Cnn
 from pcl.models.members import load_network, new_network, save_network
 from pcl.models.vectors import word_vectors
-from pcl.recipes.schema import Cnn
-from pcl.records import Document
+from pcl.records.errors import TrainingError
+from pcl.records.tags import Document
 from tests.models.test_families import EXACT
 from tests.tiny import PITY, make_labels
 

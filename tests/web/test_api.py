@@ -1,7 +1,7 @@
 import json
 import re
 
-from pcl.services.labels import has_labels
+from pcl.services.labels.datasets import has_labels
 from tests.newsroom import deliver, flags, judge, scored, sentence
 from tests.support import CHECKOUT
 

@@ -2,11 +2,11 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from pcl.db import tags
-from pcl.services.accounts import add_account
-from pcl.services.decisions import list_decisions
-from pcl.services.labels import has_labels
-from pcl.tags import Tag
-from pcl.text import digest
+from pcl.records.tags import Tag
+from pcl.services.labels.datasets import has_labels
+from pcl.services.review.accounts import add_account
+from pcl.services.review.decisions import list_decisions
+from pcl.text.words import digest
 from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, statuses, take
 
 expect.set_options(timeout=30_000)

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcl.db import registry
-from pcl.records import Goal, Score
-from pcl.services.decisions import list_decisions
-from pcl.services.flags import list_paragraphs
-from pcl.services.overview import overview
+from pcl.records.scores import Goal, Score
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.review.decisions import list_decisions
+from pcl.services.review.overview import overview
 from pcl.web.wording import pieces
 from tests.newsroom import deliver, flags, judge, scored, sentence, statuses, take
 from tests.tiny import PITY, PLAIN
@@ -109,8 +109,8 @@ def test_a_draft_is_checked_by_the_champion_of_the_moment(champion, newsroom, se
 
 
 def test_tags_are_made_on_demand_or_their_absence_is_explained(newsroom, serve, monkeypatch):
-    from pcl.services import tagging
-    from pcl.tags import Tag
+    from pcl.records.tags import Tag
+    from pcl.services.enrich import tagging
 
     class Names:
         version = "names"

@@ -9,8 +9,8 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from pcl.services import accounts
-from pcl.services.decisions import list_decisions
+from pcl.services.review import accounts
+from pcl.services.review.decisions import list_decisions
 from pcl.web.app import MAX_REQUEST_BYTES
 from pcl.web.server import Address
 from tests.newsroom import flags

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pcl.config.recipes.schema import Bilstm
 from pcl.models.families.base import State, WordEncoder
-from pcl.recipes.schema import Bilstm
 
 
 class BilstmEncoder(WordEncoder):

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from pcl.config.recipes.schema import Cnn
 from pcl.models.families.base import State, WordEncoder
-from pcl.recipes.schema import Cnn
 
 
 class CnnEncoder(WordEncoder):

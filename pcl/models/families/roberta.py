@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pcl.errors import TrainingError
+from pcl.config.recipes.schema import Roberta
 from pcl.models.dropout import Dropout, dropped
 from pcl.models.families.base import Encoded, Encoder, State
-from pcl.recipes.schema import Roberta
+from pcl.records.errors import TrainingError
 
 MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
 

@@ -1,0 +1,134 @@
+"""Setting Prefect up for one command. It reads its settings on import, so this comes first."""
+
+import os
+import secrets
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+
+from pcl.config.toml import read_toml
+from pcl.records.errors import PclError
+from pcl_flows.server import prefect_server
+
+PROFILE = "client.toml"  # how to reach the server of `pcl serve`, for pcl and for Prefect's own command
+
+_URL, _SECRET = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
+_NO_TELEMETRY = {
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+
+
+@contextmanager
+def prefect_runtime(home: Path, port: int | None = None) -> Iterator[str]:
+    """The server that `PREFECT_API_URL` names, or else one of our own. Gives its address, without a password.
+
+    With a `port`, ours is a whole server, which other commands find and use. Without, it is a temporary one.
+    The user's profile is not read.
+    """
+    folder = home / "prefect"
+    _set_environment(folder)
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that runs are closed
+    with ExitStack() as stack:
+        if not os.environ.get(_URL):
+            os.environ |= stack.enter_context(_temporary(folder) if port is None else _lasting(folder, port))
+        parts = urlsplit(os.environ[_URL])
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        _greet(urlsplit(url).netloc or url)
+
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
+        try:
+            yield url
+        finally:  # while the server is still there to take them
+            APILogWorker.drain_all(timeout=10)
+            EventsWorker.drain_all(timeout=10)
+
+
+def _set_environment(folder: Path) -> None:
+    os.environ.pop("PREFECT_PROFILE", None)
+    if not os.environ.get(_URL):
+        # The user's settings could point our server at their own Prefect database.
+        for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+            del os.environ[name]
+        bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        os.environ["no_proxy"] = f"{bypassed},127.0.0.1" if bypassed else "127.0.0.1"
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    os.environ |= _NO_TELEMETRY | {
+        "PCL_HOME": str(folder.parent),
+        "PREFECT_HOME": str(folder),
+        "PREFECT_PROFILES_PATH": str(folder / "profiles.toml"),
+        "DO_NOT_TRACK": "1",
+        "PYTHONSAFEPATH": "1",  # no process of ours may import from the working folder
+        # A failure reaches the user as pcl's own message. The server's log of the run keeps the traceback.
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+        "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    }
+
+
+@contextmanager
+def _temporary(folder: Path) -> Iterator[dict[str, str]]:
+    try:
+        with FileLock(folder / "serve.lock", blocking=False):
+            is_served = False
+    except Timeout:
+        is_served = (folder / PROFILE).exists()
+    if is_served:
+        yield _profile(folder)
+        return
+    secret, bare = _new_secret(), {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+    with prefect_server(folder, secret, 0, bare) as url:
+        yield {_URL: url, _SECRET: secret}
+
+
+@contextmanager
+def _lasting(folder: Path, port: int) -> Iterator[dict[str, str]]:
+    try:
+        lock = FileLock(folder / "serve.lock").acquire(timeout=1)
+    except Timeout as error:
+        raise PclError(f"`pcl serve` is already running for {folder.parent}.") from error
+    secret = _profile(folder)[_SECRET] if (folder / PROFILE).exists() else _new_secret()
+    pages = {
+        "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # or it would write beside its own code
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
+    with lock, prefect_server(folder, secret, port, pages) as url:
+        profile = {_URL: url, _SECRET: secret, **_NO_TELEMETRY}
+        lines = [
+            'active = "pcl"',
+            "[profiles.pcl]",
+            *(f'{name} = "{value}"' for name, value in profile.items()),
+        ]
+        (draft := folder / f"{PROFILE}.new").touch(mode=0o600)
+        draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
+        draft.replace(folder / PROFILE)
+        yield profile
+
+
+def _profile(folder: Path) -> dict[str, str]:
+    return dict(read_toml(folder / PROFILE)["profiles"]["pcl"])
+
+
+def _new_secret() -> str:
+    return f"pcl:{secrets.token_urlsafe()}"
+
+
+def _greet(shown: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello().raise_for_status()
+    except Exception as error:
+        raise PclError(
+            f"The Prefect server at {shown} can't be used ({type(error).__name__}). "
+            "Check PREFECT_API_URL and its key, or unset it to run without one."
+        ) from error

@@ -1,0 +1,90 @@
+"""A Prefect server on loopback, in a process that ends when its parent does, however that ends."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from pcl.records.errors import ConfigurationError, PclError
+
+
+@contextmanager
+def prefect_server(folder: Path, secret: str, port: int, extra: Mapping[str, str]) -> Iterator[str]:
+    """Gives the address of its API. Port 0 takes a free one."""
+    environment = os.environ | {
+        "PREFECT_SERVER_API_AUTH_STRING": secret,
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
+        # Leases in memory would be lost in a restart, and their slots with them.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        **extra,
+    }
+    log = folder / "server.log"
+    with (
+        log.open("w") as errors,
+        # Its own session keeps it deaf to Ctrl-C, so that a flow can still report that it was stopped.
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(port)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=environment,
+            text=True,
+            start_new_session=True,
+        ) as process,
+    ):
+        assert process.stdin
+        assert process.stdout
+        try:
+            if not (answer := process.stdout.readline().strip()).isdigit():
+                raise ConfigurationError(
+                    f"Prefect's server can't listen on port {port}: {answer}. Choose another --prefect-port."
+                )
+            url = f"http://127.0.0.1:{answer}/api"
+            try:
+                httpx.get(f"{url}/health", timeout=180, trust_env=False).raise_for_status()
+            except httpx.HTTPError as error:
+                raise PclError(f"Prefect's server did not start. {log} says why.") from error
+            yield url
+        finally:
+            process.stdin.close()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+def _serve(port: int) -> None:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        print(os.strerror(error.errno or 0))
+        return
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(listener.getsockname()[1], flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(
+        create_app(final=True), log_level="error", lifespan="on", timeout_graceful_shutdown=3
+    )
+    server = uvicorn.Server(config)
+
+    def follow_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        server.should_exit = True
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    server.run([listener])
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Read the settings, schedules and recipes that users write in TOML."""

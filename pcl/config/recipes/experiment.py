@@ -1,0 +1,77 @@
+"""Experiment files: recipes, the grids that vary them, and how to split the labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from pcl.config.recipes import BUILT_IN, find_toml, load_recipe
+from pcl.config.recipes.schema import Grid, Options, Recipe, Seed, combinations
+from pcl.config.toml import read_toml, validated
+from pcl.records.errors import ConfigurationError
+
+
+class _System(Options):
+    recipe: str
+    name: str | None = None
+    set: dict[str, Any] = {}
+    grid: Grid = {}
+    average_over: Grid = {}
+
+
+class _File(Options):
+    folds: int | None = Field(None, ge=2)
+    seed: Seed = 0
+    systems: list[_System] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One row of the results: a system at one point of its grid. Its runs are averaged."""
+
+    system: str
+    options: dict[str, Any]
+    runs: list[Recipe]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Without `folds`, every run trains on the training labels and is measured on the holdout."""
+
+    folds: int | None
+    seed: int
+    variants: list[Variant]
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [recipe for variant in self.variants for recipe in variant.runs]
+
+
+def load_experiment(name_or_file: str, own_recipes: Path | None = None) -> Experiment:
+    path = find_toml(name_or_file, [BUILT_IN / "experiments"], "experiment")
+    file = validated(_File, read_toml(path), path)
+    variants = []
+    for system in file.systems:
+        beside = path.parent / system.recipe
+        base = load_recipe(str(beside) if beside.is_file() else system.recipe, own_recipes)
+        for point in combinations(system.grid):
+            runs = [
+                _changed(base, system.set | point | run, path) for run in combinations(system.average_over)
+            ]
+            variants.append(Variant(system.name or base.name, point, runs))
+    experiment = Experiment(file.folds, file.seed, variants)
+    if len({recipe.data for recipe in experiment.recipes}) > 1:
+        raise ConfigurationError(f"{path}: all recipes of an experiment must train on the same `data`.")
+    return experiment
+
+
+def _changed(recipe: Recipe, changes: dict[str, Any], origin: Path) -> Recipe:
+    """An option that is not the recipe's own goes to every member, in place of any grid over it."""
+    own = {name: value for name, value in changes.items() if name in Recipe.model_fields}
+    members = {name: value for name, value in changes.items() if name not in own}
+    values = recipe.model_dump()
+    for group in values["models"]:
+        group["options"] |= members
+        group["grid"] = {name: choices for name, choices in group["grid"].items() if name not in changes}
+    return validated(Recipe, values | own, origin)

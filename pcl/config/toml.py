@@ -1,0 +1,29 @@
+"""TOML files, read into typed models, with errors that name the file and the option."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from pcl.records.errors import ConfigurationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ConfigurationError(f"{path} is not TOML in UTF-8: {error}") from error
+
+
+def validated(model: type[Model], values: dict[str, Any], origin: Path | str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = [
+            ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+            for fault in error.errors()
+        ]
+        raise ConfigurationError(f"{origin}: {'; '.join(faults)}") from error

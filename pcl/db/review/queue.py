@@ -1,0 +1,135 @@
+"""What waits for a moderator, and who holds what. Each moderator has at most one claim."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from pcl.db import search
+from pcl.db.engine import upsert
+from pcl.db.tables.base import now
+from pcl.db.tables.models import scores
+from pcl.db.tables.news import articles, paragraphs
+from pcl.db.tables.review import audit_draws, claims, review_log, reviews, skips
+from pcl.records.filters import Filters
+
+Order = Literal["likelihood", "uncertainty", "oldest", "newest"]
+Lane = Literal["queue", "audit", "second"]
+
+_OPEN_DRAWS = 200  # how far back to look for a draw that nobody has answered
+
+# Each is the order of one of the queue's indexes. `reviewed` leads it, and is matched as a range: given an
+# equality, PostgreSQL may walk another index instead, past every paragraph that is decided or not flagged.
+_WAITING = scores.c.reviewed < sa.literal_column("TRUE")
+_ORDERS: dict[Order, list[Any]] = {
+    "likelihood": [each.desc() for each in scores.c["reviewed", "probability", "paragraph_id"]],
+    "uncertainty": [
+        scores.c.reviewed.desc(),
+        scores.c.uncertainty.desc().nulls_last(),
+        scores.c.probability.desc(),
+        scores.c.paragraph_id.desc(),
+    ],
+    "oldest": [scores.c.reviewed, scores.c.paragraph_id],
+    "newest": [scores.c.reviewed.desc(), scores.c.paragraph_id.desc()],
+}
+_CURRENT = sa.select(paragraphs.c.id).where(paragraphs.c.superseded_at.is_(None))
+_UNDECIDED = _CURRENT.where(~sa.exists().where(search.ITS_REVIEW))
+_FLAGS = (
+    _UNDECIDED.join_from(scores, paragraphs).join(articles).where(scores.c.flagged == sa.true(), _WAITING)
+)
+
+
+def next_flag(connection: sa.Connection, moderator: str, order: Order, filters: Filters) -> int | None:
+    return _first_free(connection, moderator, _flags(filters).order_by(*_ORDERS[order]))
+
+
+def next_draw(connection: sa.Connection, moderator: str) -> int | None:
+    latest = sa.select(audit_draws.c.paragraph_id).order_by(audit_draws.c.id.desc()).limit(_OPEN_DRAWS)
+    return _first_free(connection, moderator, _UNDECIDED.where(paragraphs.c.id.in_(latest)))
+
+
+def next_second(connection: sa.Connection, moderator: str) -> int | None:
+    return _first_free(connection, moderator, _seconds(moderator).order_by(reviews.c.second_until))
+
+
+def is_open(connection: sa.Connection, moderator: str, paragraph_id: int, lane: Lane) -> bool:
+    """Whether this moderator could be given the paragraph in this lane now."""
+    query = _seconds(moderator) if lane == "second" else _FLAGS if lane == "queue" else _UNDECIDED
+    return _first_free(connection, moderator, query.where(paragraphs.c.id == paragraph_id)) is not None
+
+
+def count_waiting(connection: sa.Connection, filters: Filters, at_most: int) -> int:
+    return search.count_rows(connection, _flags(filters).order_by(*_ORDERS["oldest"]), at_most)
+
+
+def count_held(connection: sa.Connection, moderator: str, filters: Filters) -> int:
+    return search.count_rows(connection, _flags(filters).where(_held_by_another(moderator)))
+
+
+def count_skipped(connection: sa.Connection, moderator: str, filters: Filters) -> int:
+    query = _flags(filters).where(_skipped_by(moderator), ~_held_by_another(moderator))
+    return search.count_rows(connection, query)
+
+
+def claim_of(connection: sa.Connection, moderator: str) -> sa.Row[Any] | None:
+    """Even an expired one: it still tells how a late decision came about."""
+    return connection.execute(claims.select().where(claims.c.moderator == moderator)).first()
+
+
+def claim(
+    connection: sa.Connection,
+    moderator: str,
+    paragraph_id: int,
+    lane: Lane,
+    asked: str | None,
+    score: dict[str, Any],
+    until: datetime,
+) -> None:
+    row = {"moderator": moderator, "paragraph_id": paragraph_id, "via": lane, "asked": asked}
+    upsert(connection, claims, [row | {"score": score, "expires_at": until}])
+
+
+def release(connection: sa.Connection, moderator: str) -> None:
+    connection.execute(claims.delete().where(claims.c.moderator == moderator))
+
+
+def skip(connection: sa.Connection, moderator: str, paragraph_id: int) -> None:
+    upsert(connection, skips, [{"moderator": moderator, "paragraph_id": paragraph_id}])
+
+
+def unskip(connection: sa.Connection, moderator: str, paragraph_id: int | None = None) -> None:
+    """One paragraph, or all."""
+    query = skips.delete().where(skips.c.moderator == moderator)
+    connection.execute(query if paragraph_id is None else query.where(skips.c.paragraph_id == paragraph_id))
+
+
+def _flags(filters: Filters) -> sa.Select[Any]:
+    return _FLAGS.where(*search.conditions(search.COLUMNS, filters))
+
+
+def _seconds(moderator: str) -> sa.Select[Any]:
+    seen = sa.exists().where(
+        review_log.c.article_id == reviews.c.article_id,
+        review_log.c.digest == reviews.c.digest,
+        review_log.c.moderator == moderator,
+        review_log.c.via != "second",
+    )
+    return _CURRENT.join(reviews, search.ITS_REVIEW).where(reviews.c.second_until > now(), ~seen)
+
+
+def _first_free(connection: sa.Connection, moderator: str, query: sa.Select[Any]) -> int | None:
+    found: int | None = connection.scalar(
+        query.where(~_held_by_another(moderator), ~_skipped_by(moderator)).limit(1)
+    )
+    return found
+
+
+def _held_by_another(moderator: str) -> sa.ColumnElement[bool]:
+    held = sa.select(claims.c.paragraph_id).where(
+        claims.c.moderator != moderator, claims.c.expires_at > now()
+    )
+    return paragraphs.c.id.in_(held)
+
+
+def _skipped_by(moderator: str) -> sa.Exists:
+    return sa.exists().where(skips.c.moderator == moderator, skips.c.paragraph_id == paragraphs.c.id)

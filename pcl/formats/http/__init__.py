@@ -1,0 +1,1 @@
+"""Download URLs, and keep their passwords and tokens out of everything stored or shown."""

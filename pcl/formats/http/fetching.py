@@ -1,0 +1,212 @@
+"""Downloading one address that the user gave."""
+
+import base64
+import ipaddress
+import socket
+import ssl
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from functools import cache
+from pathlib import Path
+
+import httpx
+
+from pcl.formats import limits
+from pcl.formats.http.addresses import Address
+from pcl.records.errors import InputError
+
+CONNECT_SECONDS = 10
+SILENT_SECONDS = 30
+TOTAL_SECONDS = 300
+LONGEST_WAIT_SECONDS = 30
+
+_MOST_REQUESTS = 10
+_MOST_WAITS = 2
+_LONGEST_PAUSE = timedelta(days=1)
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_HEADERS = {"User-Agent": "pcl-moderation", "Accept": "*/*", "Accept-Encoding": "gzip"}
+
+
+class BusyError(InputError):
+    """The server asked for a pause that is too long to wait out."""
+
+    def __init__(self, until: datetime) -> None:
+        super().__init__(f"the server asked not to be called before {until:%Y-%m-%d %H:%M:%S} UTC")
+        self.until = until
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str  # after redirects, without user or query
+    content_type: str
+    etag: str | None
+    last_modified: str | None
+
+
+def fetch(address: Address, target: Path, etag: str | None, last_modified: str | None) -> Download | None:
+    """Write the content to `target`, perhaps still gzipped. None if it is the same as last time."""
+    conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
+    try:
+        visit = _Visit(
+            httpx.URL(address.secret), {name: value for name, value in conditions.items() if value}
+        )
+        for _ in range(_MOST_REQUESTS):
+            with visit.request() as response:
+                if response.has_redirect_location:
+                    visit.redirect(response.headers["Location"])
+                elif response.status_code in (429, 503) and (until := _retry_time(response)):
+                    visit.wait(until)
+                elif response.status_code == 304 and (etag or last_modified):
+                    return None
+                else:
+                    return visit.save(response, target)
+    except httpx.TimeoutException:
+        raise InputError("the server did not answer in time") from None
+    except (httpx.ConnectError, socket.gaierror) as error:
+        raise InputError(f"the server can't be reached: {address.hide(str(error))}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        # The library's own message may quote the address.
+        raise InputError(f"the download failed ({type(error).__name__})") from None
+    raise InputError(f"the server redirected {_MOST_REQUESTS} times")
+
+
+class _Visit:
+    """The requests for one address.
+
+    A host is looked up once for each request, and the connection goes to the very number that was checked.
+    So a name that changes its answer in between can't lead into the private network.
+    """
+
+    def __init__(self, url: httpx.URL, conditions: dict[str, str]) -> None:
+        self.given, self.url, self.conditions = url, url, conditions
+        self.deadline = time.monotonic() + TOTAL_SECONDS
+        self.was_public = self.was_proxied = False
+        self.waits = 0
+
+    @contextmanager
+    def request(self) -> Iterator[httpx.Response]:
+        host = self.url.raw_host.decode()
+        proxy = _proxy(self.url)
+        self.was_proxied |= proxy is not None
+        if self.was_proxied and host.removeprefix("www.") != self.given.raw_host.decode().removeprefix(
+            "www."
+        ):
+            raise InputError(
+                f"it redirects to {host}, which can't be checked through a proxy; give that address"
+            )
+        numbers = [host] if proxy else _resolve(host)
+        if not proxy and self.was_public and not all(map(_is_public, numbers)):
+            raise InputError("it redirects from a public address to a private one, which is not followed")
+        with ExitStack() as stack:
+            transport = stack.enter_context(_transport(proxy))
+            for number in numbers[:-1]:
+                with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                    response = transport.handle_request(self._request_to(number))
+                    break
+            else:
+                response = transport.handle_request(self._request_to(number := numbers[-1]))
+            self.was_public |= proxy is not None or _is_public(number)
+            yield stack.enter_context(closing(response))
+
+    def redirect(self, location: str) -> None:
+        self.url = self.url.join(location)
+        if self.url.scheme not in ("http", "https") or not self.url.host:
+            raise InputError("it redirects to something that is not a web address")
+
+    def wait(self, until: datetime) -> None:
+        seconds = (until - datetime.now(UTC)).total_seconds()
+        self.waits += 1
+        if seconds > LONGEST_WAIT_SECONDS or self.waits > _MOST_WAITS:
+            raise BusyError(until)
+        time.sleep(max(seconds, 0))
+
+    def save(self, response: httpx.Response, target: Path) -> Download:
+        if (status := response.status_code) != 200:
+            raise InputError(f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip())
+        too_large = InputError(
+            f"it is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MB} MB for a download"
+        )
+        if int(response.headers.get("Content-Length", 0)) > limits.DOWNLOAD_BYTES:
+            raise too_large
+        assert isinstance(response.stream, httpx.SyncByteStream)
+        with target.open("wb") as file:
+            for block in response.stream:  # as it was sent: httpx would unpack it without a limit
+                if file.tell() + len(block) > limits.DOWNLOAD_BYTES:
+                    raise too_large
+                if time.monotonic() > self.deadline:
+                    raise InputError(f"the download took longer than the limit of {TOTAL_SECONDS} seconds")
+                file.write(block)
+        return Download(
+            str(self.url.copy_with(userinfo=b"", query=None, fragment=None)),
+            response.headers.get("Content-Type", ""),
+            *(_to_send_back(response.headers.get(name, "")) for name in ("ETag", "Last-Modified")),
+        )
+
+    def _request_to(self, number: str) -> httpx.Request:
+        headers = {"Host": self.url.netloc.decode(), **_HEADERS, **self.conditions}
+        given, url = self.given, self.url
+        if (
+            given.userinfo
+            and (url.host, url.port) == (given.host, given.port)
+            and url.scheme in (given.scheme, "https")
+        ):
+            headers["Authorization"] = (
+                f"Basic {base64.b64encode(f'{given.username}:{given.password}'.encode()).decode()}"
+            )
+        timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS).as_dict()
+        return httpx.Request(
+            "GET",
+            url.copy_with(host=number, userinfo=b""),
+            headers=headers,
+            extensions={"sni_hostname": url.raw_host.decode(), "timeout": timeout},
+        )
+
+
+def _resolve(host: str) -> list[str]:
+    return list(
+        dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+    )
+
+
+def _is_public(number: str) -> bool:
+    address = ipaddress.ip_address(number)
+    if isinstance(address, ipaddress.IPv6Address):  # it may wrap an IPv4 address
+        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    return address.is_global and not address.is_multicast
+
+
+def _proxy(url: httpx.URL) -> str | None:
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _transport(proxy: str | None) -> httpx.BaseTransport:
+    """A bare transport, because httpx's client writes each address to the log."""
+    return httpx.HTTPTransport(verify=_certificates(), proxy=proxy)
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _retry_time(response: httpx.Response) -> datetime | None:
+    value, now = response.headers.get("Retry-After", ""), datetime.now(UTC)
+    try:
+        until = now + timedelta(seconds=int(value[:9])) if value.isdecimal() else parsedate_to_datetime(value)
+    except ValueError:
+        return None
+    return min(until.replace(tzinfo=until.tzinfo or UTC), now + _LONGEST_PAUSE).astimezone(UTC)
+
+
+def _to_send_back(header: str) -> str | None:
+    return header if header and header.isascii() and header.isprintable() else None

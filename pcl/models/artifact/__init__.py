@@ -1,0 +1,1 @@
+"""Write, verify, load and export the folder of a model version."""

@@ -1,0 +1,94 @@
+"""One RoBERTa member as a stock transformers classifier, whose single logit is calibrated."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import AutoModelForSequenceClassification, PreTrainedTokenizerFast
+from transformers.utils import logging as transformers_logging
+
+from pcl.models.families.roberta import RobertaEncoder
+from pcl.models.network import Network
+from pcl.stats.calibration import Calibration
+
+LABEL = "patronizing"
+_SMALL, _LARGE = 1e-3, 1e3
+
+
+@torch.no_grad()
+def save_classifier(network: Network, calibration: Calibration, threshold: float, folder: Path) -> None:
+    encoder = network.encoder
+    assert isinstance(encoder, RobertaEncoder)
+    layers = list(encoder.layers)
+    if encoder.options.pooling == "mean":
+        layers[-1:] = _pooling_layers(layers[-1])
+    config = deepcopy(encoder.config)
+    labels = {"id2label": {0: LABEL}, "label2id": {LABEL: 0}}
+    config.update({"num_hidden_layers": len(layers), "pcl_threshold": threshold, **labels})
+    model = AutoModelForSequenceClassification.from_config(config)
+    model.base_model.embeddings.load_state_dict(encoder.embeddings.state_dict())
+    model.base_model.encoder.layer.load_state_dict(nn.ModuleList(layers).state_dict())
+
+    is_bert = config.model_type == "bert"
+    inner = model.base_model.pooler.dense if is_bert else model.classifier.dense
+    outer = model.classifier if is_bert else model.classifier.out_proj
+    fill_head(inner, outer, network.head, calibration)
+
+    transformers_logging.disable_progress_bar()
+    model.save_pretrained(folder)
+    tokenizer = network.reader.tokenizer
+    tokenizer.no_truncation()
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=tokenizer.id_to_token(config.pad_token_id),
+        model_max_length=encoder.options.max_tokens,
+    ).save_pretrained(folder)
+
+
+def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: Calibration) -> None:
+    """The stock head has a tanh between two linear layers.
+
+    Its first unit carries the calibration's line, since small values pass through a tanh unbent. Each of the
+    others adds one small step of the lift.
+    """
+    _clear(inner, outer)
+    inner.weight[0], inner.bias[0] = _SMALL * head.weight[0], _SMALL * head.bias[0]
+    outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
+    if not (knots := calibration.knots):
+        return
+    edges = np.interp(np.linspace(0, len(knots) - 1, inner.out_features), range(len(knots)), knots)
+    lifts = np.interp(edges, knots, calibration.lifts)
+    sharpness = torch.tensor(2 / np.diff(edges).clip(min=1e-6))
+    middles = torch.tensor(edges[:-1] + edges[1:]) / 2
+    inner.weight[1:], inner.bias[1:] = (
+        sharpness[:, None] * head.weight[0],
+        sharpness * (head.bias[0] - middles),
+    )
+    outer.weight[0, 1:] = torch.tensor(np.diff(lifts) / 2)
+    outer.bias[0] += (lifts[0] + lifts[-1]) / 2
+
+
+def _pooling_layers(last: Any) -> list[Any]:
+    """Two stock layers for our last one, which takes the mean of the tokens between its halves.
+
+    The first only attends. The second attends to all tokens alike, which gives the first token their mean,
+    and then does the rest. The norm between the two can't be left out, so tokens weigh nearly the same.
+    """
+    attending, pooling = deepcopy(last), deepcopy(last)
+    _clear(attending.output.dense)
+    for norm in (attending.attention.output.LayerNorm, attending.output.LayerNorm):
+        norm.reset_parameters()
+    weights, mixing = pooling.attention.self, pooling.attention.output.dense
+    _clear(weights.query, weights.key, weights.value, mixing)
+    weights.value.weight.fill_diagonal_(1)
+    mixing.weight.fill_diagonal_(_LARGE)  # drowns the first token's own state
+    return [attending, pooling]
+
+
+def _clear(*linears: nn.Linear) -> None:
+    for linear in linears:
+        linear.weight.zero_()
+        linear.bias.zero_()

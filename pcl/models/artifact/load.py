@@ -1,0 +1,35 @@
+"""Loading a model version from its folder, which never changes."""
+
+from pathlib import Path
+
+from pcl.models.artifact.manifest import SCREEN, Manifest
+from pcl.models.cascade import Screen
+from pcl.models.device import Device
+from pcl.models.ensemble import Ensemble
+from pcl.models.members import load_network
+from pcl.stats.calibration import Calibration
+from pcl.stats.reasons import Reasons
+
+
+def load_ensemble(folder: Path, device: Device, threshold: float | None = None) -> Ensemble:
+    """With the version's own threshold, unless another is given."""
+    manifest = Manifest.read(folder)
+    manifest.verify(folder)
+    categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
+    return Ensemble(
+        networks=[load_network(folder / member, device) for member in manifest.members],
+        rounds=manifest.recipe.rounds,
+        calibration=Calibration(**manifest.calibration),
+        threshold=manifest.threshold if threshold is None else threshold,
+        device=device,
+        reasons=Reasons(categories, manifest.word_cut),
+    )
+
+
+def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
+    manifest = Manifest.read(folder)
+    if manifest.screen_calibration is None:
+        return None
+    first = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
+    network = load_network(folder / SCREEN, device)
+    return Screen(network, Calibration(**manifest.screen_calibration), cut, device, first)

@@ -1,0 +1,145 @@
+"""Writing the lower part of a RoBERTa member as an ONNX graph with 8-bit matrix products.
+
+A few channels of RoBERTa's activations are far larger than the rest, and would leave the others hardly any
+of the 256 levels. So each channel is scaled down, and its weights up, by what it reached on sample texts
+(SmoothQuant: Xiao et al., 2023). A few tokens stand out likewise, so each token is scaled by its own size.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+from pcl.models.device import Device
+from pcl.models.families.roberta import RobertaEncoder
+from pcl.models.int8.runtime import GRAPH
+from pcl.models.network import Network
+from pcl.records.tags import Document
+
+_RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
+_SMOOTHING = 0.5  # how much of a channel's size moves to the weights
+_LEVELS = 64  # each way. With more, AVX2's 16-bit sums of two products overflow
+
+
+@torch.no_grad()
+def save_graph(network: Network, samples: Sequence[Document], device: Device, folder: Path) -> None:
+    """From one window's token ids to what `RobertaEncoder.lower` gives. Other members get no graph."""
+    encoder = network.encoder
+    if not isinstance(encoder, RobertaEncoder) or network.injection:
+        return
+    if encoder.options.dropout_layers != 1 or encoder.config.hidden_act != "gelu":
+        return
+    graph = _Graph(encoder, _reach(network, samples, device))
+    states = graph.embed("ids")
+    *lower, last = encoder.layers
+    for layer in lower:
+        states = graph.transform(layer, states, graph.attend(layer, states))
+    outputs = [graph.pool(states), graph.pool(graph.attend(last, states)), states]
+    model = helper.make_model(
+        helper.make_graph(
+            graph.nodes,
+            "lower",
+            [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            graph.constants,
+        ),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
+        ir_version=8,
+    )
+    onnx.save(model, folder / GRAPH)
+
+
+def _reach(network: Network, samples: Sequence[Document], device: Device) -> dict[nn.Module, Tensor]:
+    """For each linear layer, the largest size that each of its input channels took."""
+    reach: dict[nn.Module, Tensor] = {}
+
+    def note(module: nn.Module, inputs: tuple[Tensor]) -> None:
+        largest = inputs[0].abs().flatten(end_dim=-2).amax(dim=0).float()
+        reach[module] = torch.maximum(largest, reach.get(module, largest))
+
+    linears = (module for module in network.encoder.modules() if isinstance(module, nn.Linear))
+    hooks = [linear.register_forward_pre_hook(note) for linear in linears]
+    network.predict(samples, 0, device)
+    for hook in hooks:
+        hook.remove()
+    return reach
+
+
+class _Graph:
+    """Each method adds nodes, and gives the name of their result."""
+
+    def __init__(self, encoder: RobertaEncoder, reach: dict[nn.Module, Tensor]) -> None:
+        self.encoder, self.reach = encoder, reach
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.names = map("v{}".format, count())
+
+    def embed(self, ids: str) -> str:
+        tables = self.encoder.embeddings
+        words = self._add("Gather", tables.word_embeddings.weight.half(), ids)
+        places = tables.position_embeddings.weight[self.encoder.first_position :]
+        places = self._add(
+            "Slice",
+            (places + tables.token_type_embeddings.weight[0])[None],
+            torch.tensor([0]),
+            self._add("Shape", ids, start=1),
+            torch.tensor([1]),
+        )
+        return self._normalize(self._add("Cast", words, to=TensorProto.FLOAT), places, tables.LayerNorm)
+
+    def attend(self, layer: Any, states: str) -> str:
+        weights = layer.attention.self
+        projections = self._project(states, weights.query, weights.key, weights.value)
+        heads = self.encoder.config.num_attention_heads
+        return self._add("MultiHeadAttention", *projections, domain=_RUNTIME, num_heads=heads)
+
+    def transform(self, layer: Any, states: str, attended: str) -> str:
+        [mixed] = self._project(attended, layer.attention.output.dense)
+        states = self._normalize(mixed, states, layer.attention.output.LayerNorm)
+        [wide] = self._project(states, layer.intermediate.dense)
+        [narrow] = self._project(self._add("Gelu", wide, domain=_RUNTIME), layer.output.dense)
+        return self._normalize(narrow, states, layer.output.LayerNorm)
+
+    def pool(self, states: str) -> str:
+        if self.encoder.options.pooling == "first":
+            return self._add("Gather", states, torch.tensor(0), axis=1)
+        return self._add("ReduceMean", states, axes=[1], keepdims=0)
+
+    def _project(self, values: str, *linears: nn.Linear) -> list[str]:
+        """Through linear layers that share their input."""
+        largest = torch.cat([linear.weight for linear in linears]).abs().amax(dim=0)
+        shift = self.reach[linears[0]].clamp(min=0.1) ** _SMOOTHING / largest.clamp(min=1e-4) ** (
+            1 - _SMOOTHING
+        )
+        values = self._add("Mul", values, 1 / shift)
+        high, low = (self._add(extreme, values, axes=[2]) for extreme in ("ReduceMax", "ReduceMin"))
+        size = self._add("Max", high, self._add("Neg", low), torch.tensor(1e-6))
+        values = self._add("Mul", values, self._add("Reciprocal", size))
+        results = []
+        for linear in linears:
+            weight = (linear.weight * shift).T
+            step = weight.abs().amax(dim=0).clamp(min=1e-8) / _LEVELS
+            levels = (weight / step).round().to(torch.int8)
+            product = self._add("DynamicQuantizeMatMul", values, levels, step, domain=_RUNTIME)
+            results.append(self._add("Add", self._add("Mul", product, size), linear.bias))
+        return results
+
+    def _normalize(self, values: str, residual: str, norm: nn.LayerNorm) -> str:
+        total = self._add("Add", values, residual)
+        return self._add("LayerNormalization", total, norm.weight, norm.bias, epsilon=norm.eps)
+
+    def _add(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        self.nodes.append(helper.make_node(operator, names, [result := next(self.names)], **attributes))
+        return result
+
+    def _constant(self, tensor: Tensor) -> str:
+        self.constants.append(
+            numpy_helper.from_array(tensor.detach().cpu().numpy(), name := next(self.names))
+        )
+        return name

@@ -1,0 +1,1 @@
+"""Train one network: sampling, loss, learning-rate schedule and checkpoints."""

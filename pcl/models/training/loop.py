@@ -1,0 +1,169 @@
+"""The one training loop, for every family."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from pcl.chunks import chunks
+from pcl.config.recipes.schema import Member, Metric
+from pcl.models.device import Device
+from pcl.models.inputs import collate
+from pcl.models.members import new_network
+from pcl.models.memory import halved, reusing_memory
+from pcl.models.network import Network
+from pcl.models.training.checkpoint import Checkpoint, under
+from pcl.models.training.sampling import Sampler
+from pcl.models.training.schedule import rate_factor
+from pcl.models.training.targets import Examples, Targets
+from pcl.progress import progress
+from pcl.records.errors import TrainingError
+from pcl.stats.selection import merit
+from pcl.text.words import digest
+
+log = logging.getLogger(__name__)
+
+
+@reusing_memory()
+def train_network(
+    options: Member,
+    train: Examples,
+    validation: Examples,
+    metric: Metric,
+    device: Device,
+    checkpoint: Checkpoint | None = None,
+) -> Network:
+    """`validation` picks the best epoch and stops training early, where the options ask for either."""
+    network = new_network(options).to(device.name)
+    trainer, best = Trainer(network, train, device), _Best()
+    steps = [rows for epoch in trainer.epochs for rows in epoch]
+    subject = digest(f"{options} {device} {[label.text for label in train.labels]}")
+    if checkpoint and (saved := checkpoint.load(subject)):
+        trainer.restore(saved)
+        best = _Best(float(saved["best-merit"]), int(saved["best-epoch"]), under("best/", saved))
+        log.info("Going on from step %d of %d.", trainer.steps_done, len(steps))
+    with progress("Training", len(steps), "steps", trainer.steps_done) as bar:
+        for rows in steps[trainer.steps_done :]:
+            trainer.step(rows)
+            bar.update()
+            epochs_done, rest = divmod(trainer.steps_done, len(trainer.epochs[0]))
+            if not rest and (options.checkpoint == "best" or options.patience):
+                logits = network.predict(validation.documents, 0, device).plain
+                if (score := merit(metric, logits, validation.truth)) > best.merit:
+                    kept = _trainable(network) if options.checkpoint == "best" else []
+                    best = _Best(score, epochs_done, {name: weight.detach().clone() for name, weight in kept})
+                elif options.patience and epochs_done - best.epoch >= options.patience:
+                    break
+            if checkpoint and checkpoint.is_due():
+                checkpoint.save(subject, trainer.state() | best.state())
+    if best.weights:
+        log.info("Kept epoch %d, with validation %s %.3f.", best.epoch, metric, best.merit)
+        network.load_state_dict(best.weights, strict=False)
+    return network.eval()
+
+
+@dataclass(frozen=True)
+class _Best:
+    merit: float = -1.0
+    epoch: int = 0
+    weights: dict[str, Tensor] = field(default_factory=dict)
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            "best-merit": torch.tensor(self.merit, dtype=torch.float64),
+            "best-epoch": torch.tensor(self.epoch),
+            **{f"best/{name}": weight for name, weight in self.weights.items()},
+        }
+
+
+class Trainer:
+    """The optimiser's steps over one network. A text longer than a window is learnt from its first."""
+
+    def __init__(self, network: Network, examples: Examples, device: Device) -> None:
+        self.network, self.device = network, device
+        self.options = options = network.options
+        self.batch_size = options.batch_size
+        self.windows = [windows[0] for windows in network.reader.windows(examples.documents)]
+        self.targets = Targets(options, examples, self.windows)
+        sampler = Sampler(options, examples, [len(window) for window in self.windows])
+        self.weights = torch.tensor(sampler.weights, dtype=torch.float32)
+        self.epochs = [sampler.epoch() for _ in range(options.epochs)]
+        self.targets.start_from_base_rates(network, [row for rows in self.epochs[0] for row in rows])
+        self.optimizer = _optimizer(network)
+        self.rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.steps_done = 0
+        self.scaler = torch.amp.GradScaler(device.kind, enabled=device.dtype == torch.float16)
+
+    def step(self, rows: list[int]) -> None:
+        """A step holds `accumulate` batches, and goes through the network a batch at a time."""
+        self.network.train()
+        factor = rate_factor(self.options, self.steps_done, steps_an_epoch=len(self.epochs[0]))
+        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+            group["lr"] = rate * factor
+        while not self._backward(rows):
+            self.batch_size = halved(self.batch_size)
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.steps_done += 1
+
+    def state(self) -> dict[str, Tensor]:
+        """All that the next step depends on. Dropout draws from the processor's generator on any device."""
+        moments = self.optimizer.state_dict()["state"]
+        return {
+            "steps": torch.tensor(self.steps_done),
+            "random": torch.get_rng_state(),
+            **{f"weights/{name}": weight.detach() for name, weight in _trainable(self.network)},
+            **{f"moments/{at}/{name}": each for at, own in moments.items() for name, each in own.items()},
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.steps_done = int(state["steps"])
+        torch.set_rng_state(state["random"])
+        self.network.load_state_dict(under("weights/", state), strict=False)
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, each in under("moments/", state).items():
+            at, name = key.split("/")
+            moments[int(at)][name] = each
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+    def _backward(self, rows: list[int]) -> bool:
+        """Whether the memory sufficed."""
+        self.optimizer.zero_grad()
+        try:
+            for batch in chunks(rows, self.batch_size):
+                torch.autograd.backward(self.scaler.scale(self._loss(batch) / len(rows)))
+        except torch.OutOfMemoryError:
+            return False
+        return True
+
+    def _loss(self, rows: list[int]) -> Tensor:
+        batch = collate([self.windows[row] for row in rows], self.device.name)
+        with self.device.autocast():
+            outputs = self.network(batch)
+        loss = self.targets.losses(outputs, batch.mask, rows) @ self.weights[rows].to(self.device.name)
+        if not loss.isfinite():
+            raise TrainingError("Training diverged. Lower the recipe's learning_rate.")
+        return loss
+
+
+def _trainable(network: Network) -> list[tuple[str, nn.Parameter]]:
+    return [(name, weight) for name, weight in network.named_parameters() if weight.requires_grad]
+
+
+def _optimizer(network: Network) -> torch.optim.Optimizer:
+    """AdamW, which is Adam without weight decay. Biases and norms never decay."""
+    options, factors = network.options, network.encoder.rate_factors()
+    for head in filter(None, (network.head, network.span_head)):
+        factors |= dict.fromkeys(head.parameters(), options.head_rate)
+    groups = defaultdict(list)
+    for _, weight in _trainable(network):
+        rate = options.learning_rate * factors.get(weight, 1.0)
+        groups[rate, options.weight_decay if weight.ndim > 1 else 0.0].append(weight)
+    return torch.optim.AdamW(
+        [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
+        fused=True,
+    )

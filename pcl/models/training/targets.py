@@ -1,0 +1,79 @@
+"""What a network is taught about each text, and the loss that teaches it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
+
+from pcl.config.recipes.schema import Member, Roberta
+from pcl.models.inputs import Window
+from pcl.models.network import Network, Outputs
+from pcl.records.labels import CATEGORIES, Label
+from pcl.records.tags import Document
+from pcl.stats.arrays import Bools, Floats, truth_of
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labels, and the tagged text of each. A teacher's `probabilities` take the place of the grades."""
+
+    labels: Sequence[Label]
+    documents: Sequence[Document]
+    probabilities: Floats | None = None
+
+    @property
+    def truth(self) -> Bools:
+        return truth_of(self.labels)
+
+    def targets(self, options: Member) -> Floats:
+        if self.probabilities is not None:
+            return self.probabilities
+        return np.array([options.target(label.grade) for label in self.labels])
+
+
+class Targets:
+    """What a label leaves unsaid, be it categories or words, weighs nothing."""
+
+    def __init__(self, options: Member, examples: Examples, windows: Sequence[Window]) -> None:
+        labels = examples.labels
+        categories = [[name in (label.categories or ()) for name in CATEGORIES] for label in labels]
+        self.text = torch.tensor(np.column_stack([examples.targets(options), categories])).float()
+        self.text_weights = torch.ones_like(self.text)
+        known = torch.tensor([label.categories is not None for label in labels])
+        self.text_weights[:, 1:] = known[:, None] * options.category_loss / len(CATEGORIES)
+
+        self.tokens: list[Tensor] = []
+        if isinstance(options, Roberta) and options.span_loss:
+            self.tokens = [_in_spans(*each) for each in zip(labels, windows, strict=True)]
+            any_spans = any(label.spans for label in labels)
+            known = torch.tensor([bool(label.spans) if label.positive else any_spans for label in labels])
+            self.token_weights = known * options.span_loss
+
+    def start_from_base_rates(self, network: Network, rows: list[int]) -> None:
+        """A short training would otherwise be spent on learning that a rare category is rare."""
+        with torch.no_grad():
+            if self.text_weights[:, 1:].any():
+                network.head.bias.copy_(self.text[rows].mean(dim=0).logit(eps=1e-3))
+            if network.span_head:
+                network.span_head.bias.copy_(torch.cat([self.tokens[row] for row in rows]).mean().logit(1e-3))
+
+    def losses(self, outputs: Outputs, mask: Tensor, rows: list[int]) -> Tensor:
+        """One for each row."""
+        targets, weights = (each[rows].to(mask.device) for each in (self.text, self.text_weights))
+        losses = binary_cross_entropy_with_logits(outputs.text, targets, weights, reduction="none").sum(dim=1)
+        if outputs.tokens is None:
+            return losses
+        padded = [pad(self.tokens[row], (0, mask.shape[1] - len(self.tokens[row]))) for row in rows]
+        targets, weights = torch.stack(padded).to(mask.device), self.token_weights[rows].to(mask.device)
+        by_token = binary_cross_entropy_with_logits(outputs.tokens, targets, reduction="none")
+        return losses + weights * (by_token * mask).sum(dim=1) / mask.sum(dim=1)
+
+
+def _in_spans(label: Label, window: Window) -> Tensor:
+    marked = bytearray(len(label.text))
+    for span in label.spans:
+        marked[span.start : span.end] = b"\1" * (span.end - span.start)
+    return torch.tensor([float(any(marked[place])) for place in window.places()])

@@ -1,0 +1,1 @@
+"""The plain values and errors that pass between the layers."""

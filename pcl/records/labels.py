@@ -1,0 +1,46 @@
+"""Labelled paragraphs, and the categories of patronizing language."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+CATEGORIES = (
+    "unbalanced_power_relations",
+    "shallow_solution",
+    "presupposition",
+    "authority_voice",
+    "metaphor",
+    "compassion",
+    "the_poorer_the_merrier",
+)
+
+Split = Literal["train", "holdout"]
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The words `text[start:end]` show one category of patronizing language."""
+
+    start: int
+    end: int
+    category: str
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A labelled paragraph. `grade` runs from 0 to 4; yes and no count as 4 and 0.
+
+    `categories` is None where nobody looked for them, and `split` where the data set has no split of its own.
+    """
+
+    key: str
+    article: str
+    text: str
+    grade: int
+    community: str | None = None
+    categories: tuple[str, ...] | None = None
+    spans: tuple[Span, ...] = ()
+    split: Split | None = None
+
+    @property
+    def positive(self) -> bool:
+        return self.grade >= 2

@@ -1,0 +1,65 @@
+"""A model's score for a text, and the goal that sets its threshold."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+Stage = Literal["screen", "ensemble"]
+
+
+class Highlight(NamedTuple):
+    """The words `text[start:end]`, counted in code points."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A model's verdict on one text.
+
+    `probability` is calibrated. `uncertainty` is its standard deviation over ensemble members and dropout
+    rounds, and None where there is only one of those or the screen decided. A text that could not be scored
+    has only a `not_scored_reason`.
+
+    A flag also says why, as far as the model's labels taught it: its `categories`, the most likely first, and
+    its `highlights`, as offsets into the text. `quoted` says whether those words lie inside a quotation.
+    """
+
+    probability: float | None = None
+    uncertainty: float | None = None
+    flagged: bool | None = None
+    not_scored_reason: str | None = None
+    stage: Stage | None = None
+    categories: tuple[str, ...] = ()
+    highlights: tuple[Highlight, ...] = ()
+    quoted: bool | None = None
+    communities: tuple[str, ...] = ()
+    spot_check: bool = False  # the screen cleared it, and the ensemble read it anyway
+
+    def as_row(self) -> dict[str, Any]:
+        """As it is stored. The communities are stored with the paragraph."""
+        return {
+            "probability": self.probability,
+            "uncertainty": self.uncertainty,
+            "flagged": self.flagged,
+            "not_scored_reason": self.not_scored_reason,
+            "stage": self.stage,
+            "categories": ",".join(self.categories) or None,
+            "highlights": json.dumps(self.highlights) if self.highlights else None,
+            "quoted": self.quoted,
+            "spot_check": self.spot_check,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """What an editor asks of a threshold."""
+
+    kind: Literal["best-f1", "precision", "recall", "flags-a-day"] = "best-f1"
+    value: float = 0.0
+
+    def __str__(self) -> str:
+        if self.kind == "flags-a-day":
+            return f"about {self.value:g} flags a day"
+        return "best F1" if self.kind == "best-f1" else f"{self.kind} at least {self.value:g}"

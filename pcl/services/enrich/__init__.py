@@ -1,0 +1,1 @@
+"""Tag texts with entities, dependencies, coreference and sentiment."""

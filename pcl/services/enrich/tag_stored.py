@@ -1,0 +1,87 @@
+"""Tagging stored paragraphs. It is slow, so by default only what somebody needs is tagged."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pcl.config.recipes.schema import Recipe
+from pcl.db import labels, scores
+from pcl.progress import progress
+from pcl.records.errors import SourceUnavailableError
+from pcl.records.tags import Source
+from pcl.services.counts import Counts
+from pcl.services.enrich.tagging import Tagging
+from pcl.services.flags.listing import count_paragraphs, paragraph_pages
+from pcl.services.labels.datasets import training_labels
+from pcl.services.versions.registry import champion, manifest_of
+from pcl.services.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+FOR_MODERATORS: tuple[Source, ...] = ("entities", "sentiment")
+UNLESS_NAMED: tuple[Source, ...] = ("entities", "dependencies", "sentiment")  # coreference is large
+
+_PAGE = 256
+
+
+@dataclass
+class Enriched(Counts):
+    """A text counts once for each source."""
+
+    tagged: int = 0
+    failed: int = 0
+
+
+def enrich(
+    workspace: Workspace,
+    *,
+    sources: Sequence[Source] = (),
+    recipe: Recipe | None = None,
+    everything: bool = False,
+) -> Enriched:
+    """Tag what the champion and `recipe` need, then the flags, or with `everything` all news and labels.
+
+    A source that can't be loaded stops the work only if a model needs it or `sources` names it.
+    """
+    done = [tag_for_champion(workspace)] if champion(workspace) else []
+    if recipe:
+        done.append(Tagging.installed(workspace, recipe.sources))
+        done[-1].taggable(training_labels(workspace, recipe.data))
+    selection: scores.Selection = "all" if everything else "flagged"
+    with workspace.db.read() as connection:
+        labelled = labels.load(connection) if everything else []
+    if labelled or count_paragraphs(workspace, selection):
+        usual = UNLESS_NAMED if everything else FOR_MODERATORS
+        done.append(Tagging.installed(workspace, sources) if sources else _available(workspace, usual))
+        _tag_paragraphs(done[-1], selection)
+        done[-1].taggable(labelled)
+    return Enriched(sum(each.tagged for each in done), sum(each.failed for each in done))
+
+
+def tag_for_champion(workspace: Workspace) -> Tagging:
+    tagging = Tagging(workspace, manifest_of(workspace).taggers)
+    _tag_paragraphs(tagging, "pending")
+    return tagging
+
+
+def _available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
+    if workspace.settings.download_knowledge:
+        log.info("Loading the taggers for %s. Their first use downloads them.", ", ".join(sources))
+    versions: dict[Source, str] = {}
+    for source in sources:
+        try:
+            versions |= Tagging.installed(workspace, [source]).versions
+        except SourceUnavailableError as error:
+            log.warning("%s Going on without.", error)
+    return Tagging(workspace, versions)
+
+
+def _tag_paragraphs(tagging: Tagging, selection: scores.Selection) -> None:
+    if not tagging.versions:
+        return
+    with progress("Tagging news", count_paragraphs(tagging.workspace, selection), "paragraphs") as bar:
+        for page in paragraph_pages(tagging.workspace, selection, _PAGE):
+            for paragraph, document in zip(page, tagging.documents(list(page.values())), strict=True):
+                if isinstance(document, str):
+                    log.warning("Paragraph %d: %s", paragraph, document)
+            bar.update(len(page))

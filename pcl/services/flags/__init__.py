@@ -1,0 +1,1 @@
+"""List and filter stored flags and paragraphs."""

@@ -1,0 +1,1 @@
+"""Store news from files, folders, URLs and standard input."""

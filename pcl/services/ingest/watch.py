@@ -1,0 +1,22 @@
+"""Ingesting the folders and feeds that `pcl.toml` names, with nobody looking on."""
+
+from pathlib import Path
+
+from pcl.config.settings import INBOX, Settings
+from pcl.formats.http.addresses import is_address
+from pcl.services.ingest.ingest_news import Ingested, ingest
+from pcl.services.workspace import Workspace
+
+
+def watched(settings: Settings) -> list[Path | str]:
+    """A relative path lies in the home. Of the folders, only the default one is made if it is missing."""
+    if INBOX in settings.news.inputs:
+        (settings.home / INBOX).mkdir(exist_ok=True)
+    return [
+        each if is_address(each) else settings.home / Path(each).expanduser() for each in settings.news.inputs
+    ]
+
+
+def ingest_watched(workspace: Workspace) -> Ingested:
+    news = workspace.settings.news
+    return ingest(workspace, watched(workspace.settings), news.text_column, news.dates, watching=True)

@@ -1,0 +1,1 @@
+"""Import labelled data, and divide it between training and the holdout."""

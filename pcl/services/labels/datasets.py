@@ -1,0 +1,121 @@
+"""Importing labelled data, and handing out the part that may be trained on."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pcl import starter
+from pcl.db import Connection
+from pcl.db import labels as stored_labels
+from pcl.formats import tables
+from pcl.formats.labels import Scale, read_labels
+from pcl.formats.readers import dpm
+from pcl.records.labels import Label, Split
+from pcl.services.counts import Counts
+from pcl.services.ingest.reading import Reading, files_to_read, report_rejected
+from pcl.services.workspace import Workspace
+from pcl.text.copies import Originals
+from pcl.text.words import digest
+
+log = logging.getLogger(__name__)
+
+_ONE_HOLDOUT_IN = 5
+
+
+@dataclass
+class Imported(Counts):
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    rejected: int = 0
+
+
+def import_labels(
+    workspace: Workspace, paths: Iterable[Path], text_column: str | None = None, scale: Scale = "auto"
+) -> Imported:
+    """A label for a text that has one replaces it. Its side of the split never changes."""
+    counts = Imported()
+    found = files_to_read(paths, tables.SUFFIXES)
+    has_dpm = any(path.name == dpm.PARAGRAPHS for path in found)
+    for path in found:
+        if not (has_dpm and dpm.is_part(path)):
+            reading = Reading(workspace, path)
+            _store(
+                workspace, list(reading.good(read_labels(path, text_column, scale))), reading.file_id, counts
+            )
+            counts.rejected += report_rejected(workspace, reading.file_id, path)
+    return counts
+
+
+def describe_labels(workspace: Workspace) -> str:
+    with workspace.db.read() as connection:
+        counts = Counter((str(label.split), label.positive) for label in stored_labels.load(connection))
+    return " ".join(
+        f"{name}: {counts[split, True]:,} patronizing and {counts[split, False]:,} other paragraphs."
+        for name, split in (("For training", "train"), ("In the holdout", "holdout"))
+    )
+
+
+def has_labels(workspace: Workspace) -> bool:
+    with workspace.db.read() as connection:
+        return stored_labels.any_stored(connection)
+
+
+def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
+    """Imported and decided, without any copy of a holdout text, in an order that owes nothing to theirs."""
+    with workspace.db.read() as connection:
+        labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
+        held_out = Originals(stored_labels.holdout_texts(connection))
+    usable = [label for label in labels if label.text not in held_out]
+    if copies := len(labels) - len(usable):
+        log.info("Left out %d paragraph(s) that copy a text in the holdout.", copies)
+    return sorted(usable, key=lambda label: digest(label.key))
+
+
+def holdout_labels(workspace: Workspace) -> list[Label]:
+    with workspace.db.read() as connection:
+        return stored_labels.load(connection, "holdout")
+
+
+def starter_labels() -> list[Label]:
+    records = (record for file in starter.FILES for record in read_labels(file, scale="graded"))
+    return [record for record in records if isinstance(record, Label)]
+
+
+def settle_side(connection: Connection, article_id: int, article: str, text: str) -> None:
+    """Put a news article for good on one side of the split, at its first decision."""
+    if not stored_labels.has_side(connection, article_id):
+        side = stored_labels.known_side(connection, article, text) or _side_by_hash(article)
+        stored_labels.set_side(connection, article_id, article, side)
+
+
+def _store(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
+    with workspace.db.write() as connection:
+        known = {label.key: label for label in stored_labels.imported(connection)}
+        sides = {label.article: label.split for label in (*incoming, *known.values()) if label.split}
+        settled = {label.article: label.split for label in known.values()}
+        settled |= stored_labels.decided_sides(connection)
+        new: dict[str, Label] = {}
+        for label in incoming:
+            if label.key in new:
+                counts.unchanged += 1
+            elif (old := known.get(label.key)) is None:
+                side = settled.get(label.article) or label.split or sides.get(label.article)
+                new[label.key] = replace(label, split=side or _side_by_hash(label.article))
+            elif (label := replace(label, split=old.split, article=old.article)) == old:
+                counts.unchanged += 1
+            else:
+                stored_labels.change(connection, label, file_id)
+                counts.changed += 1
+        stored_labels.add(connection, list(new.values()), file_id)
+    counts.new += len(new)
+    stored = known | new
+    if overruled := sum(label.split not in (None, stored[label.key].split) for label in incoming):
+        log.warning("%d label(s) stay on their article's side of the split, not the one given.", overruled)
+
+
+def _side_by_hash(article: str) -> Split:
+    return "train" if int(digest(article), 16) % _ONE_HOLDOUT_IN else "holdout"

@@ -1,0 +1,96 @@
+"""What the desk asks of models: a draft's scores, and a paragraph's entities and sentiment.
+
+Each is loaded on first use, so that the desk starts without PyTorch.
+"""
+
+import threading
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pcl.db import registry, search
+from pcl.formats.values import paragraphs
+from pcl.records.errors import InputError, SourceUnavailableError
+from pcl.records.scores import Score
+from pcl.records.tags import Source, Tag
+from pcl.services.review.paragraphs import get_paragraph
+from pcl.services.versions.registry import manifest_of
+from pcl.services.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pcl.services.scoring.model import Model
+
+MAX_DRAFT_CHARACTERS = 50_000
+MAX_DRAFT_PARAGRAPHS = 300
+
+
+@dataclass(frozen=True)
+class Words:
+    """A text's words by their tag, or why there are none."""
+
+    by_label: dict[str, list[str]]
+    unavailable: str | None = None
+
+
+class Assistant:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._lock = threading.Lock()
+        self._model: Model | None = None
+        self._loaded: object = None  # the version, and any threshold set for it
+
+    def check(self, draft: str) -> list[tuple[str, Score]]:
+        """Each paragraph with the champion's score. Nothing is stored."""
+        draft = draft.replace("\r\n", "\n").replace("\x00", "")
+        texts = paragraphs(draft)
+        if not texts:
+            raise InputError("There is no text to check.")
+        if len(draft) > MAX_DRAFT_CHARACTERS or len(texts) > MAX_DRAFT_PARAGRAPHS:
+            raise InputError(
+                f"A draft may have up to {MAX_DRAFT_CHARACTERS:,} characters and {MAX_DRAFT_PARAGRAPHS} "
+                "paragraphs. Check it in parts."
+            )
+        with self._lock:
+            return list(zip(texts, self._champion().score(texts), strict=True))
+
+    def words(self, paragraph_id: int, source: Source) -> Words:
+        row = get_paragraph(self.workspace, paragraph_id)
+        with self.workspace.db.read() as connection:
+            tags = search.stored_tags(connection, row["digest"], source)
+        found = self._tag(row["text"], source) if tags is None else tags
+        return Words({}, found) if isinstance(found, str) else Words(_grouped(row["text"], found))
+
+    def _champion(self) -> "Model":
+        version = manifest_of(self.workspace).version
+        with self.workspace.db.read() as connection:
+            wanted = (version, registry.threshold(connection, version))
+        if self._model is None or self._loaded != wanted:
+            from pcl.services.scoring.model import Model
+
+            self._model = None  # so that two are never in memory
+            self._model, self._loaded = Model(self.workspace, version), wanted
+        return self._model
+
+    def _tag(self, text: str, source: Source) -> list[Tag] | str:
+        from pcl.services.enrich.tagging import Tagging
+
+        try:
+            with self._lock:
+                [document] = Tagging.installed(self.workspace, [source]).documents([text])
+        except SourceUnavailableError as error:
+            return str(error)
+        return document if isinstance(document, str) else list(document.tags[source])
+
+
+def _grouped(text: str, tags: list[Tag]) -> dict[str, list[str]]:
+    """An entity's words, tagged B, I and E, are joined."""
+    spans: list[Tag] = []
+    for tag in tags:
+        part, _, label = tag.label.rpartition("-")
+        if part in ("I", "E") and spans and spans[-1].label == label:
+            spans[-1] = spans[-1]._replace(end=tag.end)
+        else:
+            spans.append(tag._replace(label=label))
+    grouped: dict[str, dict[str, None]] = {}
+    for start, end, label in spans:
+        grouped.setdefault(label, {})[text[start:end]] = None
+    return {label: list(words) for label, words in grouped.items()}

@@ -1,0 +1,1 @@
+"""Score texts, stored paragraphs and the holdout with a model version."""

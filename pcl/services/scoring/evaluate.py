@@ -1,0 +1,77 @@
+"""A finished version on the holdout."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pcl.chunks import chunks
+from pcl.evaluation.fairness import Neutral, neutral_sentences
+from pcl.evaluation.metrics import f1_of
+from pcl.evaluation.predictions import Predictions
+from pcl.formats.readers.dpm import read_test_texts
+from pcl.progress import progress
+from pcl.records.errors import InputError
+from pcl.records.labels import Label
+from pcl.services.labels.datasets import holdout_labels
+from pcl.services.scoring.model import Model
+from pcl.services.workspace import Workspace
+from pcl.stats.arrays import Bools, Floats, truth_of
+from pcl.stats.calibration import Calibration, pooled
+
+
+def predict_holdout(
+    workspace: Workspace, version: str | None = None, *, in_full: bool = False
+) -> Predictions:
+    labels = holdout_labels(workspace)
+    if len({label.positive for label in labels}) < 2:
+        raise InputError(
+            "The holdout needs both patronizing and other paragraphs. Add labels with `pcl labels import`."
+        )
+    return predict(Model(workspace, version, store_tags=True), labels, in_full=in_full)
+
+
+def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:
+    """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
+    texts, draws, scores = [label.text for label in labels], [], []
+    screen, cleared = model.screen if in_full else None, dict[str, float]()
+    with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
+        for page in chunks(texts, model.page_size(exhaustive=True)):
+            documents = model.tagging.whole_documents(page)
+            logits = model.ensemble.logits(documents, first := model.ensemble.first(documents))
+            if screen:
+                cleared |= screen.cleared(page) | screen.cleared_by_first(model.ensemble, page, first)
+            draws.append(logits.draws)
+            scores += model.ensemble.explained(page, logits)
+            bar.update(len(page))
+    return Predictions(
+        model.version,
+        labels,
+        scores,
+        model.threshold,
+        f1_by_size=list(_f1_by_size(model, np.vstack(draws), truth_of(labels))),
+        cleared=np.array([text in cleared for text in texts]) if screen else None,
+        neutral=list(_neutral(model)) if in_full else [],
+    )
+
+
+def predict_semeval_test(workspace: Workspace, path: Path, version: str | None = None) -> list[bool]:
+    """A flag for each line of the task's unlabelled test file."""
+    texts = read_test_texts(path)
+    return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
+
+
+def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
+    manifest = model.manifest
+    for size, (fitted, threshold) in enumerate(
+        [*manifest.smaller, (manifest.calibration, manifest.threshold)], 1
+    ):
+        probabilities = Calibration(**fitted)(pooled(draws[:, : size * max(manifest.recipe.rounds, 1)]))
+        yield f1_of(truth, probabilities >= threshold)
+
+
+def _neutral(model: Model) -> Iterator[Neutral]:
+    for community, texts in neutral_sentences().items():
+        scores = model.ensemble.score(model.tagging.whole_documents(texts))
+        flagged = [text for text, score in zip(texts, scores, strict=True) if score.flagged]
+        yield Neutral(community, len(texts), flagged, max(score.probability or 0 for score in scores))

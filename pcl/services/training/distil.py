@@ -1,0 +1,74 @@
+"""Teaching the screen to imitate the members, on the training labels and on stored news."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import expit
+
+from pcl.chunks import chunks
+from pcl.config.recipes.schema import Member
+from pcl.db import labels as stored_labels
+from pcl.db import scores
+from pcl.models.device import Device
+from pcl.models.network import Network
+from pcl.models.training.checkpoint import Checkpoint
+from pcl.models.training.loop import train_network
+from pcl.models.training.targets import Examples
+from pcl.progress import progress
+from pcl.records.labels import Label
+from pcl.records.tags import Document
+from pcl.services.scoring.language import foreign_paragraphs
+from pcl.services.training.plan import Plan
+from pcl.services.workspace import Workspace
+from pcl.stats.pooling import OutOfFold
+from pcl.text.copies import Originals
+from pcl.text.words import fingerprint, has_words
+
+log = logging.getLogger(__name__)
+
+
+def distil(
+    workspace: Workspace,
+    plan: Plan,
+    options: Member,
+    news: list[str],
+    teachers: Mapping[Member, Network],
+    known: OutOfFold,
+    device: Device,
+    checkpoint: Checkpoint,
+) -> Network:
+    """Each text is put to one member, in turn. That teaches their mean, at a fraction of its cost."""
+    logits = dict(zip((label.text for label in known.labels), known.logits, strict=True))
+    labels = plan.training(options) + [Label(text, text, text, 0) for text in news]
+    unknown = [label.text for label in labels if label.text not in logits]
+    with progress("Asking the members", len(unknown), "paragraphs") as bar:
+        for turn, (member, network) in enumerate(teachers.items()):
+            for texts in chunks(unknown[turn :: len(teachers)], 256):
+                tagged = plan.tagging(workspace, member).documents(texts)
+                if documents := [each for each in tagged if isinstance(each, Document)]:
+                    found = network.predict(documents, 0, device).plain
+                    logits |= zip((document.text for document in documents), found, strict=True)
+                bar.update(len(texts))
+
+    log.info("Training the screen, %s, with %s news paragraphs.", options.describe(), f"{len(news):,}")
+    labels = [label for label in labels if label.text in logits]
+    assert plan.recipe.screen
+    probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
+    train = Examples(labels, [Document(label.text) for label in labels], probabilities)
+    validation = Examples(
+        plan.validation(options), [Document(each.text) for each in plan.validation(options)]
+    )
+    return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
+
+
+def unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
+    """Without any copy of a labelled text, so that the holdout and the validation labels stay unseen."""
+    with workspace.db.read() as connection:
+        sample = scores.sample(connection, count)
+        seen = Originals([*stored_labels.holdout_texts(connection), *(label.text for label in plan.labels)])
+    foreign = {key for part in chunks(sample, 1000) for key in foreign_paragraphs(workspace, part)}
+    texts = {
+        fingerprint(text): text for key, text in sample.items() if key not in foreign and has_words(text)
+    }
+    return [text for text in texts.values() if text not in seen]

@@ -1,0 +1,99 @@
+"""Running an experiment.
+
+Each distinct member is trained once for each split, and only its logits are kept, in the home's `experiments`
+folder. Variants that differ in rounds, threshold or members share them, and so does a run that resumes.
+"""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pcl.config.recipes.experiment import Experiment
+from pcl.config.recipes.schema import Member, Recipe
+from pcl.evaluation.comparison import Results
+from pcl.evaluation.metrics import Metrics, measure
+from pcl.models.artifact.storage import staged
+from pcl.models.device import Device
+from pcl.records.errors import TrainingError
+from pcl.records.labels import Label
+from pcl.services.enrich.tagging import Tagging
+from pcl.services.labels.datasets import holdout_labels, training_labels
+from pcl.services.training.plan import Plan
+from pcl.services.workspace import Workspace
+from pcl.stats.arrays import Logits, truth_of
+from pcl.stats.calibration import pooled
+from pcl.stats.pooling import OutOfFold
+from pcl.stats.selection import choose_members
+from pcl.stats.splits import folds
+from pcl.stats.thresholds import fit_decision
+from pcl.text.words import digest
+
+log = logging.getLogger(__name__)
+
+
+def run_experiment(workspace: Workspace, experiment: Experiment) -> Results:
+    recipes = experiment.recipes
+    tagging = Tagging.installed(workspace, {source for recipe in recipes for source in recipe.sources})
+    labels = tagging.taggable(training_labels(workspace, recipes[0].data))
+    if experiment.folds:
+        parts = folds(labels, experiment.folds, experiment.seed)
+        splits = [([labels[row] for row in rest], [labels[row] for row in fold]) for rest, fold in parts]
+    else:
+        splits = [(labels, tagging.taggable(holdout_labels(workspace)))]
+    if any(len({label.positive for label in test}) < 2 for _, test in splits):
+        raise TrainingError("The holdout, or a fold, lacks one class. Add labels with `pcl labels import`.")
+
+    results: Results = [(variant, []) for variant in experiment.variants]
+    for number, (rest, test) in enumerate(splits, 1):
+        log.info("Split %d of %d.", number, len(splits))
+        split = _Split(workspace, experiment, tagging, rest, test)
+        for variant, runs in results:
+            runs += map(split.measure, variant.runs)
+    return results
+
+
+@dataclass(frozen=True)
+class _Split:
+    workspace: Workspace
+    experiment: Experiment
+    tagging: Tagging
+    labels: list[Label]
+    test: list[Label]
+    _plans: dict[float, Plan] = field(default_factory=dict)
+
+    def measure(self, recipe: Recipe) -> Metrics:
+        """Members, calibration and threshold come from validation, just as in training a version."""
+        plan = self._plan(recipe)
+        tested = len(self.test)
+        found = {member: self._logits(plan, member) for member in recipe.members}
+        results = {
+            member: (each.plain[tested:], truth_of(plan.validation(member))) for member, each in found.items()
+        }
+        draws = {member: found[member].first(recipe.rounds) for member in choose_members(recipe, results)}
+        validation = OutOfFold.gather(
+            (plan.validation(member), found[member]._replace(draws=each[tested:]))
+            for member, each in draws.items()
+        )
+        calibration, threshold = fit_decision(validation.logits, validation.truth, recipe.threshold)
+        probabilities = calibration(pooled(np.hstack([each[:tested] for each in draws.values()])))
+        return measure(truth_of(self.test), probabilities, probabilities >= threshold)
+
+    def _plan(self, recipe: Recipe) -> Plan:
+        """Splitting by article takes seconds, and of a recipe it depends on the share alone."""
+        if (share := recipe.validation_share) not in self._plans:
+            self._plans[share] = Plan.split(recipe, self.labels, self.tagging.versions, self.experiment.seed)
+        return self._plans[share].model_copy(update={"recipe": recipe})
+
+    def _logits(self, plan: Plan, member: Member) -> Logits:
+        """On the test labels, then the validation labels, with the most rounds that any variant asks for."""
+        rounds = max(recipe.rounds for recipe in self.experiment.recipes if member in recipe.members)
+        texts = [label.text for label in (*self.test, *plan.validation(member))]
+        folder = self.workspace.settings.home / "experiments" / digest(f"{plan.key(member)} {rounds} {texts}")
+        if not folder.exists():
+            device = Device.choose(self.workspace.settings.device)
+            network = plan.train_member(self.workspace, member, device)
+            logits = network.predict(self.tagging.whole_documents(texts), rounds, device)
+            with staged(folder) as draft:
+                logits.save(draft)
+        return Logits.load(folder)

@@ -1,0 +1,116 @@
+"""A training plan: the recipe, the labels as they stood, and the taggers that tagged them."""
+
+import logging
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import cycle
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from pcl.config.recipes.schema import Member, Recipe
+from pcl.models.device import Device
+from pcl.models.network import Network
+from pcl.models.training.checkpoint import Checkpoint
+from pcl.models.training.loop import train_network
+from pcl.models.training.targets import Examples
+from pcl.records.labels import Label
+from pcl.records.tags import Source
+from pcl.services.enrich.tagging import Tagging
+from pcl.services.labels.datasets import training_labels
+from pcl.services.workspace import Workspace
+from pcl.stats.arrays import Bools
+from pcl.stats.splits import Rows, validation_folds
+from pcl.text.copies import Originals
+from pcl.text.words import digest
+
+log = logging.getLogger(__name__)
+
+_WORTH_BORROWING = 200
+
+
+class Plan(BaseModel):
+    recipe: Recipe
+    labels: list[Label]
+    folds: list[Rows]
+    taggers: dict[Source, str]
+    borrowed: int = 0  # how many of the labels, at their end, are the starter corpus's
+
+    @classmethod
+    def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
+        folds = validation_folds(labels, recipe.validation_share, seed)
+        return cls(recipe=recipe, labels=labels, folds=folds, taggers=taggers)
+
+    def borrowing(self, more: list[Label]) -> Self:
+        """With labels that teach the members, but have no say in the calibration or the threshold."""
+        theirs = validation_folds(more, self.recipe.validation_share, self.recipe.seed)
+        folds = [
+            own + [len(self.labels) + row for row in rows] for own, rows in zip(self.folds, cycle(theirs))
+        ]
+        return self.model_copy(update={"labels": self.labels + more, "folds": folds, "borrowed": len(more)})
+
+    def are_own(self, labels: Iterable[Label]) -> Bools:
+        own = set(self.labels[: len(self.labels) - self.borrowed])
+        return np.array([label in own for label in labels])
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.model_dump_json(include={"labels", "folds"}))
+
+    def key(self, member: Member) -> str:
+        """The same only for a member that would come out the same."""
+        taggers = [self.taggers[source] for source in member.knowledge]
+        return digest(f"{member.model_dump_json()} {self.digest} {taggers} {self.recipe.select_by}")
+
+    def held_out(self, member: Member) -> Rows:
+        """The labels that a member validates on. Where folds are few, their numbers wrap around."""
+        return self.folds[member.fold % len(self.folds)]
+
+    def validation(self, member: Member) -> list[Label]:
+        return [self.labels[row] for row in self.held_out(member)]
+
+    def training(self, member: Member) -> list[Label]:
+        held_out = set(self.held_out(member))
+        return [label for row, label in enumerate(self.labels) if row not in held_out]
+
+    def train_member(
+        self, workspace: Workspace, member: Member, device: Device, checkpoint: Checkpoint | None = None
+    ) -> Network:
+        log.info("Training %s, on %s.", member.describe(), device)
+        tagging = self.tagging(workspace, member)
+        train, validation = (
+            Examples(labels, tagging.whole_documents([label.text for label in labels]))
+            for labels in (self.training(member), self.validation(member))
+        )
+        return train_network(member, train, validation, self.recipe.select_by, device, checkpoint)
+
+    def tagging(self, workspace: Workspace, member: Member) -> Tagging:
+        return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
+
+    def sides(self, members: Iterable[Member]) -> list[str]:
+        """For each label: `train` if all members learnt from it, `validation` if none did, else `both`."""
+        left_out = [set(self.held_out(member)) for member in members]
+        by_none, by_some = set.intersection(*left_out), set.union(*left_out)
+        return [
+            "validation" if row in by_none else "both" if row in by_some else "train"
+            for row in range(len(self.labels))
+        ]
+
+
+def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
+    labels = training_labels(workspace, recipe.data)
+    validation_folds(labels, recipe.validation_share, recipe.seed)  # too few fail before the slow tagging
+    tagging = Tagging.installed(workspace, recipe.sources)
+    plan = Plan.split(recipe, tagging.taggable(labels), tagging.versions, recipe.seed)
+    if recipe.data == "labels" and sum(label.positive for label in labels) < recipe.starter_below:
+        own = Originals(label.text for label in labels)
+        more = [label for label in training_labels(workspace, "starter") if label.text not in own]
+        if len(more) >= _WORTH_BORROWING:  # the user may have imported that corpus
+            log.info(
+                "The starter corpus fills in until you have %d patronizing labels.", recipe.starter_below
+            )
+            plan = plan.borrowing(tagging.taggable(more))
+    sizes = f"{len(plan.labels):,} paragraphs, of which a member leaves out {len(plan.folds[0]):,}"
+    log.info("Recipe %s: %s to validate on.", recipe.name, sizes)
+    return plan

@@ -1,0 +1,95 @@
+"""From trained members to a version's folder. All that is fitted here is fitted out of fold."""
+
+import shutil
+from collections import Counter
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from importlib.metadata import version as installed
+from pathlib import Path
+
+from pcl.config.recipes.schema import Member
+from pcl.evaluation.metrics import measure
+from pcl.models.artifact import manifest
+from pcl.records.labels import Label
+from pcl.services.training.plan import Plan
+from pcl.stats.arrays import Logits, truth_of
+from pcl.stats.calibration import Calibration
+from pcl.stats.goals import Validation
+from pcl.stats.pooling import OutOfFold
+from pcl.stats.reasons import Reasons
+from pcl.stats.thresholds import Unflagged, fit_decision, restrained
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A saved network, the labels that it left out, and what it says of them."""
+
+    options: Member
+    folder: Path
+    labels: list[Label]
+    logits: Logits
+
+
+def write_version(
+    folder: Path,
+    created: datetime,
+    plan: Plan,
+    members: list[Trained],
+    screen: Trained | None,
+    news: Unflagged | None,
+) -> None:
+    """`members` come best first."""
+    by_size = [
+        OutOfFold.gather((each.labels, each.logits) for each in members[:size])
+        for size in range(1, len(members) + 1)
+    ]
+    own_by_size = [plan.are_own(each.labels) for each in by_size]
+    *smaller, (calibration, threshold) = (
+        fit_decision(each.logits[own], each.truth[own], plan.recipe.threshold)
+        for each, own in zip(by_size, own_by_size, strict=True)
+    )
+    whole, own = by_size[-1], own_by_size[-1]
+    probabilities = calibration(whole.logits)
+    if news:
+        threshold = restrained(threshold, probabilities[own], calibration(news.logits), news.flags)
+    flags = probabilities >= threshold
+    reasons = Reasons.fit(whole, flags)
+    validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())
+
+    names = [f"{rank}-{each.options.family}" for rank, each in enumerate(members, 1)]
+    for name, each in zip(names, members, strict=True):
+        shutil.copytree(each.folder, folder / name)
+    screen_calibration = None
+    if screen:
+        shutil.copytree(screen.folder, folder / manifest.SCREEN)
+        fitted_on = plan.are_own(screen.labels)
+        screen_calibration = Calibration.fit(
+            screen.logits.plain[fitted_on], truth_of(screen.labels)[fitted_on]
+        )
+        theirs = dict(zip(whole.labels, probabilities.tolist(), strict=True))
+        ours = screen_calibration(screen.logits.plain).tolist()
+        validation.screened = [(p, theirs[label]) for p, label in zip(ours, screen.labels, strict=True)]
+    (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
+
+    sides = plan.sides(each.options for each in members)
+    listing = (f"{label.key} {label.grade} {side}\n" for label, side in zip(plan.labels, sides, strict=True))
+    (folder / "labels.txt").write_text("".join(listing), encoding="utf-8")
+    counts = Counter(sides)
+    description = manifest.Manifest(
+        version=folder.name,
+        created_at=created,
+        recipe=plan.recipe,
+        members=names,
+        taggers={source: plan.taggers[source] for each in members for source in each.options.knowledge},
+        calibration=asdict(calibration),
+        threshold=threshold,
+        smaller=[(asdict(fitted), cut) for fitted, cut in smaller],
+        categories={name: (asdict(fitted), cut) for name, (fitted, cut) in reasons.categories.items()},
+        word_cut=reasons.word_cut,
+        screen_calibration=asdict(screen_calibration) if screen_calibration else None,
+        labels={"digest": plan.digest, **{side: counts[side] for side in ("train", "validation", "both")}},
+        validation=asdict(measure(whole.truth[own], probabilities[own], flags[own])),
+        environment={name: installed(name) for name in ("pcl-moderation", "torch", "transformers")},
+        checksums=manifest.checksums(folder),
+    )
+    (folder / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")

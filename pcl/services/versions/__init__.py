@@ -1,0 +1,1 @@
+"""Manage model versions: the registry, promotion, thresholds, pruning and export."""

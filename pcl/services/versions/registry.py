@@ -1,0 +1,40 @@
+"""The registered model versions, and which of them is champion."""
+
+from pathlib import Path
+from typing import Any
+
+from pcl.db import registry
+from pcl.models.artifact.manifest import Manifest
+from pcl.records.errors import ModelError
+from pcl.services.workspace import Workspace
+
+
+def champion(workspace: Workspace) -> str | None:
+    with workspace.db.read() as connection:
+        return registry.champion(connection)
+
+
+def is_registered(workspace: Workspace, version: str) -> bool:
+    with workspace.db.read() as connection:
+        return version in {registered.version for registered in registry.versions(connection)}
+
+
+def model_folder(workspace: Workspace, version: str | None = None) -> Path:
+    """Of a registered version, or else of the champion."""
+    if (version := version or champion(workspace)) is None:
+        raise ModelError(
+            "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
+        )
+    if not is_registered(workspace, version):
+        raise ModelError(f"There is no model version {version!r}. `pcl models list` shows them.")
+    return workspace.settings.models_folder / version
+
+
+def manifest_of(workspace: Workspace, version: str | None = None) -> Manifest:
+    return Manifest.read(model_folder(workspace, version))
+
+
+def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
+    with workspace.db.read() as connection:
+        best = registry.champion(connection)
+        return [each._asdict() | {"champion": each.version == best} for each in registry.versions(connection)]

@@ -1,0 +1,1 @@
+"""The mathematics that training and scoring share: calibration, pooling, thresholds and intervals."""

@@ -1,0 +1,57 @@
+"""From a model's raw logits to a calibrated probability and its uncertainty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, logsumexp, ndtr
+
+from pcl.stats.arrays import Bools, Floats
+
+_NORMAL_SCORES = np.linspace(-3, 3, 13)
+
+
+def pooled(draws: Floats) -> Floats:
+    """The logit of the unweighted mean probability: [texts, draws] to [texts]."""
+    return np.asarray(logsumexp(log_expit(draws), axis=1) - logsumexp(log_expit(-draws), axis=1))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt's line, plus a lift that rises from knot to knot. The sum is a calibrated logit.
+
+    A fine-tuned network's logits crowd against a floor, where their order says more than their size. A line
+    alone gives all those texts one chance, too high for most of them.
+    """
+
+    slope: float
+    intercept: float
+    knots: Sequence[float] = ()
+    lifts: Sequence[float] = ()
+
+    @classmethod
+    def fit(cls, logits: Floats, truth: Bools) -> Self:
+        """A logistic regression on the logit and on the normal score of its rank.
+
+        Platt's smoothed targets keep it finite on separable data, and the bounds keep the ranking.
+        """
+        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+        knots, firsts = np.unique(np.quantile(logits, ndtr(_NORMAL_SCORES)), return_index=True)
+        heights = _NORMAL_SCORES[firsts]
+        features = np.column_stack([logits, np.ones_like(logits), np.interp(logits, knots, heights)])
+
+        def loss(weights: Floats) -> float:
+            scaled = features @ weights
+            return float(-np.mean(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)))
+
+        bounds = [(0.01, None), (None, None), (0, None)]
+        slope, intercept, lift = minimize(
+            loss, np.array([1.0, 0.0, 0.0]), bounds=bounds, tol=1e-12
+        ).x.tolist()
+        return cls(slope, intercept, knots.tolist(), (lift * heights).tolist())
+
+    def __call__(self, logits: Floats) -> Floats:
+        lift = np.interp(logits, self.knots, self.lifts) if self.knots else 0
+        return np.asarray(expit(self.slope * logits + self.intercept + lift))

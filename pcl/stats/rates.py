@@ -1,0 +1,40 @@
+"""A share of counted things, with its interval."""
+
+from math import sqrt
+from typing import Literal, NamedTuple, Self
+
+from pcl.stats.arrays import Bools
+
+_Z = 1.96
+
+
+class Rate(NamedTuple):
+    """So many out of so many."""
+
+    hits: int
+    total: int
+
+    @classmethod
+    def of(cls, outcomes: Bools) -> Self:
+        return cls(int(outcomes.sum()), len(outcomes))
+
+    @property
+    def value(self) -> float | None:
+        return self.hits / self.total if self.total else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, at 95%. SciPy has it too, but its statistics take a second to import."""
+        hits, total = self
+        middle = (hits + _Z**2 / 2) / (total + _Z**2)
+        half = _Z * sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4) / (total + _Z**2)
+        return max(0.0, middle - half), min(1.0, middle + half)
+
+    def change_from(self, usual: "Rate") -> Literal["flood", "collapse"] | None:
+        """Whether the share has doubled or halved, even between the nearest ends of the two intervals."""
+        (low, high), (usual_low, usual_high) = self.interval, usual.interval
+        return "flood" if low > 2 * usual_high else "collapse" if high < usual_low / 2 else None
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return "unknown" if self.value is None else f"{self.value:.2f} ({low:.2f} to {high:.2f})"

@@ -1,0 +1,45 @@
+"""Splits that keep each article on one side, and a like share of positives on both."""
+
+from collections.abc import Sequence
+
+from sklearn.model_selection import StratifiedGroupKFold
+
+from pcl.records.errors import TrainingError
+from pcl.records.labels import Label
+
+MIN_PER_CLASS = 10
+
+Rows = list[int]
+
+
+def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Rows]]:
+    """For each fold, the rows outside it and the rows in it."""
+    truth = [label.positive for label in labels]
+    positives, negatives = sum(truth), len(truth) - sum(truth)
+    if min(positives, negatives) < (least := max(MIN_PER_CLASS, count)):
+        cause = ("There are no labels", "The labels have only one class", "Too few labels")[len(set(truth))]
+        raise TrainingError(
+            f"{cause}: training needs at least {least} patronizing and {least} other paragraphs outside the "
+            f"holdout, and there are {positives} and {negatives}. Add more with `pcl labels import`, "
+            "or begin with `pcl train --recipe starter`."
+        )
+    articles = [label.article for label in labels]
+    if len(set(articles)) < count:
+        raise TrainingError(f"The labels come from too few articles: training needs at least {count}.")
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    return [(rest.tolist(), fold.tolist()) for rest, fold in splitter.split(truth, truth, articles)]
+
+
+def validation_folds(labels: Sequence[Label], share: float, seed: int) -> list[Rows]:
+    """Parts of about `share` of the rows, none overlapping. Each has both classes, and so has the rest."""
+    usable = [
+        fold
+        for rest, fold in folds(labels, round(1 / share), seed)
+        if all(len({labels[row].positive for row in side}) == 2 for side in (rest, fold))
+    ]
+    if usable:
+        return usable
+    raise TrainingError(
+        "One class of labels comes from too few articles to set some aside for validation. "
+        "Add labels from other articles with `pcl labels import`."
+    )

@@ -1,0 +1,1 @@
+"""Analyse plain text: its canonical form, words, language, dates, quotations and near copies."""

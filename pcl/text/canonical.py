@@ -1,0 +1,137 @@
+"""The canonical form of a text: what models and taggers read, whatever the typography.
+
+Quotes and dashes are folded to ASCII, and the space around punctuation is dropped and laid anew by rule.
+`We 're , here .` and `We’re, here.` therefore become the same string. Saved models depend on these rules:
+changing them needs a new model format.
+"""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pcl.records.tags import Tag
+
+_FOLDED = {
+    **dict.fromkeys("‘’‚‛`´′ʼ‹›", "'"),
+    **dict.fromkeys("“”„‟«»″", '"'),
+    **dict.fromkeys("‐‑‒−", "-"),
+    **dict.fromkeys("—―", "--"),
+}
+_FOLDABLE = re.compile(
+    r"""
+      &\#?\w{1,10};                        # an HTML entity
+    | <h>                                  # Don't Patronize Me's mark before a headline
+    | .[\u0300-\u036f]+                    # a letter with combining accents
+    | [^\t\n\r\x20-\x5f\x61-\x7e]          # a backtick, or anything but printable ASCII
+    """,
+    re.VERBOSE,
+)
+_CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
+_ATOM = re.compile(
+    rf"""
+      (?P<clitic>{_CLITIC})
+    | (?P<word>
+          can(?=not\b) | gon(?=na\b) | wan(?=na\b) | got(?=ta\b)
+        | \w(?: (?!{_CLITIC}) (?: \w | [-/.'&](?=\w) | (?<=\d)[,:](?=\d) ) )*
+      )
+    | (?P<dash>[-–]+)
+    | (?P<quote>'\s*(?!{_CLITIC})')
+    | \S
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SPELLED: dict[str | None, str] = {"dash": "-", "quote": '"'}
+_LEANS_LEFT = frozenset(",.;:!?%)]}/")
+_LEANS_RIGHT = frozenset("([{$£€#@/")
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """`text[i]` came from `original[starts[i]:ends[i]]`."""
+
+    text: str
+    starts: list[int]
+    ends: list[int]
+
+    def to_original(self, tag: Tag) -> Tag:
+        return Tag(self.starts[tag.start], self.ends[tag.end - 1], tag.label)
+
+    def from_original(self, tag: Tag) -> Tag:
+        return Tag(bisect_right(self.ends, tag.start), bisect_left(self.starts, tag.end), tag.label)
+
+
+def canonical(original: str) -> Canonical:
+    folded = fold_typography(original)
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    for atom, spaced in _spaced_atoms(folded.text):
+        start, end = atom.span()
+        if spaced:
+            pieces.append(" ")
+            starts.append(folded.starts[start])
+            ends.append(ends[-1])
+        if atom.lastgroup in _SPELLED:
+            pieces.append(_SPELLED[atom.lastgroup])
+            starts.append(folded.starts[start])
+            ends.append(folded.ends[end - 1])
+        else:
+            pieces.append(atom.group())
+            starts += folded.starts[start:end]
+            ends += folded.ends[start:end]
+    return Canonical("".join(pieces), starts, ends)
+
+
+def fold_typography(original: str) -> Canonical:
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+
+    def copy(start: int, end: int) -> None:
+        pieces.append(original[start:end])
+        starts.extend(range(start, end))
+        ends.extend(range(start + 1, end + 1))
+
+    done = 0
+    for match in _FOLDABLE.finditer(original):
+        copy(done, match.start())
+        replacement = _replacement(match)
+        pieces.append(replacement)
+        starts += [match.start()] * len(replacement)
+        ends += [match.end()] * len(replacement)
+        done = match.end()
+    copy(done, len(original))
+    return Canonical("".join(pieces), starts, ends)
+
+
+def _replacement(match: re.Match[str]) -> str:
+    found = html.unescape(match.group())
+    if found == "<h>" or found.isspace():
+        return " "
+    before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() :][:1]
+    if found == "–" and before.isalnum() and after.isalnum():
+        return "-"  # as in 1990–95; with space around it, it is a dash
+    visible = (_FOLDED.get(each, each) for each in found if unicodedata.category(each) not in ("Cf", "Cc"))
+    return unicodedata.normalize("NFKC", "".join(visible))
+
+
+def _spaced_atoms(folded: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Each word or sign, and whether a space goes before it."""
+    atoms = list(_ATOM.finditer(folded))
+    last_apostrophe = max((atom.start() for atom in atoms if atom.group() == "'"), default=-1)
+    open_quotes: set[str] = set()
+    glued = True
+    for atom in atoms:
+        sign = _SPELLED.get(atom.lastgroup, atom.group())
+        leans_left = atom.lastgroup == "clitic" or sign in _LEANS_LEFT
+        leans_right = sign in _LEANS_RIGHT
+        if sign in ('"', "'"):
+            # A last, unpaired apostrophe is a possessive: the rebels' decision.
+            leans_left = sign in open_quotes or atom.start() == last_apostrophe
+            leans_right = not leans_left
+            open_quotes ^= {sign}
+        yield atom, not (glued or leans_left)
+        glued = leans_right

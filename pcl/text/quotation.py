@@ -1,0 +1,38 @@
+"""Which words of a paragraph are somebody else's."""
+
+import re
+from collections.abc import Sequence
+
+from pcl.records.scores import Highlight
+
+_DOUBLE = re.compile(r"""["“”„«»]|''|``""")
+# A single mark may be an apostrophe, so it opens only before a word, and closes only after one or after a
+# sign. After an s it is taken for a possessive, unless no other mark closes the quotation.
+_OPENS = r"(?<![^\s(\[—])['‘](?!\d\d(?:s|\b)|(?:s|re|ve|ll|d|m|em|til|tis|n)\b)(?=[^\s'])"
+_INSIDE = rf"(?:(?!{_OPENS}).)*?"
+_CLOSES = r"['’](?![\w'])"
+_SINGLE = re.compile(rf"{_OPENS}(?:{_INSIDE}(?<![s']){_CLOSES}|{_INSIDE}{_CLOSES})|\A{_OPENS}.*", re.DOTALL)
+
+
+def is_quoted(text: str, highlights: Sequence[Highlight]) -> bool:
+    """Whether most of the highlighted characters lie inside quotation marks."""
+    inside = bytearray(len(text))
+    for start, end in (*_double_quoted(text), *(match.span() for match in _SINGLE.finditer(text))):
+        inside[start:end] = b"\1" * (end - start)
+    return 2 * sum(sum(inside[start:end]) for start, end in highlights) > sum(b - a for a, b in highlights)
+
+
+def _double_quoted(text: str) -> list[tuple[int, int]]:
+    """A quotation may run on into the next paragraph, or have begun in the one before."""
+    found: list[tuple[int, int]] = []
+    opened: int | None = None
+    for mark in _DOUBLE.finditer(text):
+        before, after = text[mark.start() - 1 : mark.start()], text[mark.end() : mark.end() + 1]
+        if opened is not None:
+            found.append((opened, mark.end()))
+            opened = None
+        elif after.isalpha() or not (mark[0] == "”" or before.strip(" \t\n\xa0([:—-")):
+            opened = mark.start()
+        elif not found and not before.isdigit():  # after a digit it stands for inches
+            found.append((0, mark.end()))
+    return found if opened is None else [*found, (opened, len(text))]

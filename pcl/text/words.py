@@ -1,0 +1,34 @@
+"""Find the words of a text, and hash it."""
+
+import hashlib
+import re
+
+from pcl.text.canonical import canonical, fold_typography
+
+_LETTERS = r"\w[\w\u0300-\u036f\u00ad]*"
+
+_WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")
+
+
+def digest(text: str) -> str:
+    """Identifies one exact text."""
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def fingerprint(text: str) -> str:
+    """The same for copies of a text that differ only in case, punctuation and spacing."""
+    return digest("".join(filter(str.isalnum, fold_typography(text).text.casefold())))
+
+
+def plain_words(text: str) -> list[str]:
+    """In lower case, and cut at every sign, so that typography makes no difference."""
+    return re.findall(r"[^\W_]+", canonical(text).text.casefold())
+
+
+def has_words(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def word_places(text: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends. A letter keeps its combining accents."""
+    return [word.span() for word in _WORD.finditer(text)]

@@ -1,0 +1,133 @@
+"""`pcl serve` with its own Prefect server, from an empty home to a clean stop."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tomllib
+from contextlib import contextmanager
+
+import httpx
+import psutil
+
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.runs import last_runs
+from tests.formats.samples import rss
+from tests.formats.site import Site
+from tests.support import PCL, Patient, eventually, kill_family, run, write_jsonl
+from tests.tiny import PITY, PLAIN, member_table
+
+
+@contextmanager
+def serving(home):
+    """The process, the lines that it printed, and a client of its Prefect server."""
+    with (
+        (home / "serve.log").open("a") as log,
+        subprocess.Popen(
+            [*PCL, "serve", "--port", "0", "--prefect-port", "0"],
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+        ) as process,
+    ):
+        try:
+            printed = {(line := process.stdout.readline())[:23].strip(): line[23:].strip() for _ in range(8)}
+            assert "pcl-health/local" in printed, (home / "serve.log").read_text()
+            profile = tomllib.loads((home / "prefect" / "client.toml").read_text())["profiles"]["pcl"]
+            secret = tuple(profile["PREFECT_API_AUTH_STRING"].split(":"))
+            with httpx.Client(
+                base_url=f"{printed['Prefect']}/api", auth=secret, transport=Patient(), timeout=60
+            ) as api:
+                yield process, printed, api
+        finally:
+            if process.poll() is None:
+                kill_family(process.pid)
+
+
+def start(api, flow, **parameters):
+    deployment = api.get(f"/deployments/name/{flow}/local").json()["id"]
+    return api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters})
+
+
+def ended(api, started):
+    assert started.is_success, started.text
+
+    def final_state():
+        state = api.get(f"/flow_runs/{started.json()['id']}").json()["state"]
+        return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
+
+    return eventually(final_state)
+
+
+def are_gone(processes):
+    living = {each for each in psutil.process_iter(["status"]) if each.info["status"] != psutil.STATUS_ZOMBIE}
+    return not living.intersection(processes)
+
+
+def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
+    (home / "recipes" / "endless.toml").write_text(member_table(encoder, extra="epochs = 9999"))
+    with Site() as site:
+        site.pages["/feed"] = rss(("https://example.org/a", PLAIN))
+        feed = site.url("/feed?token=opensesame", "me:hunter2@")
+        (home / "pcl.toml").write_text(f'[news]\nschedule = "every 20 seconds"\ninputs = ["inbox", "{feed}"]')
+        with serving(home) as (process, printed, api):
+            assert httpx.get(printed["Review desk"], trust_env=False, follow_redirects=True).is_success
+            assert httpx.post(f"{printed['Prefect']}/api/flows/filter", trust_env=False).status_code == 401
+            assert (home / "prefect" / "client.toml").stat().st_mode & 0o077 == 0
+            write_jsonl(home / "inbox" / "wire.jsonl", [{"text": PITY}])
+
+            # The first run asks for a model, and a later one scores.
+            flags = {PITY: True, PLAIN: False}
+            eventually(lambda: {row["text"]: row["flagged"] for row in list_paragraphs(labelled)} == flags)
+            news = api.get("/deployments/name/pcl-news/local").json()["id"]
+            api.post(f"/deployments/{news}/pause_deployment")
+
+            assert start(api, "pcl-train", seed="seven").status_code == 409
+            skipped = ended(api, start(api, "pcl-train", only_with_new_labels=True))
+            assert skipped["name"] == "Skipped"
+            assert "0 training labels are new" in skipped["message"]
+            assert ended(api, start(api, "pcl-health"))["type"] == "COMPLETED"
+
+            command = [sys.executable, "-m", "prefect", "deployment", "run", "pcl-train/local"]
+            profile = dict([printed["For its commands"].removeprefix("export ").split("=")])
+            environment = os.environ | profile | {"PREFECT_HOME": str(home / "theirs")}
+            subprocess.run([*command, "--param", "recipe=endless"], env=environment, check=True)
+            eventually(
+                lambda: ("train", "running") in [(each.step, each.outcome) for each in last_runs(labelled)]
+            )
+            assert ended(api, start(api, "pcl-train"))["type"] == "CANCELLED", "runs never pile up"
+            os.utime(write_jsonl(home / "inbox" / "late.jsonl", [{"text": f"{PITY} {PITY}"}]), (0, 0))
+            eventually(lambda: ended(api, start(api, "pcl-news"))["type"] == "COMPLETED")
+            assert sum(row["flagged"] for row in list_paragraphs(labelled)) == 2, (
+                "training holds up no scoring"
+            )
+
+            artifacts = api.post("/artifacts/filter").json()
+            assert {each["key"] for each in artifacts} == {"pcl-news", "pcl-training", "pcl-health", None}
+            assert ("Training", 100) in [(each["description"], each["data"]) for each in artifacts]
+            kinds = ("flow_runs", "task_runs", "logs", "artifacts", "deployments")
+            seen = " ".join(api.post(f"/{kind}/filter").text for kind in kinds)
+            assert "Paragraphs: " in seen
+            everything = seen + json.dumps(printed) + (home / "serve.log").read_text()
+            assert not re.search(f"opensesame|hunter2|{api.auth._auth_header.split()[1]}", everything)
+
+            # The machine goes down in the middle of that training.
+            family = kill_family(process.pid, sparing="pcl_flows.server")
+            eventually(lambda: are_gone(family))
+
+    assert "train run did not finish" in run("status").stdout
+    (home / "pcl.toml").write_text('[news]\nschedule = "off"')
+    with serving(home) as (process, printed, api):
+        assert [
+            each["active"] for each in api.get("/deployments/name/pcl-news/local").json()["schedules"]
+        ] == [False]
+        assert ended(api, start(api, "pcl-train", seed=7))["type"] == "COMPLETED", (
+            "the dead run holds no slot"
+        )
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+        eventually(lambda: are_gone(family))
+    assert "Traceback" not in (home / "serve.log").read_text()

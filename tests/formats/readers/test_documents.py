@@ -1,0 +1,131 @@
+"""Pages, Word drafts and Markdown."""
+
+import json
+import re
+from collections import Counter
+from statistics import mean
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from pcl.formats.readers import pages
+from pcl.records.errors import InputError
+from tests.formats.samples import FIRST, SECOND, page, texts, write_docx
+from tests.support import shared_data
+
+HEAD = """<link rel="canonical" href="https://example.org/cafe">
+    <meta property="og:site_name" content="Courier">
+    <meta property="article:published_time" content="2026-03-04T10:00:00+02:00">"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["a.html", "a.HTM", "nameless"])
+def test_a_short_page_is_extracted_once_with_its_details(read, name, encoding):
+    [row] = read(name, page(FIRST, SECOND, head=HEAD).encode(encoding))
+    assert row.paragraphs == (FIRST, SECOND)
+    assert (row.title, row.url, row.source) == ("Café opens", "https://example.org/cafe", "Courier")
+    assert row.published_at.isoformat() == "2026-03-04T08:00:00+00:00"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        f"<p>{FIRST}</p><p>{SECOND}</p>",
+        f"<html><body><h1>Café</h1><div><p>{FIRST}</p>\n<p>{SECOND}</p></div></body></html>",
+        f"<main><article><p>{FIRST}</p><p>{SECOND}</p></article></main>".replace(" for ", "\nfor "),
+        page(FIRST.replace("council", "<a href='/c'><b>council</b></a>"), SECOND),
+    ],
+)
+def test_a_bare_page_keeps_its_paragraphs(read, html):
+    assert texts(read("a.html", html)) == [FIRST, SECOND]
+
+
+def test_what_the_extractor_repeats_is_dropped():
+    assert pages._once([FIRST, SECOND, FIRST, SECOND, f"{FIRST}{SECOND}"]) == [FIRST, SECOND]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        page(),
+        page("Sorry, the page you are looking for could not be found."),
+        page("We use cookies to give you the best experience of our site."),
+        "<body><div id='app'></div><noscript>This site needs scripts to work.</noscript></body>",
+        "<html><body><ul>"
+        + "".join(f"<li><a href='/{n}'>Story number {n} is here</a></li>" for n in range(40)),
+    ],
+)
+def test_a_page_without_an_article_is_not_taken_for_a_clean_one(read, html):
+    with pytest.raises(InputError, match="no article was found"):
+        read("a.html", html)
+
+
+def test_a_page_does_not_guess_day_and_month(read):
+    html = page(FIRST).replace("<h1>", "<span class='date'>03/04/2019</span><h1>")
+    [row] = read("a.html", html)
+    assert (row.published_at, "--dates" in row.date_fault) == (None, True)
+    assert read("a.html", html, dates="month-first")[0].published_at.month == 3
+
+
+@pytest.mark.parametrize(
+    ("canonical", "fetched"),
+    [("https://example.org/", None), ("https://example.org/a", "https://example.com/b")],
+)
+def test_a_page_cannot_take_the_place_of_another(read, canonical, fetched):
+    [row] = read("a.html", page(FIRST, head=f'<link rel="canonical" href="{canonical}">'), url=fetched)
+    assert (row.url, row.identity) == (None, "a.html")
+
+
+def test_a_page_in_a_declared_encoding(read):
+    text = "Правительство построит новое жильё для бездомных людей."
+    html = f'<html><head><meta charset="windows-1251"></head><body><p>{text}</p></body></html>'
+    assert texts(read("a.html", html.encode("cp1251"))) == [text]
+
+
+def test_saved_pages_give_their_articles(read):
+    folder = shared_data("pages")
+    scores = []
+    for name, gold in json.loads((folder / "gold.json").read_bytes()).items():
+        [row] = read(folder / name)
+        found, expected = (
+            Counter(re.findall(r"\w+", text)) for text in (" ".join(row.paragraphs), gold["articleBody"])
+        )
+        scores.append(2 * (found & expected).total() / (found.total() + expected.total()))
+        assert row.title
+        assert row.url
+        assert row.published_at.year == 2019
+        assert len(row.paragraphs) > 1
+    print(f"Mean word-level F1 of {len(scores)} pages: {mean(scores):.3f}; the lowest: {min(scores):.3f}")
+    assert mean(scores) >= 0.93
+
+
+def test_a_word_draft_reads_with_its_tracked_changes_accepted(read, tmp_path):
+    document = docx.Document(write_docx(tmp_path / "a.docx", FIRST, ""))
+    document.add_table(1, 1).cell(0, 0).text = SECOND
+    edited = document.add_paragraph("They are ")._p
+    for change, tag, words in (
+        ("del", "delText", "helpless"),
+        ("moveFrom", "t", "gone"),
+        ("ins", "t", "waiting."),
+    ):
+        edited.append(
+            parse_xml(f"<w:{change} {nsdecls('w')}><w:r><w:{tag}>{words}</w:{tag}></w:r></w:{change}>")
+        )
+    document.save(tmp_path / "a.docx")
+    [row] = read("a.docx")
+    assert (row.title, row.paragraphs) == ("Café opens", (FIRST, SECOND, "They are waiting."))
+
+
+def test_markdown_loses_its_marks(read):
+    text = "# Café opens\n\nThe **council**\n[opened](https://example.org) it. ![a](b.png)\n\n"
+    text += "> Good.\n\n- A\n- B\n\n```\nx\n```"
+    [row] = read("a.md", text)
+    assert (row.title, row.paragraphs) == ("Café opens", ("The council opened it.", "Good.", "A", "B"))
+    [row] = read(
+        "a.md",
+        f'---\r\ntitle: "Café: open"\r\ndate: 2026-03-04\r\nurl: https://example.org/a\r\n---\r\n{FIRST}',
+    )
+    assert (row.title, row.published_at.day, row.url) == ("Café: open", 4, "https://example.org/a")
+    assert row.paragraphs == (FIRST,)

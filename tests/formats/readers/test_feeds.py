@@ -1,0 +1,95 @@
+"""RSS, Atom and WordPress exports."""
+
+import json
+
+import pytest
+
+from pcl.formats.news import read_news
+from pcl.records.errors import InputError
+from tests.formats.samples import FIRST, SECOND, rejected, rss, texts
+from tests.support import shared_data
+
+LINK = "https://example.org/a"
+FEED = rss((LINK, f"<p>{FIRST}</p><p>{SECOND}</p>"))
+
+
+def export(*posts):
+    items = "".join(
+        f"""<item><title>A &amp;amp; B</title><link>{LINK}/{number}</link><wp:status>{status}</wp:status>
+        <content:encoded><![CDATA[{content}]]></content:encoded><wp:post_type>post</wp:post_type>
+        <wp:post_date_gmt>2026-03-04 08:00:00</wp:post_date_gmt></item>\n"""
+        for number, (status, content) in enumerate(posts)
+    )
+    return f"""\n<?xml version="1.0" encoding="UTF-8"?><rss xmlns:wp="http://wordpress.org/export/1.2/"
+        xmlns:content="http://purl.org/rss/1.0/modules/content/"><channel><title>Courier</title>{items}</channel></rss>"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FEED,
+        f"\ufeff\n{FEED}",
+        FEED.encode("cp1252"),
+        FEED.replace("UTF-8", "us-ascii"),
+        FEED.replace("UTF-8", "ISO-8859-1").encode("cp1252"),
+        FEED.replace("UTF-8", "UTF-16").encode("utf-16"),
+        FEED.replace("<channel>", "<channel><copyright>Smith & Sons&nbsp;</copyright>"),
+    ],
+    ids=range(7),
+)
+@pytest.mark.parametrize("name", ["a.rss", "nameless"])
+def test_a_harmless_fault_does_not_cost_a_feed(read, name, content):
+    [row] = read(name, content)
+    assert (row.paragraphs, row.is_summary) == ((FIRST, SECOND), False)
+    assert (row.title, row.url, row.source, row.published_at.hour) == ("Story 1", LINK, "Courier", 8)
+
+
+def test_full_content_is_preferred_and_a_summary_is_marked(read):
+    [full] = read("a.xml", FEED.replace("<title>Story", "<description>In short.</description><title>Story"))
+    [short] = read("a.xml", rss((LINK, "In short."), tag="description"))
+    assert (full.paragraphs, full.is_summary) == ((FIRST, SECOND), False)
+    assert (short.paragraphs, short.is_summary) == (("In short.",), True)
+
+
+def test_an_entry_without_text_is_rejected(read):
+    rows = read("a.xml", rss((LINK, "<img src='a.png'>"), (f"{LINK}2", FIRST)))
+    assert (rejected(rows), texts(rows)) == ([(1, "'Story 1' has no text")], [FIRST])
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [rss((LINK, FIRST), (f"{LINK}2", SECOND)), export(("publish", FIRST), ("publish", SECOND))],
+    ids=["rss", "wxr"],
+)
+def test_a_file_that_breaks_off_gives_its_whole_entries_and_says_so(tmp_path, whole):
+    (path := tmp_path / "a.xml").write_text(whole[: whole.index("end of March")], encoding="utf-8")
+    rows = read_news(path)
+    assert next(rows).paragraphs == (FIRST,)
+    with pytest.raises(InputError, match="breaks off"):
+        next(rows)
+
+
+def test_other_xml_is_refused(read):
+    with pytest.raises(InputError, match="neither an RSS or Atom feed"):
+        read("a.xml", "<?xml version='1.0'?><urlset><url>https://example.org</url></urlset>")
+
+
+def test_a_wordpress_export_gives_its_published_posts(read):
+    classic = f'[caption id="1"]<img src="a.png"> Soup.[/caption]{FIRST}\r\n\r\n'
+    classic += "[gallery]\n\nThey <b>was</b> [sic]\x0b."
+    blocks = f"<!-- wp:paragraph -->\n<p>{SECOND}</p>\n<!-- /wp:paragraph -->"
+    rows = read("a.xml", export(("publish", classic), ("draft", "Unready."), ("publish", blocks)))
+    assert [row.paragraphs for row in rows] == [("Soup.", FIRST, "They was [sic] ."), (SECOND,)]
+    assert (rows[0].title, rows[0].source, rows[0].published_at.hour) == ("A & B", "Courier", 8)
+
+
+def test_real_feeds_give_the_expected_entries(read):
+    folder = shared_data("feeds")
+    for name, expected in json.loads((folder / "expected.json").read_bytes()).items():
+        rows = read(folder / name)
+        assert rejected(rows) == [], name
+        assert len(rows) == expected.get("published_post_count", expected["item_count"]), name
+        assert rows[0].title == expected["first_title"], name
+        assert not any(row.date_fault for row in rows), name
+        if "content:encoded" in expected["kind"] or "summaries only" in expected["kind"]:
+            assert {row.is_summary for row in rows} == {"summaries only" in expected["kind"]}, name

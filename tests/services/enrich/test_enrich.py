@@ -1,0 +1,123 @@
+import shutil
+
+import pytest
+
+from pcl.config.recipes import load_recipe
+from pcl.db.tables.labels import tags
+from pcl.knowledge.dependencies import DependencyTagger
+from pcl.records.errors import SourceUnavailableError
+from pcl.services.enrich.tag_stored import Enriched, enrich
+from pcl.services.enrich.tagging import Tagging
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.scoring.model import Model
+from pcl.services.scoring.score_stored import Scored, score_paragraphs
+from pcl.services.training.gate import face_gate
+from pcl.services.training.train import train
+from pcl.services.workspace import open_workspace
+from pcl.text.words import digest
+from tests.support import write_jsonl
+from tests.tiny import PITY, PLAIN, member_table
+
+
+@pytest.fixture
+def taggers(monkeypatch, stanza_models, nltk_data):
+    monkeypatch.setenv("PCL_STANZA_MODELS", str(stanza_models))
+    monkeypatch.setenv("NLTK_DATA", str(nltk_data))
+
+
+def add_news(workspace, *texts):
+    ingest(
+        workspace, [write_jsonl(workspace.settings.home / "news.jsonl", [{"text": text} for text in texts])]
+    )
+
+
+def stored_tags(workspace):
+    with workspace.db.read() as connection:
+        return {(row.digest, row.source): row.spans for row in connection.execute(tags.select())}
+
+
+def train_with(workspace, encoder, sources):
+    path = workspace.settings.recipes_folder / "knowing.toml"
+    path.write_text("rounds = 2\n" + member_table(encoder, extra=f"epochs = 6\nknowledge = {sources}"))
+    face_gate(workspace, train(workspace, load_recipe(str(path))))
+
+
+def test_by_default_only_flags_are_tagged(taggers, workspace, champion):
+    add_news(workspace, PITY, PLAIN)
+    score_paragraphs(workspace)
+    assert enrich(workspace) == Enriched(tagged=2)
+    assert stored_tags(workspace).keys() == {(digest(PITY), "entities"), (digest(PITY), "sentiment")}
+    assert enrich(workspace, everything=True) == Enriched(tagged=4)
+    assert enrich(workspace, everything=True) == Enriched()
+    assert enrich(workspace, sources=["coreference"]) == Enriched(tagged=1)
+
+
+def test_spans_point_into_the_stored_text(taggers, workspace):
+    text = "😀  “ Cafe\u0301 ”  owners are\u00a0hopeless ."
+    add_news(workspace, text)
+    enrich(workspace, sources=["sentiment"], everything=True)
+    start, end, label = stored_tags(workspace)[digest(text), "sentiment"][-1]
+    assert (text[start:end], label) == ("hopeless", "NEG")
+
+
+def test_a_missing_source_gets_one_line_and_the_rest_goes_on(monkeypatch, nltk_data, workspace, caplog):
+    monkeypatch.setenv("NLTK_DATA", str(nltk_data))
+    add_news(workspace, PITY)
+    assert enrich(workspace, everything=True) == Enriched(tagged=1)
+    assert len(caplog.messages) == 2
+    assert all("PCL_DOWNLOAD_KNOWLEDGE" in line and "\n" not in line for line in caplog.messages)
+    with pytest.raises(SourceUnavailableError):
+        enrich(workspace, sources=["entities"], everything=True)
+
+
+def test_a_model_learns_from_every_source_at_once(taggers, labelled, encoder):
+    train_with(labelled, encoder, ["entities", "dependencies", "coreference", "sentiment"])
+    before = stored_tags(labelled)
+    model = Model(labelled)
+    assert [score.flagged for score in model.score([PITY, PLAIN])] == [True, False]
+    assert model.score(["We 're poor , Ann ."]) == model.score(["We’re poor, Ann."])
+    assert stored_tags(labelled) == before, "checking text stores nothing"
+    add_news(labelled, PLAIN)
+    assert enrich(labelled) == Enriched(tagged=4)
+
+
+def test_a_model_never_scores_without_its_own_tagger(
+    taggers, labelled, encoder, classifier_folder, monkeypatch
+):
+    train_with(labelled, encoder, ["entities"])
+    add_news(labelled, PITY)
+    for setting, value, cause in [
+        ("PCL_STANZA_MODELS", labelled.settings.home, "Can't tag entities"),
+        ("PCL_ENTITY_MODEL", classifier_folder, "learnt entities from the tagger stanza"),
+    ]:
+        monkeypatch.setenv(setting, str(value))
+        with open_workspace() as workspace, pytest.raises(SourceUnavailableError, match=cause):
+            score_paragraphs(workspace)
+    assert [row["scored_at"] for row in list_paragraphs(labelled)] == [None]
+
+
+def test_one_odd_paragraph_fails_alone(taggers, labelled, encoder, monkeypatch):
+    train_with(labelled, encoder, ["dependencies"])
+    add_news(labelled, PITY, "An odd one.", PLAIN)
+    real = DependencyTagger.tag
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            DependencyTagger,
+            "tag",
+            lambda self, texts: 1 / 0 if "An odd one." in texts else real(self, texts),
+        )
+        assert score_paragraphs(labelled) == Scored(scored=2, flagged=1, not_scored=1)
+    odd = list(list_paragraphs(labelled))[1]
+    assert odd["flagged"] is None
+    assert odd["not_scored_reason"].startswith("tagging dependencies failed")
+    assert score_paragraphs(labelled, rescore=True).not_scored == 0
+
+
+def test_moving_the_taggers_keeps_their_version(taggers, stanza_models, home, monkeypatch):
+    with open_workspace() as workspace:
+        before = Tagging.installed(workspace, ["dependencies"]).versions
+    shutil.copytree(stanza_models, home / "mine")
+    monkeypatch.setenv("PCL_STANZA_MODELS", "mine")
+    with open_workspace() as workspace:
+        assert Tagging.installed(workspace, ["dependencies"]).versions == before

@@ -1,0 +1,311 @@
+import gzip
+import io
+import json
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pcl.db.tables.news import articles, paragraphs
+from pcl.services.flags.listing import list_paragraphs, list_rejected
+from pcl.services.ingest.ingest_news import Ingested, ingest
+from pcl.text.words import digest
+from tests.formats.samples import FIRST, SECOND, page, rss, write_docx
+from tests.support import CHECKOUT, write_jsonl
+
+
+@pytest.fixture
+def deliver(workspace, tmp_path):
+    return lambda name, rows: ingest(workspace, [write_jsonl(tmp_path / name, rows)])
+
+
+def article(*texts, url="https://example.org/a", **details):
+    return [{"url": url, "text": text, **details} for text in texts]
+
+
+def stored(workspace, column="text"):
+    return [row[column] for row in list_paragraphs(workspace)]
+
+
+def test_running_it_again_adds_nothing(workspace):
+    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(new=56)
+    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(unchanged=56)
+    assert len(set(stored(workspace, "article_id"))) == 12
+
+
+def test_rows_that_share_a_url_are_one_article_wherever_they_lie(workspace, deliver):
+    deliver("a.jsonl", [*article("One."), {"text": "Other."}, *article("Two.\n\nThree.", title="T")])
+    assert stored(workspace) == ["One.", "Two.", "Three.", "Other."]
+    assert stored(workspace, "position") == [0, 1, 2, 0]
+    assert stored(workspace, "title") == ["T", "T", "T", None]
+
+
+def test_an_edit_keeps_the_unchanged_paragraphs(workspace, deliver, tmp_path):
+    deliver("a.jsonl", article("Stays.", "Rewritten.", "Deleted."))
+    [kept, *_] = stored(workspace, "paragraph_id")
+    assert deliver("b.jsonl", article("Inserted.", "Stays.", "Anew.")) == Ingested(2, 1, 2)
+    assert stored(workspace) == ["Inserted.", "Stays.", "Anew."]
+    assert stored(workspace, "paragraph_id")[1] == kept
+    assert ingest(workspace, [tmp_path]) == Ingested(unchanged=6), "the old version must not come back"
+
+
+def test_one_row_for_one_row_is_a_rewrite(workspace, deliver):
+    deliver("a.jsonl", article("Old."))
+    assert deliver("b.jsonl", article("New.")) == Ingested(new=1, superseded=1)
+
+
+def test_an_article_cut_across_files_loses_no_part(workspace, deliver):
+    deliver("part-1.jsonl", article("One.", "Two."))
+    deliver("part-2.jsonl", article("Three."))
+    deliver("part-1.jsonl", article("One.", "One and a half.", "Two!"))
+    assert stored(workspace) == ["One.", "One and a half.", "Two!", "Three."]
+
+
+def test_exports_that_number_their_rows_from_one_keep_both(workspace, deliver):
+    deliver("export.jsonl", [{"id": 1, "text": "Monday."}])
+    assert deliver("export.jsonl", [{"id": 1, "text": "Tuesday."}]) == Ingested(new=1)
+    assert stored(workspace, "row_id") == ["1", "1"]
+
+
+def test_a_text_file_is_known_by_its_path_and_by_its_content(workspace, tmp_path):
+    for name in ("draft.txt", "copy.txt"):
+        (tmp_path / name).write_text("One.\n\nTwo.\n")
+    assert ingest(workspace, [tmp_path / "draft.txt", tmp_path / "copy.txt"]) == Ingested(new=2, unchanged=2)
+    (tmp_path / "draft.txt").write_text("One.\n\nTwo, edited.\n")
+    assert ingest(workspace, [tmp_path / "draft.txt"]) == Ingested(1, 1, 1)
+
+
+def test_bad_rows_and_files_are_kept_aside_once_and_cleared_when_mended(workspace, tmp_path):
+    (folder := tmp_path / "news").mkdir()
+    (folder / "a.csv").write_text("no,such\ncolumn,here\n")
+    (folder / "b.jsonl").write_bytes(b'{"text": "Go\\u0000od."}\n{"text": "\\ud83d"}\n')
+    (folder / ".hidden.csv").write_text("ignored")
+    assert ingest(workspace, [folder]) == Ingested(new=1, rejected=2)
+    assert ingest(workspace, [folder]) == Ingested(unchanged=1, rejected=2)
+    rows = sorted(list_rejected(workspace), key=lambda row: row["file"])
+    assert [(row["file"], row["line"]) for row in rows] == [
+        (str(folder / "a.csv"), None),
+        (str(folder / "b.jsonl"), 2),
+    ]
+    assert rows[1]["content"] == '{"text": "\\ud83d"}'
+    write_jsonl(folder / "b.jsonl", [{"text": "Good."}, {"text": "Mended."}])
+    assert ingest(workspace, [folder / "b.jsonl"]) == Ingested(new=1, unchanged=1)
+    assert len(list(list_rejected(workspace))) == 1
+
+
+def test_a_row_gone_bad_does_not_take_its_stored_paragraph_with_it(workspace, deliver):
+    deliver("a.jsonl", article("One.", "Two."))
+    assert deliver("a.jsonl", [*article("One."), *article({"words": "Two."})]) == Ingested(
+        unchanged=1, rejected=1
+    )
+    assert stored(workspace) == ["One.", "Two."]
+    assert deliver("a.jsonl", article("One.", "Two!")) == Ingested(1, 1, 1)
+
+
+def test_every_row_is_counted_and_the_last_delivery_stands(workspace, deliver):
+    rng = random.Random(0)
+    for _ in range(25):
+        texts = rng.sample([f"Text {number}." for number in range(8)], rng.randint(1, 6))
+        before = len(stored(workspace))
+        counts = deliver("a.jsonl", article(*texts))
+        assert counts.new + counts.unchanged == len(texts) == before + counts.new - counts.superseded
+        assert stored(workspace) == texts
+
+
+def test_two_ingests_at_once_store_each_paragraph_once(workspace, tmp_path):
+    path = write_jsonl(tmp_path / "a.jsonl", [{"text": f"Text {number}."} for number in range(1200)])
+    with ThreadPoolExecutor(2) as pool:
+        assert sum(counts.new for counts in pool.map(ingest, [workspace] * 2, [[path]] * 2)) == 1200
+    assert len(stored(workspace)) == 1200
+
+
+SENTENCES = [
+    "The council opened a night shelter in the old tram depot.",
+    "These poor souls have nobody in the world to care for them.",
+    "Volunteers will serve a hot meal at six each evening.",
+    "It will cost £212,000 to run until the end of March.",
+    "A spokeswoman said that more beds may follow next year.",
+]
+REWRITTEN = "These residents have nobody in the town to care for them."
+INSERTED = "Forty-eight people slept indoors last night."
+
+
+def nameless(texts, numbered):
+    return [{"text": text} | ({"id": number} if numbered else {}) for number, text in enumerate(texts, 1)]
+
+
+def saved(folder, kind, texts):
+    whole = "\n\n".join(texts)
+    if kind == "docx":
+        return write_docx(folder / "a.docx", *texts)
+    contents = {
+        "html": page(*texts),
+        "md": whole,
+        "xml": rss(("https://example.org/a", "".join(f"<p>{text}</p>" for text in texts))),
+        "json": json.dumps({"id": 1, "text": whole}),
+        "jsonl": json.dumps({"text": whole}),
+    }
+    (path := folder / f"a.{kind}").write_text(contents[kind], encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("kind", ["docx", "html", "md", "xml", "json", "jsonl"])
+def test_in_any_format_an_edit_keeps_ids_and_changes_no_stored_text(workspace, tmp_path, kind):
+    ingest(workspace, [saved(tmp_path, kind, SENTENCES)])
+    before = dict(zip(stored(workspace, "paragraph_id"), SENTENCES, strict=True))
+    edited = [INSERTED, SENTENCES[0], REWRITTEN, *SENTENCES[3:]]
+    assert ingest(workspace, [saved(tmp_path, kind, edited)]) == Ingested(new=2, unchanged=3, superseded=2)
+    assert stored(workspace) == edited
+    assert [before.get(each) for each in stored(workspace, "paragraph_id")] == [
+        None,
+        SENTENCES[0],
+        None,
+        *SENTENCES[3:],
+    ]
+    with workspace.db.read() as connection:
+        assert before.items() <= {row.id: row.text for row in connection.execute(paragraphs.select())}.items()
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "b.jsonl"])
+@pytest.mark.parametrize("numbered", [True, False])
+@pytest.mark.parametrize("text", [REWRITTEN, "Wholly other words."])
+def test_an_edited_row_without_a_link_replaces_the_old_one(workspace, deliver, name, numbered, text):
+    deliver("a.jsonl", nameless(SENTENCES, numbered))
+    edited = [SENTENCES[0], text, *SENTENCES[2:]]
+    assert deliver(name, nameless(edited, numbered)) == Ingested(new=1, unchanged=4, superseded=1)
+    assert stored(workspace) == edited
+
+
+def test_a_whole_article_with_only_an_id_is_followed_into_another_file(workspace, deliver):
+    deliver("a.jsonl", [{"id": 1, "text": "\n\n".join(SENTENCES[:4])}])
+    edited = [INSERTED, SENTENCES[0], REWRITTEN, SENTENCES[3]]
+    assert deliver("b.jsonl", [{"id": 1, "text": "\n\n".join(edited)}]) == Ingested(2, 2, 2)
+    other = "A storm closed seven highways on Sunday and cut the power to thousands of homes in the south."
+    assert deliver("c.jsonl", [{"id": 1, "text": f"{other}\n\n{INSERTED}"}]) == Ingested(new=2)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "b.jsonl"])
+@pytest.mark.parametrize("numbered", [True, False])
+def test_the_next_days_export_overwrites_nothing(workspace, deliver, name, numbered):
+    def reports(*numbers):
+        return nameless(
+            [f"Report {number} says that the river is still rising." for number in numbers], numbered
+        )
+
+    deliver("a.jsonl", reports(1, 2, 3))
+    assert deliver(name, reports(4, 5, 6)).superseded == 0
+    assert deliver(name, reports(5, 6, 7)).superseded == 0, "a window that moves on"
+    deliver(name, nameless(["A standing notice.", *SENTENCES[:2]], numbered))
+    assert deliver(name, nameless(["A standing notice.", *SENTENCES[2:4]], numbered)).superseded == 0
+
+
+def test_a_copy_stays_known_when_its_original_is_edited_and_an_edit_can_be_undone(
+    workspace, deliver, tmp_path
+):
+    for name in ("a.jsonl", "copy.jsonl"):
+        deliver(name, article("Stays.", "Old."))
+    deliver("a.jsonl", article("Stays.", "New."))
+    assert ingest(workspace, [tmp_path / "copy.jsonl"]) == Ingested(unchanged=2)
+    assert deliver("a.jsonl", article("Stays.", "Old.")) == Ingested(1, 1, 1)
+
+
+def test_a_folder_of_everything(workspace, tmp_path, caplog):
+    (folder := tmp_path / "news").mkdir()
+    (folder / "a_files").mkdir()
+    (folder / "a_files" / "advert.html").write_text("<html></html>")
+    saved(folder, "html", [FIRST, SECOND])
+    (folder / "b.docx").write_bytes(b"PK\x03\x04 cut")
+    (folder / "c.htm.gz").write_bytes(gzip.compress((folder / "a.html").read_bytes()))
+    (folder / "manifest.json").write_text('{"version": 1}')
+    (folder / "sitemap.xml").write_text("<urlset></urlset>")
+    (folder / "d.rss").write_text(rss(("https://example.org/a", "In short."), tag="description"))
+    assert ingest(workspace, [tmp_path / "missing", folder]) == Ingested(new=3, unchanged=2, rejected=2)
+    assert "d.rss: 1 article(s) came only as a summary" in caplog.text
+    assert ingest(workspace, [folder / "manifest.json", folder / "sitemap.xml"]) == Ingested(rejected=2)
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "id,text\n"), ("a.json", "[]"), ("a.xml", rss())])
+def test_a_file_without_news_says_so(pcl, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    result = pcl("ingest", tmp_path / name)
+    assert (result.code, result.err) == (0, f"{tmp_path / name} holds no news.\n")
+
+
+def test_the_full_text_replaces_a_summary_and_not_the_other_way_round(workspace, deliver, tmp_path):
+    def summarise(text):
+        (tmp_path / "a.xml").write_text(rss(("https://example.org/a", text), tag="description"))
+        return ingest(workspace, [tmp_path / "a.xml"])
+
+    summarise("In short.")
+    assert deliver("a.jsonl", article(FIRST, SECOND)) == Ingested(new=2, superseded=1)
+    assert summarise("Shorter.") == Ingested(unchanged=1)
+    assert stored(workspace) == [FIRST, SECOND]
+
+
+def test_feed_entries_that_share_a_link_do_not_replace_each_other(workspace, tmp_path):
+    for texts in (SENTENCES[:2], SENTENCES[1:3]):
+        feed = rss(*(("https://example.org/live", text) for text in texts))
+        for text in texts:
+            feed = feed.replace(f"{text}</content:encoded>", f"{text}</content:encoded><guid>{text}</guid>")
+        (tmp_path / "a.xml").write_text(feed, encoding="utf-8")
+        ingest(workspace, [tmp_path / "a.xml"])
+    assert stored(workspace) == SENTENCES[:3]
+
+
+def test_standard_input(pcl, workspace, monkeypatch):
+    for content in (
+        b"One.\n\nTwo.",
+        b"Three.",
+        gzip.compress(b'{"text": "Four."}\n'),
+        b"id;Body\r\n1;Caf\xe9.",
+        b"Three.",
+    ):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        assert pcl("ingest", "-").code == 0
+    assert stored(workspace) == ["One.", "Two.", "Three.", "Four.", "Café."]
+
+
+rows = st.fixed_dictionaries(
+    {"text": st.sampled_from([*SENTENCES[:3], REWRITTEN, "", None, "<p></p>", "\ud83d"])},
+    optional={
+        "id": st.integers(1, 2),
+        "url": st.sampled_from("ab"),
+        "title": st.just("T"),
+        "date": st.just("soon"),
+    },
+)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@given(st.sampled_from(["a.jsonl", "b.jsonl"]), st.lists(rows, min_size=1, max_size=10))
+def test_rows_read_equal_rows_stored_unchanged_or_rejected(workspace, deliver, name, rows):
+    before = len(stored(workspace))
+    counts = deliver(name, rows)
+    assert counts.new + counts.unchanged + counts.rejected == len(rows)
+    assert counts.rejected == sum(row["text"] not in (*SENTENCES, REWRITTEN) for row in rows)
+    assert len(stored(workspace)) == before + counts.new - counts.superseded
+
+
+def test_articles_scattered_over_many_pages_are_gathered(workspace, deliver, monkeypatch):
+    monkeypatch.setattr("pcl.formats.grouping._PAGE_PARAGRAPHS", 4)
+    rng = random.Random(0)
+    rows = [
+        {"url": rng.choice("abcdefghijkl"), "text": f"Text {number}.", "date": "2026-03-04"}
+        for number in range(40)
+    ]
+    assert deliver("a.jsonl", [*rows, rows[0]]) == Ingested(new=40, unchanged=1)
+    urls = list(dict.fromkeys(row["url"] for row in rows))
+    assert stored(workspace) == [row["text"] for row in sorted(rows, key=lambda row: urls.index(row["url"]))]
+    assert {each.isoformat() for each in stored(workspace, "published_at")} == {"2026-03-04T00:00:00+00:00"}
+
+
+def test_articles_keep_the_keys_of_the_first_release(workspace, deliver):
+    deliver("a.jsonl", [{"url": "é", "text": "A."}, {"id": 1, "title": "T", "text": "B."}, {"text": "C."}])
+    identities = ['["url", "\\u00e9"]', '["title", null, "1", "T"]', '["text", null, null, null, ["C."]]']
+    with workspace.db.read() as connection:
+        assert list(
+            connection.scalars(articles.select().with_only_columns(articles.c.key).order_by(articles.c.id))
+        ) == list(map(digest, identities))

@@ -1,0 +1,93 @@
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pcl.db import scores
+from pcl.db.tables.news import paragraphs
+from pcl.db.tables.runs import runs
+from pcl.records.errors import InputError
+from pcl.services.ingest.watch import ingest_watched
+from pcl.services.monitoring.health import check_health
+from pcl.services.runs import last_runs, recorded
+from pcl.services.workspace import open_workspace
+from tests.newsroom import deliver, scored, sentence
+from tests.support import write_jsonl
+
+
+def day(workspace, version, days_ago, probabilities):
+    texts = [f"{sentence(number)} It is day {days_ago}." for number in range(len(probabilities))]
+    stored = deliver(workspace, [{"text": text} for text in texts])
+    ids, moment = [stored[text] for text in texts], datetime.now(UTC) - timedelta(days=days_ago, hours=3)
+    with workspace.db.write() as connection:
+        connection.execute(paragraphs.update().where(paragraphs.c.id.in_(ids)).values(ingested_at=moment))
+        found = {key: scored(p) for key, p in zip(ids, probabilities, strict=True) if p is not None}
+        scores.store(connection, version, 0.3, found)
+
+
+USUAL = [0.9] * 6 + [0.05] * 94 + [0.001] * 500
+
+
+@pytest.mark.parametrize(
+    ("today", "concerns"),
+    [
+        (USUAL, []),
+        ([0.9] * 20, []),
+        ([0.9] * 60 + USUAL[60:], ["There is a flood of flags: 10.00% against 1.00%.", "The scores"]),
+        ([0.9] * 6 + [0.05] * 594, ["The scores have drifted"]),
+        ([None], ["Paragraphs have waited"]),
+    ],
+    ids=["usual", "tiny", "flood", "drift", "backlog"],
+)
+def test_a_day_beside_those_before(workspace, champion, pcl, today, concerns):
+    day(workspace, champion, 3, USUAL)
+    day(workspace, champion, 0, today)
+    result = pcl("status", "--json")
+    found = json.loads(result.out)
+    assert len(found["attention"]) == len(concerns)
+    assert result.code == bool(concerns)
+    assert all(each.startswith(start) for each, start in zip(found["attention"], concerns, strict=True))
+    assert pcl("status").out.count("not enough data") == (2 if len(today) < 500 else 0)
+
+
+def test_a_missing_or_damaged_model_needs_attention(home, request, pcl):
+    assert (pcl("status").code, "no model yet" in pcl("status").out) == (1, True)
+    champion = request.getfixturevalue("champion")
+    assert pcl("status").code == 0
+    (home / "models" / champion / "1-roberta" / "weights.safetensors").write_bytes(b"")
+    assert "missing or damaged" in pcl("status").out
+
+
+def test_runs_end_as_done_failed_or_stopped(workspace, champion):
+    with recorded(workspace, "score") as ending:
+        ending.summary = "3 scored"
+        assert [run.outcome for run in last_runs(workspace)] == ["running"]
+    for step, error in (("ingest", InputError("It is no feed.")), ("train", KeyboardInterrupt())):
+        with pytest.raises(type(error)), recorded(workspace, step):
+            raise error
+    endings = [(run.outcome, run.summary) for run in last_runs(workspace)]
+    assert endings == [("done", "3 scored"), ("failed", "It is no feed."), ("stopped", "")]
+    assert len(check_health(workspace).attention) == 2
+
+
+def test_a_schedule_that_has_stopped_needs_attention(workspace, champion):
+    with recorded(workspace, "news"):
+        pass
+    assert check_health(workspace).attention == []
+    with workspace.db.write() as connection:
+        connection.execute(runs.update().values(finished_at=datetime.now(UTC) - timedelta(hours=1)))
+    assert check_health(workspace).attention[0].startswith("A news run was due")
+
+
+def test_watching_takes_an_empty_folder_calmly_but_not_a_missing_one(champion, home):
+    with open_workspace() as workspace:
+        assert str(ingest_watched(workspace)) == "0 new, 0 unchanged, 0 superseded, 0 rejected"
+        file = write_jsonl(home / "inbox" / "wire.jsonl", [{"text": sentence(1)}])
+        assert ingest_watched(workspace).new == 0, "it may still be being copied"
+        os.utime(file, (0, 0))
+        assert ingest_watched(workspace).new == 1
+    (home / "pcl.toml").write_text('[news]\ninputs = ["unmounted"]')
+    with open_workspace() as workspace:
+        assert ingest_watched(workspace).rejected == 1
+        assert check_health(workspace).attention[0].startswith("1 input(s) could not be read")

@@ -1,0 +1,150 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+
+from pcl.records.filters import Filters
+from pcl.services.review.decisions import list_decisions, undo
+from pcl.services.review.queue import Asked, Empty, bring_back, next_item
+from tests.newsroom import deliver, flags, judge, rescore, rules, scored, sentence, statuses, take
+from tests.support import CHECKOUT
+
+
+def drained(workspace, moderator, asked):
+    """What a moderator who skips everything is given."""
+    seen = []
+    while isinstance(paragraph := take(workspace, moderator, asked), int):
+        seen.append(paragraph)
+        judge(workspace, moderator, paragraph, "skipped")
+    return seen
+
+
+def test_orders_and_filters(workspace):
+    rows = [
+        {"text": "The homeless man has a dog.", "source": "Post", "score": scored(0.5, uncertainty=0.2)},
+        {"text": "The refugees have a plan.", "source": "Mail", "score": scored(0.9, uncertainty=None)},
+        {
+            "text": "The women have a shop.",
+            "published_at": "2020-01-05",
+            "score": scored(0.7, uncertainty=0.3),
+        },
+        {"text": "This one is not flagged.", "score": scored(0.1, uncertainty=0.4)},
+        {"text": "This one is not scored."},
+    ]
+    ids = deliver(workspace, [row | {"url": f"https://news.example/{n}"} for n, row in enumerate(rows)])
+    a, b, c = (ids[row["text"]] for row in rows[:3])
+    expected = {
+        Asked("uncertainty"): [c, a, b],
+        Asked("likelihood"): [b, c, a],
+        Asked("oldest"): [a, b, c],
+        Asked("newest"): [c, b, a],
+        Asked(filters=Filters(source="post")): [a],
+        Asked(filters=Filters(community="refugee")): [b],
+        Asked(filters=Filters(until=datetime(2020, 2, 1, tzinfo=UTC))): [c],
+    }
+    assert {asked: drained(workspace, repr(asked), asked) for asked in expected} == expected
+
+
+def test_a_paragraph_comes_within_its_article(workspace):
+    rows = [{"text": sentence(n), "url": "https://news.example/a", "title": "Reports"} for n in range(4)]
+    rows[1]["score"] = scored(0.8, categories=("metaphor", "compassion"), highlights=((4, 11),))
+    deliver(workspace, rows)
+    item = next_item(workspace, "ana", rules=rules())
+    passage = item.passage
+    assert (passage.before, passage.text, passage.after) == (
+        [sentence(0)],
+        sentence(1),
+        [sentence(2), sentence(3)],
+    )
+    assert (passage.score.categories, passage.score.highlights) == (("metaphor", "compassion"), ((4, 11),))
+    assert (passage.article["title"], passage.threshold, item.waiting) == ("Reports", 0.3, 1)
+
+
+def test_claims_hold_and_an_empty_queue_says_why(workspace):
+    first, second, third = flags(workspace, 3)
+    assert [take(workspace, name) for name in ("ana", "ben", "ana", "cy")] == [first, second, first, third]
+    judge(workspace, "cy", third, "skipped")
+    assert take(workspace, "cy") == Empty(held_by_others=2, skipped=1)
+    assert take(workspace, "cy", Asked(filters=Filters(source="other"))) == Empty(0, 0)
+    bring_back(workspace, "cy")
+    assert take(workspace, "cy") == third
+
+
+def test_an_expired_claim_passes_on_and_the_late_decision_replaces_nothing(workspace):
+    [only] = flags(workspace, 1)
+    assert take(workspace, "ana", minutes=0) == take(workspace, "ben") == only
+    judge(workspace, "ben", only, "dismissed")
+    late = judge(workspace, "ana", only, "confirmed")
+    assert (late.stands, late.standing["moderator"], late.decision["state"]) == (False, "ben", "noted")
+    assert statuses(workspace) == {only: "dismissed"}
+
+
+def test_a_moderator_whose_claim_passed_on_is_not_given_it_too(workspace):
+    first, second = flags(workspace, 2)
+    assert take(workspace, "ana", minutes=0) == take(workspace, "ben") == first
+    assert take(workspace, "ana") == second
+
+
+@pytest.mark.parametrize("verdict", ["confirmed", "skipped"])
+def test_undo_gives_the_paragraph_back_and_frees_the_next(workspace, verdict):
+    first, second = flags(workspace, 2)
+    take(workspace, "ana")
+    made = judge(workspace, "ana", first, verdict).decision["decision_id"]
+    assert take(workspace, "ana") == second
+    undo(workspace, "ana", made, rules())
+    assert (take(workspace, "ben"), take(workspace, "ana", Asked("newest"))) == (second, first)
+
+
+def test_the_queue_follows_a_moved_threshold(workspace):
+    first, second = flags(workspace, 2)
+    assert take(workspace, "ana") == first
+    rescore(workspace, {first: scored(0.1)})
+    assert take(workspace, "ana") == second
+
+
+def test_a_decided_paragraph_stays_out_when_its_score_is_dropped_and_made_anew(workspace):
+    [only] = flags(workspace, 1)
+    judge(workspace, "ana", only, "dismissed")
+    with workspace.db.write() as connection:
+        connection.exec_driver_sql("DELETE FROM scores")
+    rescore(workspace, {only: scored(0.9)})
+    assert take(workspace, "ana") == Empty(0, 0)
+
+
+MODERATOR = """
+import json, sys
+from pcl.services.decisions import Decision, Rules, decide
+from pcl.services.queue import Item, next_item
+from pcl.services.workspace import open_workspace
+name, given = sys.argv[1], []
+with open_workspace() as workspace:
+    print("ready", flush=True)
+    sys.stdin.readline()
+    while isinstance(item := next_item(workspace, name, rules=Rules(audit_share=0, second_share=0)), Item):
+        given.append(item.passage.id)
+        decide(workspace, name, Decision(given[-1], "confirmed" if given[-1] % 2 else "dismissed"))
+print(json.dumps(given))
+"""
+
+
+def test_eight_processes_drain_500_items_with_none_given_twice_and_no_decision_lost(workspace):
+    ids = flags(workspace, 500)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": CHECKOUT}
+    with ExitStack() as stack:
+        moderators = {
+            name: stack.enter_context(subprocess.Popen([sys.executable, "-c", MODERATOR, name], **pipes))
+            for name in "abcdefgh"
+        }
+        assert [each.stdout.readline() for each in moderators.values()] == ["ready\n"] * 8
+        for each in moderators.values():
+            print(file=each.stdin, flush=True)
+        given = [(name, item) for name, each in moderators.items() for item in json.loads(each.stdout.read())]
+    assert Counter(item for _, item in given) == Counter(ids)
+    assert len({name for name, _ in given}) > 1
+    log = [(row["moderator"], row["paragraph_id"], row["state"]) for row in list_decisions(workspace)]
+    assert sorted(log) == sorted((name, item, "stands") for name, item in given)
+    assert statuses(workspace) == {item: "confirmed" if item % 2 else "dismissed" for item in ids}

@@ -1,0 +1,131 @@
+import json
+from collections import Counter
+
+import pytest
+
+from pcl.config.recipes import load_recipe
+from pcl.models import cascade as screen
+from pcl.models.network import Network
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.labels.datasets import holdout_labels
+from pcl.services.scoring.model import Model
+from pcl.services.scoring.score_stored import Scored, score_paragraphs
+from pcl.services.training import distil
+from pcl.services.training.train import train
+from pcl.services.workspace import open_workspace
+from tests.support import write_jsonl
+from tests.tiny import PITY, PLAIN, cascade_recipe, make_labels
+
+NEWS = [label.text for label in make_labels(90, seed=7)]
+
+
+def store(workspace, texts, folder):
+    ingest(workspace, [write_jsonl(folder / "news.jsonl", [{"text": text} for text in texts])])
+
+
+def test_the_screen_clears_plain_text_and_the_flags_are_the_exhaustive_ones(workspace, cascade, tmp_path):
+    store(workspace, NEWS, tmp_path)
+    assert score_paragraphs(workspace) == Scored(90, 30, 0)
+    quick = list(list_paragraphs(workspace))
+    cleared = [row for row in quick if row["stage"] == "screen"]
+    assert len(cleared) > 30
+    assert all(0 < row["probability"] < row["threshold"] and row["uncertainty"] is None for row in cleared)
+    assert all(row["stage"] == "ensemble" and row["uncertainty"] > 0 for row in quick if row["flagged"])
+
+    assert score_paragraphs(workspace, exhaustive=True) == Scored(len(cleared), 0, 0)
+    assert {row["stage"] for row in list_paragraphs(workspace)} == {"ensemble"}
+
+
+def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascade, monkeypatch):
+    monkeypatch.setattr(
+        "pcl.services.scoring.model.cuts_of", lambda *_: (0.7, 0.0)
+    )  # the small network clears nothing
+    model = Model(workspace)
+    quick, whole = model.score(NEWS), model.score(NEWS, exhaustive=True)
+    assert sum(score.stage == "screen" for score in quick) > 30
+    assert [score for score in quick if score.flagged] == [score for score in whole if score.flagged] != []
+    assert all(score.probability < 0.7 for score in quick if score.stage == "screen")
+
+
+def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
+    model, reads, real = Model(workspace), Counter(), Network.predict
+
+    def predict(network, documents, rounds, device):
+        reads.update((network, document.text) for document in documents)
+        return real(network, documents, rounds, device)
+
+    monkeypatch.setattr(Network, "predict", predict)
+    monkeypatch.setattr("pcl.models.ensemble.CLOSE_CALL", 0)  # without int8, a close call is read again
+    assert any(score.flagged for score in model.score(NEWS))
+    assert set(reads.values()) == {1}
+
+
+def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_path, monkeypatch):
+    store(workspace, NEWS, tmp_path)
+    monkeypatch.setattr(screen, "SPOT_CHECK_RATE", 0.5)
+    monkeypatch.setattr(
+        "pcl.services.scoring.model.cuts_of", lambda *_: (0.5, 1.0)
+    )  # a screen that clears everything
+    found = score_paragraphs(workspace).flagged
+    status = json.loads(pcl("status", "--json").out)["screen"]
+    assert 0 < found == status["spot_checks_flagged"] < 30
+    assert status["cleared"] + status["spot_checks"] == 90
+    assert status["missed_interval"][0] <= 30 - found <= status["missed_interval"][1]
+    assert f"about {status['missed']} (" in pcl("status").out
+
+
+def test_about_one_text_in_a_hundred_is_a_spot_check():
+    assert 70 < sum(screen.is_spot_check(f"Paragraph {number}.") for number in range(10_000)) < 130
+
+
+def test_the_screen_learns_from_news_but_from_no_held_out_text(labelled, encoder, tmp_path, monkeypatch):
+    held_out = holdout_labels(labelled)[0].text
+    store(labelled, [PLAIN, held_out.upper(), "* * *"], tmp_path)
+    (recipe := tmp_path / "cascade.toml").write_text(
+        cascade_recipe(encoder).replace("epochs = 4", "epochs = 1")
+    )
+    seen, real = [], distil.train_network
+    monkeypatch.setattr(distil, "train_network", lambda *given: seen.append(given) or real(*given))
+    train(labelled, load_recipe(str(recipe)))
+    [(_, taught, validation, *_)] = seen
+    texts = {label.text for label in taught.labels}
+    assert PLAIN in texts
+    assert not texts & {held_out, held_out.upper(), "* * *", *(label.text for label in validation.labels)}
+    assert list(labelled.settings.training_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("before", ["", "😀 The cafe\u0301 said: ", "The  council &amp; 👩‍👩‍👧 said , "])
+def test_a_flag_says_why(workspace, cascade, pcl, tmp_path, before):
+    text = f"{before}“The city report said pity poor helpless souls the city council said.”"
+    store(workspace, [text, PLAIN], tmp_path)
+    score_paragraphs(workspace, exhaustive=True)
+    flag, plain = list_paragraphs(workspace)
+    marked = [flag["text"][start:end] for start, end in json.loads(flag["highlights"])]
+    assert "pity poor helpless souls" in " ".join(marked)
+    assert "report" not in " ".join(marked)
+    assert (flag["categories"], flag["quoted"]) == ("compassion", True)
+    assert (plain["categories"], plain["highlights"], plain["quoted"]) == (None, None, None)
+    assert "→ compassion; in a quotation" in pcl("flags").out
+
+
+def test_a_flag_names_its_communities(cascade):
+    with open_workspace() as workspace:
+        [score] = Model(workspace).score(["Pity poor helpless souls, pity poor women."])
+    assert (score.communities, score.quoted) == (("women",), False)
+
+
+def test_yes_or_no_labels_give_flags_without_reasons(labelled, encoder, tmp_path):
+    (recipe := tmp_path / "cascade.toml").write_text(cascade_recipe(encoder).partition("[screen]")[0])
+    [score] = Model(labelled, train(labelled, load_recipe(str(recipe)))).score([PITY])
+    assert (score.flagged, score.categories, score.highlights, score.quoted) == (True, (), (), None)
+
+
+def test_another_language_is_not_scored(workspace, cascade, tmp_path):
+    german = (
+        "Der Stadtrat hat am Montag nach einer langen Debatte den Haushalt für das kommende Jahr beschlossen."
+    )
+    ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "u", "text": f"{german}\n\nJa."}])])
+    assert score_paragraphs(workspace) == Scored(not_scored=2)
+    assert all("German" in row["not_scored_reason"] for row in list_paragraphs(workspace))
+    assert "German" in Model(workspace).score([german])[0].not_scored_reason

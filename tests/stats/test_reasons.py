@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcl.records.labels import Label
+from pcl.stats.arrays import Logits
+from pcl.stats.calibration import Calibration
+from pcl.stats.pooling import OutOfFold, combined
+from pcl.stats.reasons import Reasons
+from pcl.text.words import word_places
+
+
+def logits(draws, categories=0, words=()):
+    draws = np.array(draws, dtype=float)
+    return Logits(draws[:, 0], draws, np.ones((len(draws), categories)), np.array(words, dtype=float))
+
+
+def test_a_member_without_reasons_does_not_dilute_them():
+    both = combined([logits([[1.0]]), logits([[3.0, 2.0]], 7, [0.8])])
+    assert (both.draws.tolist(), both.categories.tolist(), both.words) == ([[1, 3, 2]], [[1] * 7], [0.8])
+
+
+def test_a_label_is_judged_only_by_the_members_that_left_it_out():
+    first, second = [Label("1", "1", "a", 4)], [Label("2", "2", "b", 0)]
+    found = OutOfFold.gather([(first, logits([[2]])), (second, logits([[-1]])), (first, logits([[-2]]))])
+    assert (found.truth.tolist(), found.logits.tolist()) == ([True, False], pytest.approx([0, -1]))
+
+
+def test_a_flag_gets_its_likeliest_category_and_any_that_reach_their_cut():
+    plain = Calibration(1, 0)
+    reasons = Reasons({"presupposition": (plain, 0.9), "metaphor": (plain, 0.1), "compassion": (plain, 0.9)})
+    assert reasons.categories_of(np.array([9, 9, -1, 9, -2, 0, 9])) == ("compassion", "metaphor")
+
+
+@given(st.text("ab e\u0301😀’-,\u200d", min_size=1), st.randoms(use_true_random=False))
+def test_highlights_are_whole_words_in_order(text, rng):
+    places = word_places(text)
+    found = Reasons(word_cut=0.7).highlights(text, np.array([rng.uniform(0.01, 1) for _ in places]))
+    edges = [edge for highlight in found for edge in highlight]
+    assert bool(found) == bool(places)
+    assert edges == sorted(set(edges))
+    assert set(edges) <= {edge for place in places for edge in place}
+    assert not any(text[end:].startswith("\u0301") for _, end in found)

@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcl.formats.news import read_news
+from pcl.formats.readers import dpm
+from pcl.services.flags.listing import list_paragraphs
+from pcl.services.ingest.ingest_news import ingest
+from pcl.services.scoring.language import foreign_paragraphs
+from pcl.text.language import foreign_reason
+from tests.support import shared_data, write_jsonl
+
+GERMAN = "Die Regierung will im kommenden Jahr mehr Wohnungen für Obdachlose bauen."
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        (GERMAN, "German"),
+        (f"\x1b{GERMAN}\x85\uffff", "German"),
+        ("Les réfugiés ont besoin de notre aide.", "French"),
+        ("EL GOBIERNO ANUNCIÓ AYER UN NUEVO PLAN PARA LAS FAMILIAS QUE NO TIENEN CASA.", "Spanish"),
+        ("Serikali imetangaza mpango mpya wa kuwasaidia wakimbizi.", "Swahili"),
+        ("Правительство построит жильё.", "Russian"),
+        ("政府は難民のために新しい住宅を建設する。", "Japanese"),
+    ],
+)
+def test_other_languages_are_named(text, language):
+    assert foreign_reason(text) == f"the text is in {language}, and only English is scored"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "Déjà vu",
+        "Kenya: Wanjiru wins Nairobi marathon",
+        "José María Olazábal, Sergio García, Miguel Ángel Jiménez, Álvaro Quirós, Pablo Larrazábal",
+        "H Shimange, CJ van der Linde, G Britz, D Rossouw, M Claassens, J de Villiers, G du Toit",
+        "NGUYỄN VĂN AN, TRẦN THỊ BÌNH, LÊ VĂN CƯỜNG, PHẠM THỊ DUNG, HOÀNG VĂN EM",
+        f"“{GERMAN}” That is what the minister told the homeless people who were waiting outside.",
+    ],
+)
+def test_short_texts_names_and_quotations_are_english(text):
+    assert foreign_reason(text) is None
+
+
+@given(st.text(st.characters()))
+def test_any_characters_can_be_judged(text):
+    assert foreign_reason(f"{'We spoke to the people who live there. ' * (1 + len(text))}{text}") is None
+
+
+def test_at_most_one_in_a_thousand_english_paragraphs_is_misjudged():
+    texts = [label.text for label in dpm.read_labels(shared_data("dont-patronize-me") / dpm.PARAGRAPHS)]
+    assert sum(foreign_reason(text) is not None for text in texts) <= len(texts) / 1000
+
+
+def test_every_entry_of_a_german_feed_is_foreign():
+    rows = read_news(shared_data("feeds") / "encoding_ISO-8859-1.xml")
+    assert {foreign_reason("\n".join(row.paragraphs)) for row in rows} == {foreign_reason(GERMAN)}
+
+
+def test_an_article_is_judged_as_a_whole(workspace, tmp_path):
+    english = "The minister spoke to reporters in Berlin on Tuesday, and said this about the plan."
+    rows = [{"text": f"Berlin\n\n{GERMAN}"}, {"text": f"{english}\n\n{GERMAN}"}]
+    ingest(workspace, [write_jsonl(tmp_path / "news.jsonl", rows)])
+    ids = [row["paragraph_id"] for row in list_paragraphs(workspace)]
+    assert foreign_paragraphs(workspace, ids) == dict.fromkeys(ids[:2], foreign_reason(GERMAN))
+    assert list(foreign_paragraphs(workspace, ids[:1])) == ids[:1]
