@@ -20,10 +20,10 @@ def main() -> None:
         scored.sort(key=lambda row: abs(row["probability"] - model.threshold))
         documents = model.tagging.whole_documents([row["text"] for row in scored[:NEAREST]])
     ensemble = model.ensemble
-    exact = pooled(ensemble.logits_on(ensemble.device.exact(), documents).draws)
+    exact = pooled(ensemble.predict_on(ensemble.device.exact(), documents).draws)
     print(f"{len(documents)} paragraphs nearest the threshold; the margin for close calls is {CLOSE_CALL}.")
     for device in dict.fromkeys((replace(ensemble.device, int8=False), ensemble.device)):
-        moves = np.abs(pooled(ensemble.logits_on(device, documents).draws) - exact)
+        moves = np.abs(pooled(ensemble.predict_on(device, documents).draws) - exact)
         print(f"{'int8' if device.int8 else device}: mean {moves.mean():.3f}, largest {moves.max():.3f}")
 
 

@@ -16,7 +16,7 @@ from pcl.config.recipes import load_recipe
 from pcl.config.recipes.schema import Member
 from pcl.formats.readers import dpm
 from pcl.models.device import Device
-from pcl.models.members import new_network
+from pcl.models.members import build_network
 from pcl.models.memory import reusing_memory
 from pcl.models.training.loop import Trainer
 from pcl.models.training.targets import Examples
@@ -31,7 +31,7 @@ def ours(options: Member, labels: list[Label]) -> float:
     device = Device.choose()
     options = options.model_copy(update={"negatives_per_positive": "all"})
     examples = Examples(labels, [Document(label.text) for label in labels])
-    trainer = Trainer(new_network(options).to(device.name), examples, device)
+    trainer = Trainer(build_network(options).to(device.name), examples, device)
     trainer.step(trainer.epochs[1][0])
     start = time.perf_counter()
     for rows in trainer.epochs[0]:

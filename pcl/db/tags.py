@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from pcl.db.engine import upsert
 from pcl.db.tables.labels import tags
-from pcl.records.tags import Source, Tag
+from pcl.records.tags import Source, Tag, TagFailure
 
 
 def load(
@@ -20,12 +20,12 @@ def load(
 
 
 def store(
-    connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | str]
+    connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | TagFailure]
 ) -> None:
     """`found` gives, by the text's digest, its tags or why there are none."""
     rows = [
         {"digest": digest, "source": source, "tagger": tagger, "spans": None, "failure": None}
-        | {"failure" if isinstance(result, str) else "spans": result}
+        | ({"failure": result.reason} if isinstance(result, TagFailure) else {"spans": result})
         for digest, result in found.items()
     ]
     upsert(connection, tags, rows)

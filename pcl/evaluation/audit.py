@@ -4,7 +4,6 @@ A pick is a paragraph id, uniform over all of them and with replacement. It is k
 So every paragraph's chance is known without counting any, and a draw costs the same at any size.
 """
 
-import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pcl.stats.arrays import Bools, Floats
+from pcl.stats.rates import Rate
 
 # Roughly as the square root of the share that is patronizing, which gives the narrowest intervals.
 KEEP_RATES = {"flagged": 1.0, "near": 0.6, "low": 0.25, "lowest": 0.08}
 MIN_PARAGRAPHS = 30
-
-_Z = 1.96
 
 
 class Answer(NamedTuple):
@@ -74,11 +72,7 @@ def estimate(answers: Sequence[Answer]) -> Audit:
 
 def proportion(count: int, total: int) -> Share | None:
     """With Wilson's interval."""
-    if not total:
-        return None
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return Share(count / total, max(centre - half, 0), min(centre + half, 1))
+    return Share(count / total, *Rate(count, total).interval) if total else None
 
 
 def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:

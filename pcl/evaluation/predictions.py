@@ -12,7 +12,7 @@ from pcl.evaluation.metrics import Metrics, f1_of, measure
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.scores import Score
 from pcl.stats.arrays import Bools, Floats, truth_of
-from pcl.stats.reasons import words_within
+from pcl.stats.reasons import mark_words_in_spans
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Predictions:
         if by_category := self.f1_by_category():
             found["category_macro_f1"] = float(np.mean(list(by_category.values())))
         if words := [
-            (words_within(label.text, label.spans), words_within(label.text, score.highlights))
+            (mark_words_in_spans(label.text, label.spans), mark_words_in_spans(label.text, score.highlights))
             for label, score in zip(self.labels, self.scores, strict=True)
             if label.positive and label.spans and score.highlights
         ]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pcl.records.tags import Source, Tag
+from pcl.records.tags import Source, Tag, TagFailure
 
 ALLOW_DOWNLOADS = "set PCL_DOWNLOAD_KNOWLEDGE=true"
 
@@ -40,13 +40,13 @@ class Tagger(Protocol):
         ...
 
 
-def tag_each(tagger: Tagger, texts: Sequence[str]) -> list[list[Tag] | str]:
+def tag_each(tagger: Tagger, texts: Sequence[str]) -> list[list[Tag] | TagFailure]:
     """For each text its tags, or the reason why it has none, so that one odd paragraph fails alone."""
     try:
         return list(tagger.tag(texts))
     except Exception as error:
         if len(texts) == 1:
-            return [one_line(error)]
+            return [TagFailure(one_line(error))]
     # Outside the handler, whose traceback would keep the tensors of an out-of-memory batch alive.
     return [tag_each(tagger, [text])[0] for text in texts]
 

@@ -1,1 +1,1 @@
-"""Networks, the training loop, ensembles and model folders. Nothing here knows of flows or databases."""
+"""Networks, their training, ensembles and model folders. This package imports no flow or database code."""

@@ -1,4 +1,4 @@
-"""Where tensors live, and the precision that is fastest there."""
+"""Choose the CPU or a GPU, and the fastest numeric precision on it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,11 +12,14 @@ from pcl.records.errors import PclError
 class Device:
     name: str
     dtype: torch.dtype
-    int8: bool = False  # for scoring, with the members that have a graph for it
+    int8: bool = False  # whether to score in int8, for members that have an int8 graph
 
     @classmethod
     def choose(cls, wanted: str = "auto") -> Self:
-        """CUDA where there is a GPU. A processor gets bf16 and int8 only if it has units for them."""
+        """Resolve the device setting. "auto" means CUDA if there is a GPU, and otherwise the CPU.
+
+        A CPU uses bf16 and int8 only if it has instructions for them.
+        """
         name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
         if name == "cpu":
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
@@ -34,6 +37,7 @@ class Device:
         return torch.device(self.name).type
 
     def exact(self) -> "Device":
+        """Return the same device in full precision (fp32)."""
         return Device(self.name, torch.float32)
 
     def autocast(self) -> torch.autocast:

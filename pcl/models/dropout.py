@@ -1,7 +1,8 @@
-"""Monte Carlo dropout (Gal and Ghahramani, 2016) that leaves nothing to chance.
+"""Deterministic Monte Carlo dropout (Gal and Ghahramani, 2016).
 
-In a numbered round, a mask depends on the round, the layer and the token's position, and on nothing else.
-A text therefore gets the same draws in any batch and on any day.
+A round is one forward pass with dropout on, and a draw is its result. A round's mask depends only on the
+round's number, the layer and the token's position. So a text always gets the same draws, whatever batch it is
+in.
 """
 
 from collections.abc import Iterator
@@ -16,30 +17,33 @@ _TABLE_SIZE = 2**22
 
 
 @cache
-def _masks(rate: float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """A long run of scaled keep-or-drop factors. RandomState's stream is fixed for all NumPy versions."""
+def _build_mask_table(rate: float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Return a long table of dropout factors, each 0 or 1 / (1 - rate).
+
+    It uses `RandomState`, whose sequence is the same in all NumPy versions.
+    """
     kept = np.random.RandomState(0).random_sample(_TABLE_SIZE) >= rate
     return (torch.from_numpy(kept) / (1 - rate)).to(device, dtype)
 
 
-def _mask(rate: float, like: Tensor, size: int, offset: int) -> Tensor:
-    """`size` factors from `offset` on. A longer mask begins like a shorter one."""
-    table = _masks(rate, like.device, like.dtype)
+def _slice_mask(rate: float, like: Tensor, size: int, offset: int) -> Tensor:
+    """Return `size` factors from `offset` on. A shorter mask is a prefix of a longer one."""
+    table = _build_mask_table(rate, like.device, like.dtype)
     if offset + size > _TABLE_SIZE:
         table = table.repeat((offset + size) // _TABLE_SIZE + 1)
     return table[offset : offset + size]
 
 
-def dropped(values: Tensor, rate: float) -> Tensor:
-    """Dropout for training. On a processor, cutting a mask from the table is faster than drawing it."""
+def apply_dropout(values: Tensor, rate: float) -> Tensor:
+    """Apply training dropout. On a CPU, slicing a mask from the table is faster than generating one."""
     if not rate:
         return values
     offset = int(torch.randint(_TABLE_SIZE // 4, ()))
-    return values * _mask(rate, values, values.numel(), offset).view(values.shape)
+    return values * _slice_mask(rate, values, values.numel(), offset).view(values.shape)
 
 
 class Dropout(nn.Module):
-    """On in training, and in a numbered round."""
+    """Dropout that is active in training and inside `dropout_round`."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -48,15 +52,17 @@ class Dropout(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         if self.training:
-            return dropped(values, self.rate)
+            return apply_dropout(values, self.rate)
         if self.offset is not None and self.rate:
-            return values * _mask(self.rate, values, values[0].numel(), self.offset).view(values.shape[1:])
+            return values * _slice_mask(self.rate, values, values[0].numel(), self.offset).view(
+                values.shape[1:]
+            )
         return values
 
 
 @contextmanager
 def dropout_round(network: nn.Module, number: int) -> Iterator[None]:
-    """Turn on the masks of one round."""
+    """Turn on the fixed dropout masks of round `number` for the duration of the block."""
     sites = [module for module in network.modules() if isinstance(module, Dropout)]
     offsets = np.random.RandomState(number + 1).randint(_TABLE_SIZE // 2, size=len(sites))
     for site, offset in zip(sites, offsets.tolist(), strict=True):

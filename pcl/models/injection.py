@@ -9,9 +9,10 @@ from pcl.records.tags import TAG_SETS, Source
 
 
 class Injection(nn.Module):
-    """A token's tags from several sources are summed into one vector.
+    """Embeds the tags, and mixes their encoded vector with the text's.
 
-    So a combination of tags needs no token of its own, and any number of sources costs one more pass.
+    A token's tags from several sources are summed into one vector. So a combination of tags needs no
+    embedding of its own, and any number of sources costs one extra forward pass.
     """
 
     def __init__(self, sources: Sequence[Source], words: nn.Embedding) -> None:
@@ -24,10 +25,10 @@ class Injection(nn.Module):
         self.weights = nn.Parameter(torch.tensor([0.5, 0.5]))
 
     def embed(self, tags: Tensor) -> Tensor:
-        """[windows, sources, tokens] to [windows, tokens, embedding]."""
+        """Embed tag ids: [windows, sources, tokens] to [windows, tokens, embedding]."""
         return torch.stack([table(tags[:, index]) for index, table in enumerate(self.tables)]).sum(dim=0)
 
     def mix(self, pooled: Tensor) -> Tensor:
-        """The texts' vectors followed by their tags', [2 * windows, width], to [windows, width]."""
+        """Mix text and tag vectors: [2 * windows, width], texts first, to [windows, width]."""
         texts, tags = pooled.chunk(2)
         return self.weights[0] * texts + self.weights[1] * tags

@@ -1,4 +1,4 @@
-"""From texts and their tags to windows of token ids, and from windows to padded batches."""
+"""Tokenize tagged texts into windows, and pad windows into batches."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ _TAG_IDS = {source: {label: index for index, label in enumerate(tags)} for sourc
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """Token ids, for each knowledge source one tag id a token, and where the tokens are."""
+    """Up to `max_tokens` consecutive tokens of a text, with their tag ids ([sources][tokens]) and offsets."""
 
     ids: list[int]
     tags: list[list[int]]
@@ -24,7 +24,7 @@ class Window:
     offsets: list[tuple[int, int]]  # into the canonical form
 
     def places(self) -> list[slice]:
-        """Each token's characters in the stored text. A special token has none."""
+        """Return each token's slice of the stored text. A special token's slice is empty."""
         starts, ends = self.form.starts, self.form.ends
         return [slice(starts[a], ends[b - 1]) if a < b <= len(ends) else slice(0) for a, b in self.offsets]
 
@@ -40,7 +40,7 @@ class Batch:
 
 
 class Reader:
-    """Reads a document as one member does: in canonical form, in windows that overlap by a quarter."""
+    """Tokenizes the canonical form of documents into windows that overlap by a quarter."""
 
     def __init__(self, tokenizer: Tokenizer, max_tokens: int, sources: Sequence[Source]) -> None:
         tokenizer.no_padding()
@@ -53,10 +53,12 @@ class Reader:
         forms = [canonical(document.text) for document in documents]
         # A network needs at least one token to pool over.
         encodings = self.tokenizer.encode_batch([form.text or "." for form in forms])
-        return [self._windows(*each) for each in zip(documents, forms, encodings, strict=True)]
+        return [self._windows(*parts) for parts in zip(documents, forms, encodings, strict=True)]
 
     def _windows(self, document: Document, form: Canonical, encoding: Encoding) -> list[Window]:
-        by_character = [_tag_ids(form, source, document.tags[source]) for source in self.sources]
+        by_character = [
+            _map_tags_to_characters(form, source, document.tags[source]) for source in self.sources
+        ]
         return [
             # A token takes the tag of its last character. Special tokens end at 0 and stay untagged.
             Window(
@@ -66,11 +68,12 @@ class Reader:
         ]
 
 
-def _tag_ids(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
-    """Item i + 1 is the tag of character i."""
+def _map_tags_to_characters(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
+    """Return tag ids by character. Item 0 is "untagged", and item i + 1 is the tag of character i."""
     numbers = _TAG_IDS[source]
     if source == "coreference":
-        # ULFRI numbers clusters at random, or low numbers would be overtrained. The text seeds the draw.
+        # As in ULFRI, clusters get random numbers, or the embeddings of low numbers would get most of the
+        # training. The text is the seed.
         shuffled = random.Random(form.text).sample(range(1, COREFERENCE_CLUSTERS + 1), COREFERENCE_CLUSTERS)
         numbers = dict(zip(TAG_SETS[source], [0, *shuffled], strict=True))
     ids = [numbers[UNTAGGED[source]]] * (len(form.text) + 2)
@@ -80,7 +83,7 @@ def _tag_ids(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
 
 
 def collate(windows: Sequence[Window], device: str) -> Batch:
-    """Pad on the right to a multiple of 8, so that kernels meet few distinct shapes."""
+    """Pad windows on the right to a multiple of 8 tokens, so that kernels see few distinct shapes."""
     width = -(-max(map(len, windows)) // 8) * 8
 
     def padded(ids: list[int]) -> list[int]:
@@ -94,8 +97,8 @@ def collate(windows: Sequence[Window], device: str) -> Batch:
     )
 
 
-def by_token_budget(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:
-    """Indices of windows of like length, as many at a time as fit the budget once padded."""
+def batch_by_token_budget(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:
+    """Yield batches of indices of windows of similar length, with at most `budget` tokens once padded."""
     order = sorted(range(len(windows)), key=lambda index: -len(windows[index]))
     start = 0
     while start < len(order):

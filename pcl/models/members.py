@@ -1,4 +1,4 @@
-"""Making a member's network, and keeping it in a folder that needs nothing else to load."""
+"""Create an ensemble member's network, and save it to or load it from a self-contained folder."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
 from pcl.config.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
-from pcl.models.cloze import cloze_network
+from pcl.models.cloze import build_cloze_network
 from pcl.models.device import Device
 from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
@@ -20,17 +20,17 @@ from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.int8.runtime import GRAPH, Int8Lower
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained
-from pcl.models.vectors import word_vectors
+from pcl.models.vectors import load_word_vectors
 
 
-def new_network(options: Member) -> Network:
-    """Pretrained weights where there are any, and seeded random ones for the rest."""
+def build_network(options: Member) -> Network:
+    """Build an untrained member. Weights that are not pretrained are random, from the member's seed."""
     torch.manual_seed(options.seed)
     if not isinstance(options, Roberta):
-        vectors, tokenizer = word_vectors(options)
-        return Network(options, _word_encoder(options, vectors), tokenizer)
+        vectors, tokenizer = load_word_vectors(options)
+        return Network(options, _build_word_encoder(options, vectors), tokenizer)
     if options.cloze:
-        return cloze_network(options, options.cloze)
+        return build_cloze_network(options, options.cloze)
     transformer, tokenizer = load_pretrained(options.encoder)
     return Network(options, RobertaEncoder(options, transformer), tokenizer)
 
@@ -45,16 +45,17 @@ def save_network(network: Network, folder: Path) -> None:
 
 
 def load_network(folder: Path, device: Device) -> Network:
-    """The weights stay in their file until they are used, and in int8 most never are."""
+    """Load a saved member. Weights are memory-mapped, and when scoring in int8 most are never read."""
     options = MEMBER.validate_json((folder / "options.json").read_bytes())
     weights = load_file(folder / "weights.safetensors")
     if isinstance(options, Roberta):
         config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
         with no_init_weights():
             encoder: Encoder = RobertaEncoder(options, AutoModel.from_config(config))
-        encoder.words.weight.data = weights["encoder.embeddings.word_embeddings.weight"]  # injection reads it
+        # Set early, because `Injection` reads it in its constructor.
+        encoder.words.weight.data = weights["encoder.embeddings.word_embeddings.weight"]
     else:
-        encoder = _word_encoder(options, weights["encoder.table.weight"])
+        encoder = _build_word_encoder(options, weights["encoder.table.weight"])
     network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
     network.load_state_dict(weights, assign=True)
     if device.int8 and (folder / GRAPH).is_file():
@@ -62,5 +63,5 @@ def load_network(folder: Path, device: Device) -> Network:
     return network.to(device.name).eval()
 
 
-def _word_encoder(options: Cnn | Bilstm, vectors: Tensor) -> Encoder:
+def _build_word_encoder(options: Cnn | Bilstm, vectors: Tensor) -> Encoder:
     return CnnEncoder(options, vectors) if isinstance(options, Cnn) else BilstmEncoder(options, vectors)

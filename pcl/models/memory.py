@@ -1,4 +1,4 @@
-"""Running short of memory on a GPU, and not wasting time on it on a processor."""
+"""Recover when a GPU runs out of memory, and avoid page faults when training on a CPU."""
 
 import ctypes
 import platform
@@ -10,8 +10,8 @@ from pcl.records.errors import PclError
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # as malloc.h numbers them
 
 
-def halved(batch_size: int) -> int:
-    """What to try after memory ran out."""
+def halve_batch_size(batch_size: int) -> int:
+    """Return the batch size to try after the GPU ran out of memory."""
     if batch_size == 1:
         raise PclError(
             "The GPU has too little free memory for even one text. Free some, or set PCL_DEVICE=cpu."
@@ -21,7 +21,10 @@ def halved(batch_size: int) -> int:
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """glibc hands large blocks back to the kernel, which then has to clear them again for the next step."""
+    """Make glibc keep freed memory for reuse during the block.
+
+    By default it returns large blocks to the kernel, which has to zero them again in every training step.
+    """
     if platform.libc_ver()[0] != "glibc":
         yield
         return

@@ -1,4 +1,4 @@
-"""One member of an ensemble: a family's encoder, knowledge injection if asked for, and the output layers."""
+"""One member of an ensemble: an encoder, optional knowledge injection, and the output layers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,15 +14,15 @@ from pcl.models.device import Device
 from pcl.models.dropout import Dropout, dropout_round
 from pcl.models.families.base import Encoded, Encoder, State
 from pcl.models.injection import Injection
-from pcl.models.inputs import Batch, Reader, Window, by_token_budget, collate
+from pcl.models.inputs import Batch, Reader, Window, batch_by_token_budget, collate
 from pcl.models.int8.runtime import Int8Lower
-from pcl.models.memory import halved
+from pcl.models.memory import halve_batch_size
 from pcl.records.labels import CATEGORIES
 from pcl.records.tags import Document
 from pcl.stats.arrays import Floats, Logits
 from pcl.text.words import word_places
 
-_TOKENS_A_BATCH = {"cpu": 1024, "cuda": 32_768}
+_TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 
 
 class Outputs(NamedTuple):
@@ -44,28 +44,33 @@ class Network(nn.Module):
         encoder.words.requires_grad_(not options.freeze_embeddings)
 
     def forward(self, batch: Batch) -> Outputs:
-        return self._outputs(self.encoder.upper(*self._lower(batch)))
+        return self._apply_heads(self.encoder.upper(*self._run_lower(batch)))
 
     @torch.no_grad()
     def predict(self, documents: Sequence[Document], rounds: int, device: Device) -> Logits:
-        """A long text is as patronizing as its most patronizing window."""
+        """Return the outputs for each document, with `rounds` dropout rounds.
+
+        A long text is split into windows, and takes the highest logit of any of them.
+        """
         self.eval()
         by_document = self.reader.windows(documents)
-        windows = [window for each in by_document for window in each]
+        windows = [window for document_windows in by_document for window in document_windows]
         logits = np.empty((len(windows), self.head.out_features + rounds))
         tokens: dict[Window, Floats] = {}
-        for rows, outputs in self._batches(windows, rounds, device):
+        for rows, outputs in self._run_batches(windows, rounds, device):
             logits[rows] = outputs.text.cpu().numpy()
             if outputs.tokens is not None:
                 probabilities = outputs.tokens.sigmoid().cpu().numpy()
                 tokens.update(zip((windows[row] for row in rows), probabilities, strict=True))
-        firsts = np.cumsum([0, *map(len, by_document)])[:-1]
-        plain, categories, draws = np.hsplit(np.maximum.reduceat(logits, firsts), [1, self.head.out_features])
+        starts = np.cumsum([0, *map(len, by_document)])[:-1]
+        plain, categories, draws = np.hsplit(np.maximum.reduceat(logits, starts), [1, self.head.out_features])
         words = [
             probability
-            for document, own in zip(documents, by_document, strict=True)
+            for document, document_windows in zip(documents, by_document, strict=True)
             if tokens
-            for probability in _by_word(document.text, {window: tokens[window] for window in own})
+            for probability in _average_by_word(
+                document.text, {window: tokens[window] for window in document_windows}
+            )
         ]
         learnt = categories if self.options.category_loss else categories[:, :0]
         return Logits(plain[:, 0], draws if rounds else plain, learnt, np.array(words, dtype=float))
@@ -73,41 +78,47 @@ class Network(nn.Module):
     def runs_in_int8(self, device: Device) -> bool:
         return device.int8 and self.int8 is not None
 
-    def _batches(
+    def _run_batches(
         self, windows: list[Window], rounds: int, device: Device
     ) -> Iterator[tuple[list[int], Outputs]]:
+        """Yield the rows and outputs of each batch. A batch that runs out of GPU memory is split in two."""
         if device.int8 and self.int8:
             for rows, state in self.int8.batches(windows):
-                yield rows, self._rounds(state, torch.empty(0), rounds)  # what is pooled needs no mask
+                # The state is already pooled, so it needs no mask.
+                yield rows, self._run_rounds(state, torch.empty(0), rounds)
             return
-        waiting = list(by_token_budget(windows, _TOKENS_A_BATCH[device.kind]))[::-1]
+        waiting = list(batch_by_token_budget(windows, _TOKENS_PER_BATCH[device.kind]))[::-1]
         while waiting:
             rows = waiting.pop()
             try:
                 with device.autocast():
                     batch = collate([windows[row] for row in rows], device.name)
-                    outputs = self._rounds(*self._lower(batch), rounds)
+                    outputs = self._run_rounds(*self._run_lower(batch), rounds)
             except torch.OutOfMemoryError:
-                waiting += chunks(rows, halved(len(rows)))
+                waiting += chunks(rows, halve_batch_size(len(rows)))
             else:
                 yield rows, outputs
 
-    def _rounds(self, state: State, mask: Tensor, rounds: int) -> Outputs:
-        """The outputs without dropout, and after those of the text its first logit in each round."""
-        plain = self._outputs(self.encoder.upper(state, mask))
+    def _run_rounds(self, state: State, mask: Tensor, rounds: int) -> Outputs:
+        """Run the upper layers once without dropout, and then once for each round.
+
+        The result's `text` is [windows, 1 + categories + rounds]: each round appends its patronizing logit.
+        """
+        plain = self._apply_heads(self.encoder.upper(state, mask))
         columns = [plain.text]
         for number in range(rounds):
             with dropout_round(self, number):
-                columns.append(self._outputs(Encoded(self.encoder.upper(state, mask).pooled)).text[:, :1])
+                columns.append(self._apply_heads(Encoded(self.encoder.upper(state, mask).pooled)).text[:, :1])
         return Outputs(torch.cat(columns, dim=1), plain.tokens)
 
-    def _lower(self, batch: Batch) -> tuple[State, Tensor]:
+    def _run_lower(self, batch: Batch) -> tuple[State, Tensor]:
+        """Run the lower layers. With injection, the tag sequences form a second half of the batch."""
         vectors, mask = self.encoder.words(batch.ids), batch.mask
         if self.injection:
             vectors, mask = torch.cat([vectors, self.injection.embed(batch.tags)]), mask.repeat(2, 1)
         return self.encoder.lower(vectors, mask), mask
 
-    def _outputs(self, encoded: Encoded) -> Outputs:
+    def _apply_heads(self, encoded: Encoded) -> Outputs:
         pooled = encoded.pooled.float()
         if self.injection:
             pooled = self.injection.mix(pooled)
@@ -120,9 +131,10 @@ class Network(nn.Module):
             return Outputs(text, self.span_head(encoded.tokens[: len(text)].float())[..., 0])
 
 
-def _by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:
+def _average_by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:
+    """Return each word's probability: the mean over its characters of the highest token probability."""
     by_character = np.zeros(len(text))
     for window, probabilities in tokens.items():
-        for place, probability in zip(window.places(), probabilities, strict=False):  # the rest is padding
-            by_character[place] = np.maximum(by_character[place], probability)
+        for span, probability in zip(window.places(), probabilities, strict=False):  # the rest is padding
+            by_character[span] = np.maximum(by_character[span], probability)
     return [by_character[start:end].mean() for start, end in word_places(text)]

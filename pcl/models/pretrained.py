@@ -1,4 +1,4 @@
-"""Pretrained encoders and their tokenizers, from the Hugging Face Hub or a folder."""
+"""Load pretrained encoders and their tokenizers from the Hugging Face Hub or a folder."""
 
 from typing import Any
 
@@ -14,16 +14,16 @@ def load_pretrained(name: str) -> tuple[Any, Tokenizer]:
     return transformer, tokenizer.backend_tokenizer
 
 
-def load_word_guesser(name: str) -> tuple[Any, Any]:
-    """The encoder with its language-model head, and its tokenizer as transformers has it."""
-    guesser, missing, tokenizer = _load(AutoModelForMaskedLM, name)
+def load_masked_lm(name: str) -> tuple[Any, Any]:
+    """Return the encoder with its masked-language-model head, and its transformers tokenizer."""
+    model, missing, tokenizer = _load(AutoModelForMaskedLM, name)
     if missing or tokenizer.mask_token is None:
         raise TrainingError(f"{name} can't guess a masked word, so it can't take a cloze prompt.")
-    return guesser, tokenizer
+    return model, tokenizer
 
 
 def _load(kind: Any, name: str) -> tuple[Any, set[str], Any]:
-    """The model, the weights that its files lack, and the tokenizer."""
+    """Return the model, the names of the weights that its files lack, and the tokenizer."""
     transformers_logging.set_verbosity_error()  # it would report an unused head
     transformers_logging.disable_progress_bar()
     try:

@@ -17,14 +17,15 @@ _UNKNOWN = "[unknown word]"
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 
-def word_vectors(options: OnWordVectors) -> tuple[Tensor, Tokenizer]:
+def load_word_vectors(options: OnWordVectors) -> tuple[Tensor, Tokenizer]:
+    """Return the table of vectors, [vocabulary, dimensions], and its tokenizer."""
     if options.vectors is None:
-        return _from_encoder(options.encoder, options.dimensions)
-    return _from_gensim(options.vectors, options.vocabulary)
+        return _derive_from_encoder(options.encoder, options.dimensions)
+    return _load_with_gensim(options.vectors, options.vocabulary)
 
 
-def _from_encoder(name: str, dimensions: int) -> tuple[Tensor, Tokenizer]:
-    """The encoder's subword embeddings on their principal axes, at the scale of usual word vectors."""
+def _derive_from_encoder(name: str, dimensions: int) -> tuple[Tensor, Tokenizer]:
+    """Reduce an encoder's subword embeddings with PCA, and scale them like typical word vectors."""
     transformer, tokenizer = load_pretrained(name)
     table = transformer.get_input_embeddings().weight.detach()
     table = table - table.mean(dim=0)
@@ -33,8 +34,8 @@ def _from_encoder(name: str, dimensions: int) -> tuple[Tensor, Tokenizer]:
     return vectors * (0.3 / vectors.std()), tokenizer
 
 
-def _from_gensim(name_or_file: str, limit: int) -> tuple[Tensor, Tokenizer]:
-    """The most frequent words. All others share a vector of zeros."""
+def _load_with_gensim(name_or_file: str, limit: int) -> tuple[Tensor, Tokenizer]:
+    """Load the vectors of the `limit` most frequent words. All other words share a zero vector."""
     try:
         keyed = _read(Path(name_or_file), limit) if Path(name_or_file).exists() else _download(name_or_file)
     except ImportError as error:
@@ -62,7 +63,7 @@ def _read(path: Path, limit: int) -> Any:
         head = file.readline(100)
     if head.startswith(_FASTTEXT_MAGIC):
         return fasttext.load_facebook_vectors(str(path))
-    is_glove = not all(field.isdigit() for field in head.split())  # the others begin with their shape
+    is_glove = not all(field.isdigit() for field in head.split())  # word2vec files start with their shape
     binary = ".bin" in path.suffixes
     return KeyedVectors.load_word2vec_format(str(path), binary=binary, no_header=is_glove, limit=limit)
 

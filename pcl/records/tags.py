@@ -23,6 +23,13 @@ class Document:
     tags: Mapping[Source, Sequence[Tag]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class TagFailure:
+    """Returned in place of the tags of a text that could not be tagged."""
+
+    reason: str
+
+
 SOURCES: tuple[Source, ...] = get_args(Source)
 
 ENTITY_TYPES = ("ORG", "PER", "LOC", "MISC")

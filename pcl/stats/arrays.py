@@ -1,4 +1,4 @@
-"""Metrics, calibration, thresholds, significance and reports, all on plain arrays."""
+"""Array types, and the raw outputs of a network."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,19 +14,20 @@ Bools = NDArray[np.bool_]
 
 
 def truth_of(labels: Iterable[Label]) -> Bools:
+    """Return whether each label is patronizing."""
     return np.array([label.positive for label in labels])
 
 
 class Logits(NamedTuple):
-    """What one member says of some texts."""
+    """The uncalibrated outputs of a member, or of several combined, for a list of texts."""
 
     plain: Floats  # [texts], without dropout
     draws: Floats  # [texts, rounds]; with no rounds, `plain` as one column
     categories: Floats  # [texts, categories]
-    words: Floats  # a probability for each word of each text, end to end; empty without a span head
+    words: Floats  # [words of all texts] probabilities; empty if the network has no span head
 
     def first(self, rounds: int) -> Floats:
-        """The draws that fewer rounds would have given."""
+        """Return the draws of the first `rounds` dropout rounds, as a run with that many would give them."""
         return self.draws[:, :rounds] if rounds else self.plain[:, None]
 
     def save(self, folder: Path) -> None:

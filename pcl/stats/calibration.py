@@ -1,4 +1,4 @@
-"""From a model's raw logits to a calibrated probability and its uncertainty."""
+"""Turn a model's raw logits into calibrated probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +14,16 @@ _NORMAL_SCORES = np.linspace(-3, 3, 13)
 
 
 def pooled(draws: Floats) -> Floats:
-    """The logit of the unweighted mean probability: [texts, draws] to [texts]."""
+    """Average the draws as probabilities, and return the logit of the mean: [texts, draws] to [texts]."""
     return np.asarray(logsumexp(log_expit(draws), axis=1) - logsumexp(log_expit(-draws), axis=1))
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Platt's line, plus a lift that rises from knot to knot. The sum is a calibrated logit.
+    """Platt scaling plus a rising piecewise-linear term, which has the value `lifts[i]` at `knots[i]`.
 
-    A fine-tuned network's logits crowd against a floor, where their order says more than their size. A line
-    alone gives all those texts one chance, too high for most of them.
+    A fine-tuned network gives most clean texts almost the same low logit, so their rank says more than their
+    value. Platt scaling alone would give them all one probability, too high for most.
     """
 
     slope: float
@@ -33,9 +33,10 @@ class Calibration:
 
     @classmethod
     def fit(cls, logits: Floats, truth: Bools) -> Self:
-        """A logistic regression on the logit and on the normal score of its rank.
+        """Fit a logistic regression on the logit and on the normal score of its rank.
 
-        Platt's smoothed targets keep it finite on separable data, and the bounds keep the ranking.
+        Platt's smoothed targets keep the weights finite on separable data, and the bounds preserve the
+        ranking.
         """
         targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
         knots, firsts = np.unique(np.quantile(logits, ndtr(_NORMAL_SCORES)), return_index=True)

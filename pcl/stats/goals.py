@@ -1,4 +1,4 @@
-"""Thresholds in an editor's terms, and what to expect of them."""
+"""Turn an editor's goal for precision or recall into a threshold, and choose the screen's cut for it."""
 
 from typing import Literal
 
@@ -11,15 +11,15 @@ from pcl.records.errors import InputError
 from pcl.stats.arrays import Bools, Floats
 from pcl.stats.rates import Rate
 
-_LEAST_FLAGS = 10  # fewer say nothing of precision
+_MIN_FLAGS = 10  # fewer flags give no usable estimate of precision
 
 
 class Validation(BaseModel):
-    """What a version said of labels that it had not learnt from. Thresholds are set on these."""
+    """A version's out-of-fold probabilities and the true labels, from which thresholds are chosen."""
 
     truth: list[bool]
     probabilities: list[float]
-    screened: list[tuple[float, float]] = []  # the screen's probability, and the members'
+    screened: list[tuple[float, float]] = []  # for each text: (the screen's probability, the ensemble's)
 
     def precision(self, threshold: float) -> Rate:
         return Rate.of(np.array(self.truth)[np.array(self.probabilities) >= threshold])
@@ -28,17 +28,17 @@ class Validation(BaseModel):
         return Rate.of(np.array(self.probabilities)[self.truth] >= threshold)
 
     def threshold_for(self, measure: Literal["precision", "recall"], least: float) -> float:
-        """The cut that gives up least of the other measure.
+        """Return the threshold that brings `measure` to `least` and loses the least of the other measure.
 
-        It has to meet the goal twice: by the labels, and by the calibrated probabilities. The labels alone
-        would favour a cut that was lucky.
+        The goal must be met both by the labels and by the calibrated probabilities. The labels alone would
+        favour a threshold that only met it by chance.
         """
         order = np.argsort(self.probabilities)[::-1]
         ranked, sizes = np.array(self.probabilities)[order], np.arange(1, len(order) + 1)
-        found = np.cumsum([np.array(self.truth)[order], ranked], axis=1)
-        reached = (found / (sizes if measure == "precision" else found[:, -1:])).min(axis=0)
+        true_positives = np.cumsum([np.array(self.truth)[order], ranked], axis=1)
+        reached = (true_positives / (sizes if measure == "precision" else true_positives[:, -1:])).min(axis=0)
         following = np.append(ranked[1:], 0.0)
-        possible = (ranked > following) & (sizes >= (_LEAST_FLAGS if measure == "precision" else 1))
+        possible = (ranked > following) & (sizes >= (_MIN_FLAGS if measure == "precision" else 1))
         meeting = np.flatnonzero(possible & (reached >= least))
         if not meeting.size:
             best = np.floor(100 * reached[possible].max(initial=0)) / 100
@@ -47,23 +47,24 @@ class Validation(BaseModel):
         return float((ranked[cut] + following[cut]) / 2)
 
     def screen_cut(self, threshold: float, flags_kept: float) -> float:
-        """The screen's probability under which only `1 - flags_kept` of the flags are expected.
+        """Return the screen probability below which only `1 - flags_kept` of the flags are expected.
 
-        Counting lost flags would rest on one or two texts, so each counts by its fitted chance of a flag.
-        The fit is by rank, since the screen gives most clean texts nearly the same probability.
+        A direct count of lost flags would depend on one or two texts, so each text counts by its fitted
+        probability of being flagged. The fit uses ranks, because the screen gives most clean texts nearly the
+        same probability.
         """
         screen, members = np.array(sorted(self.screened)).T
-        if len(members) < 2 * _LEAST_FLAGS:
+        if len(members) < 2 * _MIN_FLAGS:
             return 0.0
-        # Few flags say little of where flags lie, but they are among those of a lower threshold.
-        flags = members >= min(threshold, np.sort(members)[-_LEAST_FLAGS])
-        chances = _chances_by_rank(flags)
+        # With too few flags for a fit, lower the threshold: its flags include the real ones.
+        flags = members >= min(threshold, np.sort(members)[-_MIN_FLAGS])
+        chances = _fit_chances_by_rank(flags)
         first_kept = np.searchsorted(np.cumsum(chances), (1 - flags_kept) * chances.sum())
         return min(float(screen[:first_kept].max(initial=0)), threshold)
 
 
-def _chances_by_rank(outcomes: Bools) -> Floats:
-    """A probit regression on the normal scores of the outcomes' places."""
+def _fit_chances_by_rank(outcomes: Bools) -> Floats:
+    """Return each outcome's probability from a probit regression on the normal score of its rank."""
     places, signs = ndtri((np.arange(len(outcomes)) + 0.5) / len(outcomes)), np.where(outcomes, 1, -1)
 
     def loss(line: Floats) -> float:

@@ -1,4 +1,4 @@
-"""Putting together what several members say."""
+"""Combine the outputs of several ensemble members."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,11 +13,15 @@ from pcl.stats.calibration import pooled
 from pcl.text.words import word_places
 
 
-def combined(members: Sequence[Logits]) -> Logits:
-    """On the same texts: draws side by side, and the mean of the rest over the members that have it."""
+def combine_logits(members: Sequence[Logits]) -> Logits:
+    """Combine members' outputs for the same texts.
+
+    The draws are concatenated to [texts, members * rounds]. Each other field is averaged over the members
+    that have it.
+    """
 
     def mean(arrays: list[Floats]) -> Floats:
-        return np.asarray(np.mean([each for each in arrays if each.size] or arrays, axis=0))
+        return np.asarray(np.mean([array for array in arrays if array.size] or arrays, axis=0))
 
     return Logits(
         plain=mean([member.plain for member in members]),
@@ -27,29 +31,31 @@ def combined(members: Sequence[Logits]) -> Logits:
     )
 
 
-def words_by_text(logits: Logits, texts: Sequence[str]) -> list[Floats]:
+def split_words_by_text(logits: Logits, texts: Sequence[str]) -> list[Floats]:
+    """Split the flat array of word probabilities into one array for each text."""
     return np.split(logits.words, np.cumsum([len(word_places(text)) for text in texts])[:-1])
 
 
-def taken(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits:
-    """Of some of the texts."""
-    words = words_by_text(logits, texts)
+def select_rows(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits:
+    """Return the outputs for the given rows of `texts`."""
+    words = split_words_by_text(logits, texts)
     kept = np.concatenate([np.empty(0), *(words[row] for row in rows)])
     return Logits(logits.plain[rows], logits.draws[rows], logits.categories[rows], kept)
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Validation labels, fold by fold, each with what the members that left it out say of it."""
+    """The validation labels of each fold, with the combined outputs of the members that held it out."""
 
     folds: list[tuple[Sequence[Label], Logits]]
 
     @classmethod
     def gather(cls, members: Iterable[tuple[Sequence[Label], Logits]]) -> Self:
+        """Group members by their validation labels, and combine the outputs within each group."""
         by_fold = defaultdict(list)
         for labels, logits in members:
             by_fold[tuple(labels)].append(logits)
-        return cls([(labels, combined(found)) for labels, found in by_fold.items()])
+        return cls([(labels, combine_logits(outputs)) for labels, outputs in by_fold.items()])
 
     @property
     def labels(self) -> list[Label]:
@@ -61,4 +67,4 @@ class OutOfFold:
 
     @property
     def logits(self) -> Floats:
-        return np.concatenate([pooled(found.draws) for _, found in self.folds])
+        return np.concatenate([pooled(outputs.draws) for _, outputs in self.folds])

@@ -1,4 +1,4 @@
-"""A share of counted things, with its interval."""
+"""A proportion with its confidence interval."""
 
 from math import sqrt
 from typing import Literal, NamedTuple, Self
@@ -9,7 +9,7 @@ _Z = 1.96
 
 
 class Rate(NamedTuple):
-    """So many out of so many."""
+    """A count of `hits` out of `total`."""
 
     hits: int
     total: int
@@ -24,14 +24,17 @@ class Rate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%. SciPy has it too, but its statistics take a second to import."""
+        """Return the 95% Wilson score interval. SciPy has it too, but `scipy.stats` is slow to import."""
         hits, total = self
         middle = (hits + _Z**2 / 2) / (total + _Z**2)
         half = _Z * sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4) / (total + _Z**2)
         return max(0.0, middle - half), min(1.0, middle + half)
 
     def change_from(self, usual: "Rate") -> Literal["flood", "collapse"] | None:
-        """Whether the share has doubled or halved, even between the nearest ends of the two intervals."""
+        """Return "flood" if the rate is over twice `usual`, "collapse" if under half, and else None.
+
+        The nearest ends of the two intervals are compared, so that sampling noise does not count as a change.
+        """
         (low, high), (usual_low, usual_high) = self.interval, usual.interval
         return "flood" if low > 2 * usual_high else "collapse" if high < usual_low / 2 else None
 

@@ -1,4 +1,4 @@
-"""Why a text was flagged: its categories and its words, with cuts fitted on validation labels."""
+"""Explain a flag with categories and highlighted words, using cuts fitted on validation labels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,24 +11,27 @@ from pcl.records.labels import CATEGORIES, Label, Span
 from pcl.records.scores import Highlight
 from pcl.stats.arrays import Bools, Floats
 from pcl.stats.calibration import Calibration
-from pcl.stats.pooling import OutOfFold, words_by_text
-from pcl.stats.thresholds import best_cut
+from pcl.stats.pooling import OutOfFold, split_words_by_text
+from pcl.stats.thresholds import find_best_cut
 from pcl.text.words import word_places
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """Holds only what the labels taught: after yes-or-no labels, nothing."""
+    """The calibration and cut of each category, and the cut for highlighting a word.
+
+    Both are empty if the training labels had no categories or spans.
+    """
 
     categories: dict[str, tuple[Calibration, float]] = field(default_factory=dict)
     word_cut: float | None = None
 
     @classmethod
     def fit(cls, validation: OutOfFold, flags: Bools) -> Self:
-        return cls(dict(_category_cuts(validation, flags)), _word_cut(validation))
+        return cls(dict(_fit_category_cuts(validation, flags)), _fit_word_cut(validation))
 
-    def categories_of(self, logits: Floats) -> tuple[str, ...]:
-        """Of a flag: the most likely one, and then any other that reaches its cut."""
+    def choose_categories(self, logits: Floats) -> tuple[str, ...]:
+        """Return a flag's most likely category, followed by any others that reach their cuts."""
         chances = {
             name: float(calibration(logits[CATEGORIES.index(name)]))
             for name, (calibration, _) in self.categories.items()
@@ -37,39 +40,51 @@ class Reasons:
         return (*ranked[:1], *(name for name in ranked[1:] if chances[name] >= self.categories[name][1]))
 
     def highlights(self, text: str, words: Floats) -> tuple[Highlight, ...]:
-        """Runs of the words that reach the cut."""
+        """Return the character span of each run of consecutive words that reach the cut."""
         if self.word_cut is None or not words.size:
             return ()
-        marked = zip(word_places(text), _prominence(words) >= self.word_cut, strict=True)
-        runs = ([place for place, _ in run] for on, run in groupby(marked, key=lambda each: each[1]) if on)
+        marked = zip(word_places(text), _compute_prominence(words) >= self.word_cut, strict=True)
+        runs = (
+            [span for span, _ in run]
+            for is_marked, run in groupby(marked, key=lambda pair: pair[1])
+            if is_marked
+        )
         return tuple(Highlight(run[0][0], run[-1][1]) for run in runs)
 
 
-def words_within(text: str, spans: Sequence[Span | Highlight]) -> Bools:
-    """For each word, whether a span touches it."""
+def mark_words_in_spans(text: str, spans: Sequence[Span | Highlight]) -> Bools:
+    """Return, for each word of the text, whether it overlaps one of the spans."""
     inside = [
         any(span.start < end and start < span.end for span in spans) for start, end in word_places(text)
     ]
     return np.array(inside, dtype=bool)
 
 
-def _prominence(words: Floats) -> Floats:
-    """Each word beside the text's highest, smoothed so that phrases stay whole."""
+def _compute_prominence(words: Floats) -> Floats:
+    """Smooth the word probabilities so that phrases stay whole, and scale them so that the highest is 1."""
     smooth = np.convolve(np.pad(words, 1, mode="edge"), [1, 2, 1], mode="valid")
     return np.asarray(smooth / max(smooth.max(), 1e-12))
 
 
-def _word_cut(validation: OutOfFold) -> float | None:
+def _fit_word_cut(validation: OutOfFold) -> float | None:
+    """Return the prominence cut with the best word F1, or None if no label has spans."""
     prominences, truths = [], []
     for labels, logits in validation.folds:
-        for label, words in zip(labels, words_by_text(logits, [label.text for label in labels]), strict=True):
+        for label, words in zip(
+            labels, split_words_by_text(logits, [label.text for label in labels]), strict=True
+        ):
             if label.positive and label.spans and words.size:
-                prominences.append(_prominence(words))
-                truths.append(words_within(label.text, label.spans))
-    return best_cut(np.concatenate(prominences), np.concatenate(truths).astype(float)) if truths else None
+                prominences.append(_compute_prominence(words))
+                truths.append(mark_words_in_spans(label.text, label.spans))
+    return (
+        find_best_cut(np.concatenate(prominences), np.concatenate(truths).astype(float)) if truths else None
+    )
 
 
-def _category_cuts(validation: OutOfFold, flags: Bools) -> Iterator[tuple[str, tuple[Calibration, float]]]:
+def _fit_category_cuts(
+    validation: OutOfFold, flags: Bools
+) -> Iterator[tuple[str, tuple[Calibration, float]]]:
+    """Yield the name, calibration and cut of each category that occurs in the labels."""
     rows = [row for _, logits in validation.folds for row in logits.categories]
     known = [
         label.categories is not None and row.size > 0
@@ -82,5 +97,5 @@ def _category_cuts(validation: OutOfFold, flags: Bools) -> Iterator[tuple[str, t
         if truth.any():
             calibration = Calibration.fit(logits[:, column], truth)
             chances = calibration(logits[:, column])
-            # Only a flag can be given a category, but every text can have one.
-            yield name, (calibration, best_cut(chances * flags[known], chances))
+            # Only flags are given categories, so the categories of unflagged texts count as misses.
+            yield name, (calibration, find_best_cut(chances * flags[known], chances))

@@ -1,4 +1,4 @@
-"""Choosing epochs and ensemble members on validation data."""
+"""Choose epochs and ensemble members on validation data."""
 
 from collections.abc import Mapping
 
@@ -7,23 +7,23 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from pcl.config.recipes.schema import Member, Metric, Recipe
 from pcl.stats.arrays import Bools, Floats
-from pcl.stats.thresholds import best_cut
+from pcl.stats.thresholds import find_best_cut
 
 
-def merit(metric: Metric, logits: Floats, truth: Bools) -> float:
-    """Average precision, or F1 at the best threshold."""
+def measure_ranking(metric: Metric, logits: Floats, truth: Bools) -> float:
+    """Return the average precision, or the F1 at the best threshold."""
     if metric == "average-precision":
         return float(average_precision_score(truth, logits))
     probabilities = expit(logits)
-    return float(f1_score(truth, probabilities >= best_cut(probabilities, truth.astype(float))))
+    return float(f1_score(truth, probabilities >= find_best_cut(probabilities, truth.astype(float))))
 
 
 def choose_members(recipe: Recipe, results: Mapping[Member, tuple[Floats, Bools]]) -> list[Member]:
-    """The best of each group, then the best of those; best first.
+    """Keep the best members of each group, then the best of those overall. Return them best first.
 
-    `results` has each member's logits without dropout on its validation labels, and their truth.
+    `results` gives each member's validation logits (without dropout) and the true labels.
     """
-    merits = {member: merit(recipe.select_by, *results[member]) for member in recipe.members}
+    merits = {member: measure_ranking(recipe.select_by, *results[member]) for member in recipe.members}
 
     def best(members: list[Member], keep: int | None) -> list[Member]:
         return sorted(dict.fromkeys(members), key=lambda member: -merits[member])[:keep]

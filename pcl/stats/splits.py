@@ -1,4 +1,4 @@
-"""Splits that keep each article on one side, and a like share of positives on both."""
+"""Split labels into stratified folds, keeping all paragraphs of an article in the same fold."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ Rows = list[int]
 
 
 def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Rows]]:
-    """For each fold, the rows outside it and the rows in it."""
+    """Return, for each of `count` folds, the rows outside it and the rows in it."""
     truth = [label.positive for label in labels]
     positives, negatives = sum(truth), len(truth) - sum(truth)
     if min(positives, negatives) < (least := max(MIN_PER_CLASS, count)):
@@ -31,7 +31,10 @@ def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Ro
 
 
 def validation_folds(labels: Sequence[Label], share: float, seed: int) -> list[Rows]:
-    """Parts of about `share` of the rows, none overlapping. Each has both classes, and so has the rest."""
+    """Return disjoint folds of about `share` of the rows each.
+
+    A fold is returned only if both it and the remaining rows contain both classes.
+    """
     usable = [
         fold
         for rest, fold in folds(labels, round(1 / share), seed)

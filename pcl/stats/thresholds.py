@@ -1,4 +1,4 @@
-"""Where to cut calibrated probabilities into flags."""
+"""Choose the calibrated probability from which a text is flagged."""
 
 from typing import NamedTuple
 
@@ -10,44 +10,49 @@ from pcl.stats.calibration import Calibration
 
 
 def fit_decision(logits: Floats, truth: Bools, rule: ThresholdRule) -> tuple[Calibration, float]:
-    """The calibration and the threshold, both from validation data."""
+    """Fit the calibration on validation data, and choose the threshold by `rule`."""
     calibration = Calibration.fit(logits, truth)
     probabilities = calibration(logits)
     match rule:
         case "expected-f1":
-            threshold = best_cut(probabilities, probabilities)
+            threshold = find_best_cut(probabilities, probabilities)
         case "best-f1":
-            threshold = best_cut(probabilities, truth.astype(float))
+            threshold = find_best_cut(probabilities, truth.astype(float))
         case "untuned":
             threshold = float(calibration(np.zeros(1))[0])  # a raw probability of one half
     return calibration, threshold
 
 
 class Unflagged(NamedTuple):
-    """A new model's logits for recent news that the champion passed, among which it raised so many flags."""
+    """A new model's logits for the recent news that the champion did not flag.
+
+    `flags` is how many paragraphs the champion did flag in the same period.
+    """
 
     logits: Floats
     flags: int
 
 
-def restrained(threshold: float, decided: Floats, passed: Floats, flags: int) -> float:
-    """The lowest cut, from `threshold` up, that adds no more flags than it drops of the champion's.
+def raise_threshold(threshold: float, decided: Floats, unflagged: Floats, flags: int) -> float:
+    """Return the lowest threshold, from `threshold` up, that adds no more flags than it drops.
 
-    `passed` are the probabilities of texts that the champion did not flag. It may have learnt the champion's
-    `flags` by heart, so the probabilities of `decided` texts that it left out stand in for those.
+    `unflagged` holds the new model's probabilities for texts that the champion did not flag, and `flags` is
+    the champion's number of flags. The new model may have memorized those flags in training, so the share
+    that it would drop is estimated from `decided`, its out-of-fold probabilities for texts that moderators
+    decided on.
     """
-    cuts = np.append(threshold, np.nextafter(np.sort(np.concatenate([decided, passed])), 1))
+    cuts = np.append(threshold, np.nextafter(np.sort(np.concatenate([decided, unflagged])), 1))
     cuts = cuts[cuts >= threshold]
     dropped = flags * np.searchsorted(np.sort(decided), cuts) / len(decided)
-    added = len(passed) - np.searchsorted(np.sort(passed), cuts)
+    added = len(unflagged) - np.searchsorted(np.sort(unflagged), cuts)
     return float(cuts[np.argmax(added <= dropped)])
 
 
-def best_cut(probabilities: Floats, positives: Floats) -> float:
-    """The cut with the highest F1, where text i counts as `positives[i]` of a positive.
+def find_best_cut(probabilities: Floats, positives: Floats) -> float:
+    """Return the cut with the highest F1, midway between two neighbouring probabilities.
 
-    Counting each text by its own probability gives the expected F1, whose peak moves far less between
-    validation sets than the observed one. The cut lies midway between two neighbouring probabilities.
+    `positives[i]` is how much text i counts as a positive. Pass the labels for the observed F1. Pass the
+    probabilities for the expected F1, whose best cut varies far less between validation sets.
     """
     order = np.argsort(-probabilities)
     ranked = probabilities[order]

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 from pcl.evaluation.significance import share_of_wins, wilcoxon_p
 from pcl.stats.splits import folds
-from pcl.stats.thresholds import best_cut, fit_decision
+from pcl.stats.thresholds import find_best_cut, fit_decision
 from tests.tiny import make_labels
 
 
@@ -35,7 +35,7 @@ def test_no_cut_beats_the_best_one(pairs):
     def f1(cut):
         return 2 * (truth & (probabilities >= cut)).sum() / ((probabilities >= cut).sum() + truth.sum())
 
-    assert f1(best_cut(probabilities, truth.astype(float))) == max(map(f1, probabilities))
+    assert f1(find_best_cut(probabilities, truth.astype(float))) == max(map(f1, probabilities))
 
 
 def test_folds_keep_articles_whole_and_test_each_label_once():

@@ -6,7 +6,7 @@ from pcl.evaluation.predictions import Predictions
 from pcl.records.labels import Label
 from pcl.records.scores import Score
 from pcl.stats.rates import Rate
-from pcl.stats.thresholds import restrained
+from pcl.stats.thresholds import raise_threshold
 
 LABELS = [
     Label(str(n), str(n), "Text.", 4 * (n % 100 < 12), community)
@@ -50,4 +50,4 @@ def test_too_few_positives_are_no_evidence():
 @pytest.mark.parametrize(("passed", "cut"), [([0.1] * 90, 0.3), ([0.1] * 80 + [0.35] * 8 + [0.7] * 2, 0.35)])
 def test_a_model_calibrated_on_decisions_adds_no_more_flags_than_it_drops(passed, cut):
     decided = np.array([0.2, 0.5, 0.8, 0.9])
-    assert restrained(0.3, decided, np.array(passed), flags=10) == pytest.approx(cut)
+    assert raise_threshold(0.3, decided, np.array(passed), flags=10) == pytest.approx(cut)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcl.knowledge import Tagger, tag_each
-from pcl.records.tags import SOURCES, TAG_SETS, UNTAGGED, Source, Tag
+from pcl.records.tags import SOURCES, TAG_SETS, UNTAGGED, Source, Tag, TagFailure
 
 TAGGERS: dict[str, Source] = {**{source: source for source in SOURCES}, "classifier": "entities"}
 STORY = "Anna Silva visited Kenya. She helped poor families."
@@ -121,4 +121,4 @@ def test_tag_each_works_in_bulk() -> None:
 def test_one_odd_paragraph_fails_alone() -> None:
     tagger: Tagger = Fussy()
     results = tag_each(tagger, ["a", "odd", "bc"])
-    assert results == [[Tag(0, 1, "OBJ")], "RuntimeError: too odd", [Tag(0, 2, "OBJ")]]
+    assert results == [[Tag(0, 1, "OBJ")], TagFailure("RuntimeError: too odd"), [Tag(0, 2, "OBJ")]]

@@ -10,7 +10,7 @@ from pcl.models.artifact.export import save_classifier
 from pcl.models.inputs import collate
 from pcl.models.int8.quantize import save_graph
 from pcl.models.int8.runtime import GRAPH
-from pcl.models.members import load_network, new_network, save_network
+from pcl.models.members import build_network, load_network, save_network
 from pcl.models.training.loop import train_network
 from pcl.records.errors import TrainingError
 from pcl.records.tags import Document
@@ -50,7 +50,7 @@ def member(encoder, prompt="we said <mask>.", yes=("pity", "poor"), **options):
 
 @pytest.mark.parametrize("prompt", ["we said <mask>.", "<mask>", "<mask> report.", "the city <mask>"])
 def test_the_first_token_is_the_blank_as_the_plain_transformer_sees_it(guesser, prompt):
-    network = new_network(member(guesser, prompt)).eval()
+    network = build_network(member(guesser, prompt)).eval()
     ours = network(
         collate([each for [each] in network.reader.windows([Document(PITY), Document("A")])], "cpu")
     )
@@ -62,7 +62,7 @@ def test_the_first_token_is_the_blank_as_the_plain_transformer_sees_it(guesser, 
 
 
 def test_untrained_it_leans_towards_the_words_for_yes(guesser):
-    network = new_network(member(guesser, frozen_layers=3))
+    network = build_network(member(guesser, frozen_layers=3))
     tokenizer, plain = AutoTokenizer.from_pretrained(guesser), AutoModelForMaskedLM.from_pretrained(guesser)
     ids = tokenizer.encode(f"we said {tokenizer.mask_token}.")
     state = plain.base_model(torch.tensor([ids])).last_hidden_state[0, ids.index(tokenizer.mask_token_id)]
@@ -75,7 +75,7 @@ def test_untrained_it_leans_towards_the_words_for_yes(guesser):
 
 def test_every_window_has_the_prompt_and_a_blank_in_the_text_stays_text(guesser):
     text = "We said <mask> or [MASK]. " + PLAIN * 20
-    [windows] = new_network(member(guesser)).reader.windows([Document(text)])
+    [windows] = build_network(member(guesser)).reader.windows([Document(text)])
     blank = AutoTokenizer.from_pretrained(guesser).mask_token_id
     assert max(map(len, windows)) == 60
     assert [(window.ids[0], window.ids.count(blank)) for window in windows] == [(blank, 1)] * len(windows)
@@ -106,12 +106,12 @@ def test_it_learns_and_is_saved_quantized_and_exported_like_any_member(guesser, 
 
 def test_an_encoder_that_guesses_no_words_is_refused(encoder):
     with pytest.raises(TrainingError, match="can't guess a masked word"):
-        new_network(member(encoder))
+        build_network(member(encoder))
 
 
 def test_a_prompt_must_leave_room_for_the_text(guesser):
     with pytest.raises(TrainingError, match="over half of max_tokens"):
-        new_network(member(guesser, "the city " * 15 + "<mask>"))
+        build_network(member(guesser, "the city " * 15 + "<mask>"))
 
 
 @pytest.mark.parametrize(

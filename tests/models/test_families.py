@@ -8,7 +8,7 @@ from transformers import AutoModel
 from pcl.config.recipes.schema import MEMBER
 from pcl.models.device import Device
 from pcl.models.inputs import collate
-from pcl.models.members import load_network, new_network, save_network
+from pcl.models.members import build_network, load_network, save_network
 from pcl.models.training.loop import Trainer, train_network
 from pcl.models.training.targets import Examples
 from pcl.records.tags import Document, Tag
@@ -51,14 +51,14 @@ def options(request, family):
 
 
 def test_saved_and_loaded_agree(options, tmp_path):
-    network = new_network(options)
+    network = build_network(options)
     save_network(network, tmp_path)
     before, after = (each.predict(DOCUMENTS, 3, EXACT) for each in (network, load_network(tmp_path, EXACT)))
     np.testing.assert_array_equal(before.draws, after.draws)
 
 
 def test_batched_equals_single(options):
-    network = new_network(options)
+    network = build_network(options)
     batched = network.predict(DOCUMENTS, 3, EXACT)
     singles = [network.predict([each], 3, EXACT) for each in DOCUMENTS]
     np.testing.assert_allclose(batched.plain, [single.plain[0] for single in singles], atol=1e-5)
@@ -67,7 +67,7 @@ def test_batched_equals_single(options):
 
 
 def test_gradients_reach_every_trainable_weight(options):
-    network = new_network(options)
+    network = build_network(options)
     Trainer(network, examples(12), EXACT).step(list(range(12)))
     for name, weight in network.named_parameters():
         if not weight.requires_grad:
@@ -77,7 +77,7 @@ def test_gradients_reach_every_trainable_weight(options):
 
 
 def test_rounds_differ_but_owe_nothing_to_chance(options):
-    network = new_network(options)
+    network = build_network(options)
     five = network.predict(DOCUMENTS, 5, EXACT)
     torch.manual_seed(99)
     np.testing.assert_array_equal(network.predict(DOCUMENTS, 2, EXACT).draws, five.first(2))
@@ -87,7 +87,7 @@ def test_rounds_differ_but_owe_nothing_to_chance(options):
 
 def test_tags_change_the_output_only_where_they_are_injected(options):
     untagged = Document(PITY, {"sentiment": [], "coreference": []})
-    tagged, bare = new_network(options).predict([DOCUMENTS[0], untagged], 0, EXACT).plain
+    tagged, bare = build_network(options).predict([DOCUMENTS[0], untagged], 0, EXACT).plain
     assert (abs(tagged - bare) > 1e-6) == bool(options.knowledge)
 
 
@@ -112,7 +112,7 @@ def test_first_token_pooling_is_the_plain_transformer(encoder):
     options = MEMBER.validate_python(
         {"family": "roberta", "encoder": str(encoder), "max_tokens": 60, "pooling": "first"}
     )
-    network = new_network(options).eval()
+    network = build_network(options).eval()
     batch = collate(
         [windows[0] for windows in network.reader.windows([Document(PITY), Document("A")])], "cpu"
     )

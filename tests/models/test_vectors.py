@@ -3,8 +3,8 @@ import pytest
 from gensim.models import FastText, fasttext
 
 from pcl.config.recipes.schema import Cnn
-from pcl.models.members import load_network, new_network, save_network
-from pcl.models.vectors import word_vectors
+from pcl.models.members import build_network, load_network, save_network
+from pcl.models.vectors import load_word_vectors
 from pcl.records.errors import TrainingError
 from pcl.records.tags import Document
 from tests.models.test_families import EXACT
@@ -29,7 +29,7 @@ SAVERS = {
 @pytest.mark.parametrize("name", SAVERS)
 def test_each_file_format_gives_the_words_vectors(model, tmp_path, name):
     SAVERS[name](model, str(tmp_path / name))
-    table, tokenizer = word_vectors(Cnn(vectors=str(tmp_path / name)))
+    table, tokenizer = load_word_vectors(Cnn(vectors=str(tmp_path / name)))
     poor, unknown = tokenizer.encode("Poor zebras").ids
     np.testing.assert_allclose(table[poor], model.wv["poor"], atol=1e-6)
     assert not table[unknown].any()
@@ -37,7 +37,7 @@ def test_each_file_format_gives_the_words_vectors(model, tmp_path, name):
 
 def test_a_saved_member_no_longer_needs_the_file(model, tmp_path):
     model.wv.save_word2vec_format(str(file := tmp_path / "vectors.txt"))
-    network = new_network(Cnn(vectors=str(file), vocabulary=10))
+    network = build_network(Cnn(vectors=str(file), vocabulary=10))
     save_network(network, tmp_path)
     file.unlink()
     before, after = (
@@ -49,7 +49,7 @@ def test_a_saved_member_no_longer_needs_the_file(model, tmp_path):
 
 def test_a_downloader_name_goes_to_gensim(model, monkeypatch):
     monkeypatch.setattr("gensim.downloader.load", {"glove-twitter-25": model.wv}.__getitem__)
-    assert word_vectors(Cnn(vectors="glove-twitter-25"))[0].shape == (len(model.wv) + 1, 6)
+    assert load_word_vectors(Cnn(vectors="glove-twitter-25"))[0].shape == (len(model.wv) + 1, 6)
 
 
 @pytest.mark.parametrize("content", ["not vectors\nat all", None])
@@ -57,4 +57,4 @@ def test_a_bad_or_missing_file_is_a_clear_error(tmp_path, content):
     if content:
         (tmp_path / "vectors.txt").write_text(content)
     with pytest.raises(TrainingError, match="can't be loaded"):
-        word_vectors(Cnn(vectors=str(tmp_path / "vectors.txt")))
+        load_word_vectors(Cnn(vectors=str(tmp_path / "vectors.txt")))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pcl.records.labels import Label
 from pcl.stats.arrays import Logits
 from pcl.stats.calibration import Calibration
-from pcl.stats.pooling import OutOfFold, combined
+from pcl.stats.pooling import OutOfFold, combine_logits
 from pcl.stats.reasons import Reasons
 from pcl.text.words import word_places
 
@@ -17,7 +17,7 @@ def logits(draws, categories=0, words=()):
 
 
 def test_a_member_without_reasons_does_not_dilute_them():
-    both = combined([logits([[1.0]]), logits([[3.0, 2.0]], 7, [0.8])])
+    both = combine_logits([logits([[1.0]]), logits([[3.0, 2.0]], 7, [0.8])])
     assert (both.draws.tolist(), both.categories.tolist(), both.words) == ([[1, 3, 2]], [[1] * 7], [0.8])
 
 
@@ -30,7 +30,7 @@ def test_a_label_is_judged_only_by_the_members_that_left_it_out():
 def test_a_flag_gets_its_likeliest_category_and_any_that_reach_their_cut():
     plain = Calibration(1, 0)
     reasons = Reasons({"presupposition": (plain, 0.9), "metaphor": (plain, 0.1), "compassion": (plain, 0.9)})
-    assert reasons.categories_of(np.array([9, 9, -1, 9, -2, 0, 9])) == ("compassion", "metaphor")
+    assert reasons.choose_categories(np.array([9, 9, -1, 9, -2, 0, 9])) == ("compassion", "metaphor")
 
 
 @given(st.text("ab e\u0301😀’-,\u200d", min_size=1), st.randoms(use_true_random=False))

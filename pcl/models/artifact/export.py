@@ -1,4 +1,4 @@
-"""One RoBERTa member as a stock transformers classifier, whose single logit is calibrated."""
+"""Export one RoBERTa member as a standard transformers classifier with a single, calibrated logit."""
 
 from copy import deepcopy
 from pathlib import Path
@@ -24,7 +24,7 @@ def save_classifier(network: Network, calibration: Calibration, threshold: float
     assert isinstance(encoder, RobertaEncoder)
     layers = list(encoder.layers)
     if encoder.options.pooling == "mean":
-        layers[-1:] = _pooling_layers(layers[-1])
+        layers[-1:] = _build_pooling_layers(layers[-1])
     config = deepcopy(encoder.config)
     labels = {"id2label": {0: LABEL}, "label2id": {LABEL: 0}}
     config.update({"num_hidden_layers": len(layers), "pcl_threshold": threshold, **labels})
@@ -49,12 +49,12 @@ def save_classifier(network: Network, calibration: Calibration, threshold: float
 
 
 def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: Calibration) -> None:
-    """The stock head has a tanh between two linear layers.
+    """Set the standard head (linear, tanh, linear) to compute our head followed by the calibration.
 
-    Its first unit carries the calibration's line, since small values pass through a tanh unbent. Each of the
-    others adds one small step of the lift.
+    The first hidden unit carries the calibration's linear term, scaled down to where tanh is linear. Each
+    other unit adds one small step of the piecewise-linear term.
     """
-    _clear(inner, outer)
+    _zero_weights(inner, outer)
     inner.weight[0], inner.bias[0] = _SMALL * head.weight[0], _SMALL * head.bias[0]
     outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
     if not (knots := calibration.knots):
@@ -71,24 +71,25 @@ def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: 
     outer.bias[0] += (lifts[0] + lifts[-1]) / 2
 
 
-def _pooling_layers(last: Any) -> list[Any]:
-    """Two stock layers for our last one, which takes the mean of the tokens between its halves.
+def _build_pooling_layers(last: Any) -> list[Any]:
+    """Return two standard layers that approximate our last layer, which mean-pools after its attention.
 
-    The first only attends. The second attends to all tokens alike, which gives the first token their mean,
-    and then does the rest. The norm between the two can't be left out, so tokens weigh nearly the same.
+    The first does only the attention. The second attends to all tokens equally, which gives the first token
+    their mean, and then runs the feed-forward part. The layer norm between the two can't be removed, so the
+    tokens' weights in the mean are only nearly equal.
     """
     attending, pooling = deepcopy(last), deepcopy(last)
-    _clear(attending.output.dense)
+    _zero_weights(attending.output.dense)
     for norm in (attending.attention.output.LayerNorm, attending.output.LayerNorm):
         norm.reset_parameters()
     weights, mixing = pooling.attention.self, pooling.attention.output.dense
-    _clear(weights.query, weights.key, weights.value, mixing)
+    _zero_weights(weights.query, weights.key, weights.value, mixing)
     weights.value.weight.fill_diagonal_(1)
-    mixing.weight.fill_diagonal_(_LARGE)  # drowns the first token's own state
+    mixing.weight.fill_diagonal_(_LARGE)  # makes the residual connection negligible
     return [attending, pooling]
 
 
-def _clear(*linears: nn.Linear) -> None:
+def _zero_weights(*linears: nn.Linear) -> None:
     for linear in linears:
         linear.weight.zero_()
         linear.bias.zero_()

@@ -1,4 +1,4 @@
-"""Loading a model version from its folder, which never changes."""
+"""Load a model version from its folder."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from pcl.stats.reasons import Reasons
 
 
 def load_ensemble(folder: Path, device: Device, threshold: float | None = None) -> Ensemble:
-    """With the version's own threshold, unless another is given."""
+    """Verify the folder's checksums and load its ensemble. `threshold` overrides the version's own."""
     manifest = Manifest.read(folder)
     manifest.verify(folder)
     categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
@@ -27,9 +27,10 @@ def load_ensemble(folder: Path, device: Device, threshold: float | None = None) 
 
 
 def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
+    """Load the version's screen (see `pcl.models.cascade`), or return None if it has none."""
     manifest = Manifest.read(folder)
     if manifest.screen_calibration is None:
         return None
-    first = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
+    best_alone = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
     network = load_network(folder / SCREEN, device)
-    return Screen(network, Calibration(**manifest.screen_calibration), cut, device, first)
+    return Screen(network, Calibration(**manifest.screen_calibration), cut, device, best_alone)

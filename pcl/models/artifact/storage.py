@@ -1,4 +1,4 @@
-"""Writing a folder so that a crash or a full disk leaves all of it or nothing."""
+"""Write and remove folders atomically, so that a crash or a full disk never leaves part of one."""
 
 import os
 import shutil
@@ -16,21 +16,22 @@ _UNFINISHED = ".unfinished-"
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """A folder to fill, which takes the name `folder` only once it is whole."""
-    with writing(folder):
+    """Yield a temporary folder to fill, and rename it to `folder` if the block succeeds."""
+    with report_write_errors(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder.parent) as scratch:
             draft = Path(scratch, folder.name)
             draft.mkdir()
             yield draft
             for file in filter(Path.is_file, draft.rglob("*")):
-                settle(file)
+                flush_file(file)
             if not folder.exists():  # another process may have finished the same member
                 shutil.move(draft, folder)
 
 
 @contextmanager
-def writing(target: Path) -> Iterator[None]:
+def report_write_errors(target: Path) -> Iterator[None]:
+    """Turn a failure to write `target` into an error message for the user."""
     try:
         yield
     except (OSError, SafetensorError) as error:
@@ -40,15 +41,15 @@ def writing(target: Path) -> Iterator[None]:
         ) from error
 
 
-def settle(file: Path) -> None:
-    """Flush it, so that a power cut can't leave its name without its content."""
+def flush_file(file: Path) -> None:
+    """Give a file its folder's permissions, and flush it to disk so that it survives a power cut."""
     file.chmod(file.parent.stat().st_mode & 0o666)  # safetensors lets only the owner read its files
     with file.open("r+b") as opened:
         os.fsync(opened.fileno())
 
 
 def remove(path: Path) -> None:
-    """A folder first loses its name, so that half of it is never taken for the whole."""
+    """Delete a file or folder. A folder is renamed first, so that a half-deleted one never looks complete."""
     if path.is_dir():
         with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=path.parent) as scratch:
             path.rename(Path(scratch, "removed"))
@@ -57,6 +58,6 @@ def remove(path: Path) -> None:
 
 
 def sweep(parent: Path) -> None:
-    """Remove what a killed process left half written. Nobody may be writing there now."""
+    """Delete what killed processes left half written in `parent`. No process may be writing there."""
     for path in list(parent.glob(f"{_UNFINISHED}*")):
         remove(path)

@@ -1,4 +1,4 @@
-"""What every family provides."""
+"""The interface of a model family's encoder."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -14,24 +14,28 @@ class Encoded(NamedTuple):
 
 
 class Encoder(nn.Module, ABC):
-    """Split in two, so that dropout rounds share the lower part and repeat only the upper."""
+    """Turns token vectors into one vector for each window.
+
+    It has a lower and an upper part, so that dropout rounds run the lower once and repeat only the upper.
+    """
 
     width: int
 
     @property
     @abstractmethod
     def words(self) -> nn.Embedding:
-        """The table from token ids to vectors."""
+        """Return the embedding table that maps token ids to vectors."""
 
     @abstractmethod
     def lower(self, vectors: Tensor, mask: Tensor) -> State:
-        """[windows, tokens, embedding] to all that comes before the first dropout of a round."""
+        """Run the layers that all dropout rounds share, on vectors of [windows, tokens, embedding]."""
 
     def upper(self, state: State, mask: Tensor) -> Encoded:
+        """Run the layers that each dropout round repeats. By default there are none."""
         return Encoded(state[0])
 
     def rate_factors(self) -> dict[nn.Parameter, float]:
-        """The weights that learn at another rate than the recipe's, and by what factor."""
+        """Return a learning-rate multiplier for each weight that doesn't use the recipe's rate."""
         return {}
 
 

@@ -8,7 +8,7 @@ from pcl.models.families.base import State, WordEncoder
 
 
 class BilstmEncoder(WordEncoder):
-    """Two one-way LSTMs. Each meets padding last, so they need no packing, which is slow on a processor."""
+    """Two one-way LSTMs. Each reads the padding last, which avoids packed sequences (slow on a CPU)."""
 
     def __init__(self, options: Bilstm, vectors: Tensor) -> None:
         super().__init__(vectors)

@@ -18,7 +18,7 @@ class CnnEncoder(WordEncoder):
         self.width = options.filters * len(self.sizes)
 
     def lower(self, vectors: Tensor, mask: Tensor) -> State:
-        """Each filter's strongest response to an n-gram that starts at a real token."""
+        """Return each filter's maximum over the n-grams that start at a real token: [windows, width]."""
         channels = (vectors * mask[..., None]).transpose(1, 2)  # [windows, embedding, tokens]
         responses = [
             convolution(pad(channels, (0, size - 1))).relu() * mask[:, None]

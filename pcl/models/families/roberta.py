@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pcl.config.recipes.schema import Roberta
-from pcl.models.dropout import Dropout, dropped
+from pcl.models.dropout import Dropout, apply_dropout
 from pcl.models.families.base import Encoded, Encoder, State
 from pcl.records.errors import TrainingError
 
@@ -14,10 +14,11 @@ MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
 
 
 class RobertaEncoder(Encoder):
-    """Tokens are pooled right after the last attention, since the rest of that layer works token by token.
+    """A transformer encoder that pools its tokens right after the last layer's attention.
 
-    For the first token that gives just what the whole layer would. Either way, a dropout round over the
-    last layer handles one vector a text, so it costs next to nothing.
+    The rest of that layer works on each token separately, so with first-token pooling the result equals that
+    of the whole layer. With either pooling, a dropout round over the last layer handles one vector per
+    window, and is very cheap.
     """
 
     def __init__(self, options: Roberta, transformer: Any) -> None:
@@ -55,16 +56,16 @@ class RobertaEncoder(Encoder):
         if self.all_upper:
             return (vectors,)
         state = self._attend(0, self._embed(vectors), mask)
-        return self._climb(range(self.shared), state, mask)
+        return self._run_layers(range(self.shared), state, mask)
 
     def upper(self, state: State, mask: Tensor) -> Encoded:
         if self.all_upper:
             state = self._attend(0, self._embed(*state), mask)
-        state = self._climb(range(self.shared, len(self.layers) - 1), state, mask)
+        state = self._run_layers(range(self.shared, len(self.layers) - 1), state, mask)
         return Encoded(self._transform(-1, state), tokens=state[2])
 
     def rate_factors(self) -> dict[nn.Parameter, float]:
-        """Each layer learns more slowly than the one above it."""
+        """Return layer-wise learning-rate decay: each layer learns more slowly than the one above it."""
         return {
             parameter: self.options.layer_decay**depth
             for depth, module in enumerate([*reversed(self.layers), self.embeddings])
@@ -81,24 +82,27 @@ class RobertaEncoder(Encoder):
         )
         return states
 
-    def _climb(self, numbers: range, state: State, mask: Tensor) -> State:
+    def _run_layers(self, numbers: range, state: State, mask: Tensor) -> State:
+        """For each layer in `numbers`, run its second half and then the next layer's attention."""
         for number in numbers:
             state = self._attend(number + 1, self._transform(number, state), mask)
         return state
 
     def _attend(self, number: int, states: Tensor, mask: Tensor) -> State:
-        """The first half of a layer: its input and its attention's output.
+        """Run the first half of a layer. Return its input and its attention output, [windows, tokens, width].
 
-        The last layer gives both pooled, and then its input token by token.
+        For the last layer, both are pooled to [windows, width], and the unpooled input is added as a third
+        item.
         """
-        attended = self._attention(self.layers[number].attention.self, states, mask)
+        attended = self._compute_attention(self.layers[number].attention.self, states, mask)
         if number < len(self.layers) - 1:
             return states, attended
         return self._pool(states, mask), self._pool(attended, mask), states
 
-    def _attention(self, weights: Any, states: Tensor, mask: Tensor) -> Tensor:
-        """On paragraphs this trains three times as fast on a processor as PyTorch's fused kernel."""
-        if torch.is_autocast_enabled(states.device.type):  # one cast in place of three
+    def _compute_attention(self, weights: Any, states: Tensor, mask: Tensor) -> Tensor:
+        """Compute self-attention. For paragraphs on a CPU, this trains 3x as fast as the fused kernel."""
+        # Cast once, instead of in each of the three projections.
+        if torch.is_autocast_enabled(states.device.type):
             states = states.to(torch.get_autocast_dtype(states.device.type))
         query, key, value = (
             project(states).unflatten(-1, (self.config.num_attention_heads, -1)).transpose(1, 2)
@@ -107,7 +111,7 @@ class RobertaEncoder(Encoder):
         scores = query @ key.mT * query.shape[-1] ** -0.5
         shares = scores.masked_fill(~mask[:, None, None], -1e4).softmax(dim=-1)
         if self.training:
-            shares = dropped(shares, self.options.attention_dropout)
+            shares = apply_dropout(shares, self.options.attention_dropout)
         attended: Tensor = (shares @ value).transpose(1, 2).flatten(2)
         return attended
 
@@ -117,7 +121,7 @@ class RobertaEncoder(Encoder):
         return (states.float() * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
     def _transform(self, number: int, state: State) -> Tensor:
-        """The second half of a layer, which holds its dropout."""
+        """Run the second half of a layer: the output projection and feed-forward part, with their dropout."""
         layer = self.layers[number]
         states, attended, *_ = state
         transformed: Tensor = layer.feed_forward_chunk(layer.attention.output(attended, states))

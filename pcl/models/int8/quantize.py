@@ -1,8 +1,9 @@
-"""Writing the lower part of a RoBERTa member as an ONNX graph with 8-bit matrix products.
+"""Write the lower part of a RoBERTa member as an ONNX graph with 8-bit matrix products.
 
-A few channels of RoBERTa's activations are far larger than the rest, and would leave the others hardly any
-of the 256 levels. So each channel is scaled down, and its weights up, by what it reached on sample texts
-(SmoothQuant: Xiao et al., 2023). A few tokens stand out likewise, so each token is scaled by its own size.
+A few channels of RoBERTa's activations are far larger than the rest, and would leave the others very few of
+the 256 levels. So each channel is divided by a factor based on its maximum on sample texts, and its weights
+are multiplied by that factor (SmoothQuant: Xiao et al., 2023). A few tokens are outliers too, so each token
+is also scaled by its own maximum.
 """
 
 from collections.abc import Sequence
@@ -22,19 +23,23 @@ from pcl.models.network import Network
 from pcl.records.tags import Document
 
 _RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
-_SMOOTHING = 0.5  # how much of a channel's size moves to the weights
-_LEVELS = 64  # each way. With more, AVX2's 16-bit sums of two products overflow
+_SMOOTHING = 0.5  # SmoothQuant's alpha: how much of a channel's magnitude moves to the weights
+_LEVELS = 64  # on each side of zero. With more, AVX2's 16-bit sums of two products overflow
 
 
 @torch.no_grad()
 def save_graph(network: Network, samples: Sequence[Document], device: Device, folder: Path) -> None:
-    """From one window's token ids to what `RobertaEncoder.lower` gives. Other members get no graph."""
+    """Save a graph that computes `RobertaEncoder.lower` from one window's token ids.
+
+    Nothing is saved for other families, or for members with knowledge injection, dropout rounds over several
+    layers, or an activation other than GELU.
+    """
     encoder = network.encoder
     if not isinstance(encoder, RobertaEncoder) or network.injection:
         return
     if encoder.options.dropout_layers != 1 or encoder.config.hidden_act != "gelu":
         return
-    graph = _Graph(encoder, _reach(network, samples, device))
+    graph = _Graph(encoder, _measure_channel_maxima(network, samples, device))
     states = graph.embed("ids")
     *lower, last = encoder.layers
     for layer in lower:
@@ -54,27 +59,29 @@ def save_graph(network: Network, samples: Sequence[Document], device: Device, fo
     onnx.save(model, folder / GRAPH)
 
 
-def _reach(network: Network, samples: Sequence[Document], device: Device) -> dict[nn.Module, Tensor]:
-    """For each linear layer, the largest size that each of its input channels took."""
-    reach: dict[nn.Module, Tensor] = {}
+def _measure_channel_maxima(
+    network: Network, samples: Sequence[Document], device: Device
+) -> dict[nn.Module, Tensor]:
+    """Return, for each linear layer, the largest absolute value of each input channel on the samples."""
+    maxima: dict[nn.Module, Tensor] = {}
 
-    def note(module: nn.Module, inputs: tuple[Tensor]) -> None:
+    def record_maxima(module: nn.Module, inputs: tuple[Tensor]) -> None:
         largest = inputs[0].abs().flatten(end_dim=-2).amax(dim=0).float()
-        reach[module] = torch.maximum(largest, reach.get(module, largest))
+        maxima[module] = torch.maximum(largest, maxima.get(module, largest))
 
     linears = (module for module in network.encoder.modules() if isinstance(module, nn.Linear))
-    hooks = [linear.register_forward_pre_hook(note) for linear in linears]
+    hooks = [linear.register_forward_pre_hook(record_maxima) for linear in linears]
     network.predict(samples, 0, device)
     for hook in hooks:
         hook.remove()
-    return reach
+    return maxima
 
 
 class _Graph:
-    """Each method adds nodes, and gives the name of their result."""
+    """Builds the ONNX graph. Each method adds nodes and returns the name of their output."""
 
-    def __init__(self, encoder: RobertaEncoder, reach: dict[nn.Module, Tensor]) -> None:
-        self.encoder, self.reach = encoder, reach
+    def __init__(self, encoder: RobertaEncoder, maxima: dict[nn.Module, Tensor]) -> None:
+        self.encoder, self.maxima = encoder, maxima
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.names = map("v{}".format, count())
@@ -111,9 +118,9 @@ class _Graph:
         return self._add("ReduceMean", states, axes=[1], keepdims=0)
 
     def _project(self, values: str, *linears: nn.Linear) -> list[str]:
-        """Through linear layers that share their input."""
+        """Apply quantized linear layers that share one input, and return the names of their outputs."""
         largest = torch.cat([linear.weight for linear in linears]).abs().amax(dim=0)
-        shift = self.reach[linears[0]].clamp(min=0.1) ** _SMOOTHING / largest.clamp(min=1e-4) ** (
+        shift = self.maxima[linears[0]].clamp(min=0.1) ** _SMOOTHING / largest.clamp(min=1e-4) ** (
             1 - _SMOOTHING
         )
         values = self._add("Mul", values, 1 / shift)
@@ -134,7 +141,7 @@ class _Graph:
         return self._add("LayerNormalization", total, norm.weight, norm.bias, epsilon=norm.eps)
 
     def _add(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         self.nodes.append(helper.make_node(operator, names, [result := next(self.names)], **attributes))
         return result
 

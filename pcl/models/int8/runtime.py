@@ -1,4 +1,4 @@
-"""Running the graphs that `quantize` writes, with ONNX Runtime."""
+"""Run the graphs that `quantize` writes, with ONNX Runtime."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,11 +15,11 @@ from pcl.models.families.base import State
 from pcl.models.inputs import Window
 
 GRAPH = "int8.onnx"
-_WINDOWS_A_BATCH = 128
+_WINDOWS_PER_BATCH = 128
 
 
 class Int8Lower:
-    """Each window goes through alone, on one thread of many: nothing is padded, and no batch sways it."""
+    """Runs each window alone, in a thread pool. So there is no padding, and no result depends on a batch."""
 
     def __init__(self, path: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
@@ -29,13 +29,13 @@ class Int8Lower:
         options.intra_op_num_threads = 1
         # Its fused SkipLayerNormalization is several times slower than the two steps that it replaces.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # it would keep a plan for every length
+        options.enable_mem_pattern = False  # it would cache a memory plan for every input length
         self.session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def batches(self, windows: Sequence[Window]) -> Iterator[tuple[list[int], State]]:
-        """Rows of `windows`, and what `RobertaEncoder.lower` would give for them."""
+        """Yield batches of indices into `windows`, with what `RobertaEncoder.lower` returns for them."""
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            for rows in chunks(range(len(windows)), _WINDOWS_A_BATCH):
+            for rows in chunks(range(len(windows)), _WINDOWS_PER_BATCH):
                 states, attended, tokens = zip(
                     *threads.map(self._run, (windows[r] for r in rows)), strict=True
                 )

@@ -1,4 +1,4 @@
-"""Saving a training midway. Taken up again, it ends with the same weights as if it had never stopped."""
+"""Save a training in progress, so that it can resume and end with the same weights."""
 
 import logging
 import time
@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from pcl.models.artifact.storage import settle, writing
+from pcl.models.artifact.storage import flush_file, report_write_errors
 from pcl.records.errors import first_line
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Checkpoint:
-    """One file, replaced every so many seconds."""
+    """A checkpoint file, which is due to be replaced every `seconds`."""
 
     path: Path
     seconds: float
@@ -28,18 +28,21 @@ class Checkpoint:
         return time.monotonic() - self.saved_at >= self.seconds
 
     def save(self, subject: str, tensors: Mapping[str, Tensor]) -> None:
+        """Replace the file atomically. `subject` identifies the training: its options, device and texts."""
         draft = self.path.with_name(f".unfinished-{self.path.name}")
         try:
-            with writing(self.path):
-                save_file({name: each.contiguous() for name, each in tensors.items()}, draft, {"of": subject})
-                settle(draft)
+            with report_write_errors(self.path):
+                save_file(
+                    {name: tensor.contiguous() for name, tensor in tensors.items()}, draft, {"of": subject}
+                )
+                flush_file(draft)
                 draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
         self.saved_at = time.monotonic()
 
     def load(self, subject: str) -> dict[str, Tensor]:
-        """Nothing, unless it was saved for the same subject."""
+        """Return the saved tensors, or none if the file is missing, damaged or for another `subject`."""
         if not self.path.exists():
             return {}
         try:
@@ -52,5 +55,6 @@ class Checkpoint:
             return {}
 
 
-def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
+def select_by_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors whose names start with `prefix`, with the prefix removed."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

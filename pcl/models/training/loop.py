@@ -1,4 +1,4 @@
-"""The one training loop, for every family."""
+"""The training loop, shared by all model families."""
 
 import logging
 from collections import defaultdict
@@ -11,16 +11,16 @@ from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member, Metric
 from pcl.models.device import Device
 from pcl.models.inputs import collate
-from pcl.models.members import new_network
-from pcl.models.memory import halved, reusing_memory
+from pcl.models.members import build_network
+from pcl.models.memory import halve_batch_size, reusing_memory
 from pcl.models.network import Network
-from pcl.models.training.checkpoint import Checkpoint, under
+from pcl.models.training.checkpoint import Checkpoint, select_by_prefix
 from pcl.models.training.sampling import Sampler
-from pcl.models.training.schedule import rate_factor
+from pcl.models.training.schedule import compute_rate_factor
 from pcl.models.training.targets import Examples, Targets
 from pcl.progress import progress
 from pcl.records.errors import TrainingError
-from pcl.stats.selection import merit
+from pcl.stats.selection import measure_ranking
 from pcl.text.words import digest
 
 log = logging.getLogger(__name__)
@@ -35,14 +35,17 @@ def train_network(
     device: Device,
     checkpoint: Checkpoint | None = None,
 ) -> Network:
-    """`validation` picks the best epoch and stops training early, where the options ask for either."""
-    network = new_network(options).to(device.name)
+    """Train a new network, resuming from `checkpoint` if it holds this training.
+
+    `validation` is used to keep the best epoch and to stop early, if the options ask for either.
+    """
+    network = build_network(options).to(device.name)
     trainer, best = Trainer(network, train, device), _Best()
     steps = [rows for epoch in trainer.epochs for rows in epoch]
     subject = digest(f"{options} {device} {[label.text for label in train.labels]}")
     if checkpoint and (saved := checkpoint.load(subject)):
         trainer.restore(saved)
-        best = _Best(float(saved["best-merit"]), int(saved["best-epoch"]), under("best/", saved))
+        best = _Best(float(saved["best-merit"]), int(saved["best-epoch"]), select_by_prefix("best/", saved))
         log.info("Going on from step %d of %d.", trainer.steps_done, len(steps))
     with progress("Training", len(steps), "steps", trainer.steps_done) as bar:
         for rows in steps[trainer.steps_done :]:
@@ -51,8 +54,8 @@ def train_network(
             epochs_done, rest = divmod(trainer.steps_done, len(trainer.epochs[0]))
             if not rest and (options.checkpoint == "best" or options.patience):
                 logits = network.predict(validation.documents, 0, device).plain
-                if (score := merit(metric, logits, validation.truth)) > best.merit:
-                    kept = _trainable(network) if options.checkpoint == "best" else []
+                if (score := measure_ranking(metric, logits, validation.truth)) > best.merit:
+                    kept = _list_trainable_weights(network) if options.checkpoint == "best" else []
                     best = _Best(score, epochs_done, {name: weight.detach().clone() for name, weight in kept})
                 elif options.patience and epochs_done - best.epoch >= options.patience:
                     break
@@ -66,6 +69,8 @@ def train_network(
 
 @dataclass(frozen=True)
 class _Best:
+    """The best epoch so far, with its validation metric and, if they are to be kept, its weights."""
+
     merit: float = -1.0
     epoch: int = 0
     weights: dict[str, Tensor] = field(default_factory=dict)
@@ -79,7 +84,7 @@ class _Best:
 
 
 class Trainer:
-    """The optimiser's steps over one network. A text longer than a window is learnt from its first."""
+    """Runs optimizer steps on one network. Only the first window of a long text is trained on."""
 
     def __init__(self, network: Network, examples: Examples, device: Device) -> None:
         self.network, self.device = network, device
@@ -91,19 +96,19 @@ class Trainer:
         self.weights = torch.tensor(sampler.weights, dtype=torch.float32)
         self.epochs = [sampler.epoch() for _ in range(options.epochs)]
         self.targets.start_from_base_rates(network, [row for rows in self.epochs[0] for row in rows])
-        self.optimizer = _optimizer(network)
+        self.optimizer = _build_optimizer(network)
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.steps_done = 0
         self.scaler = torch.amp.GradScaler(device.kind, enabled=device.dtype == torch.float16)
 
     def step(self, rows: list[int]) -> None:
-        """A step holds `accumulate` batches, and goes through the network a batch at a time."""
+        """Run one optimizer step on `rows`, accumulating gradients over batches that fit in memory."""
         self.network.train()
-        factor = rate_factor(self.options, self.steps_done, steps_an_epoch=len(self.epochs[0]))
+        factor = compute_rate_factor(self.options, self.steps_done, steps_per_epoch=len(self.epochs[0]))
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
         while not self._backward(rows):
-            self.batch_size = halved(self.batch_size)
+            self.batch_size = halve_batch_size(self.batch_size)
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self.scaler.step(self.optimizer)
@@ -111,36 +116,40 @@ class Trainer:
         self.steps_done += 1
 
     def state(self) -> dict[str, Tensor]:
-        """All that the next step depends on. Dropout draws from the processor's generator on any device."""
+        """Return everything needed to resume. Dropout uses the CPU's random generator on every device."""
         moments = self.optimizer.state_dict()["state"]
         return {
             "steps": torch.tensor(self.steps_done),
             "random": torch.get_rng_state(),
-            **{f"weights/{name}": weight.detach() for name, weight in _trainable(self.network)},
-            **{f"moments/{at}/{name}": each for at, own in moments.items() for name, each in own.items()},
+            **{f"weights/{name}": weight.detach() for name, weight in _list_trainable_weights(self.network)},
+            **{
+                f"moments/{index}/{name}": tensor
+                for index, by_name in moments.items()
+                for name, tensor in by_name.items()
+            },
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.steps_done = int(state["steps"])
         torch.set_rng_state(state["random"])
-        self.network.load_state_dict(under("weights/", state), strict=False)
+        self.network.load_state_dict(select_by_prefix("weights/", state), strict=False)
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, each in under("moments/", state).items():
-            at, name = key.split("/")
-            moments[int(at)][name] = each
+        for key, tensor in select_by_prefix("moments/", state).items():
+            index, name = key.split("/")
+            moments[int(index)][name] = tensor
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
 
     def _backward(self, rows: list[int]) -> bool:
-        """Whether the memory sufficed."""
+        """Compute the gradients for `rows`. Return False if the GPU ran out of memory."""
         self.optimizer.zero_grad()
         try:
             for batch in chunks(rows, self.batch_size):
-                torch.autograd.backward(self.scaler.scale(self._loss(batch) / len(rows)))
+                torch.autograd.backward(self.scaler.scale(self._compute_loss(batch) / len(rows)))
         except torch.OutOfMemoryError:
             return False
         return True
 
-    def _loss(self, rows: list[int]) -> Tensor:
+    def _compute_loss(self, rows: list[int]) -> Tensor:
         batch = collate([self.windows[row] for row in rows], self.device.name)
         with self.device.autocast():
             outputs = self.network(batch)
@@ -150,17 +159,17 @@ class Trainer:
         return loss
 
 
-def _trainable(network: Network) -> list[tuple[str, nn.Parameter]]:
+def _list_trainable_weights(network: Network) -> list[tuple[str, nn.Parameter]]:
     return [(name, weight) for name, weight in network.named_parameters() if weight.requires_grad]
 
 
-def _optimizer(network: Network) -> torch.optim.Optimizer:
-    """AdamW, which is Adam without weight decay. Biases and norms never decay."""
+def _build_optimizer(network: Network) -> torch.optim.Optimizer:
+    """Build AdamW with each weight's learning rate. Biases and norms get no weight decay."""
     options, factors = network.options, network.encoder.rate_factors()
     for head in filter(None, (network.head, network.span_head)):
         factors |= dict.fromkeys(head.parameters(), options.head_rate)
     groups = defaultdict(list)
-    for _, weight in _trainable(network):
+    for _, weight in _list_trainable_weights(network):
         rate = options.learning_rate * factors.get(weight, 1.0)
         groups[rate, options.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     return torch.optim.AdamW(

@@ -1,4 +1,4 @@
-"""Which examples an epoch sees."""
+"""Choose and batch the examples of each epoch."""
 
 import random
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from pcl.config.recipes.schema import Member
 from pcl.models.training.targets import Examples
 from pcl.stats.arrays import Floats
 
-_BATCHES_A_BUCKET = 40
+_BATCHES_PER_BUCKET = 40
 
 
 class Sampler:
-    """Every positive and a fresh sample of negatives.
+    """Gives each epoch every positive and a fresh sample of negatives.
 
-    A hard negative is drawn more often and weighs that much less, so the loss is the same on average, and
-    fewer steps go to paragraphs that teach nothing.
+    Hard negatives are sampled more often, so fewer steps are spent on easy paragraphs. Their loss is
+    down-weighted by the same factor (inverse-probability weighting), so the sampling adds no bias.
     """
 
     def __init__(self, options: Member, examples: Examples, lengths: Sequence[int]) -> None:
@@ -31,37 +31,37 @@ class Sampler:
         self.weights = np.ones(len(truth))
         self.chances: Floats | None = None
         if options.hard_negatives and 0 < self.wanted < len(self.negatives):
-            hardness = (_likeness_to_positives(examples) + examples.targets(options))[~truth]
-            appeal = 1 - options.hard_negatives + options.hard_negatives * hardness / hardness.mean()
-            even = self.wanted / len(self.negatives)
-            self.chances = np.minimum(1, even * appeal)
+            hardness = (_estimate_hardness(examples) + examples.targets(options))[~truth]
+            boost = 1 - options.hard_negatives + options.hard_negatives * hardness / hardness.mean()
+            uniform_chance = self.wanted / len(self.negatives)
+            self.chances = np.minimum(1, uniform_chance * boost)
             self.wanted = max(1, int(self.chances.sum() - 1e-6))
-            self.weights[~truth] = even / self.chances
+            self.weights[~truth] = uniform_chance / self.chances
 
     def epoch(self) -> list[list[int]]:
-        """Steps in shuffled order, each with rows of like length."""
-        rows = self.positives + self._negatives()
+        """Return the rows of each step, in shuffled order. The texts of one step have similar lengths."""
+        rows = self.positives + self._sample_negatives()
         self.rng.shuffle(rows)
         steps = [
             step
-            for bucket in chunks(rows, self.size * _BATCHES_A_BUCKET)
+            for bucket in chunks(rows, self.size * _BATCHES_PER_BUCKET)
             for step in chunks(sorted(bucket, key=self.lengths.__getitem__), self.size)
         ]
         self.rng.shuffle(steps)
         return steps
 
-    def _negatives(self) -> list[int]:
+    def _sample_negatives(self) -> list[int]:
         if self.chances is None:
             return self.rng.sample(self.negatives, self.wanted)
-        # Systematic sampling: each row has its own chance, and every epoch is as long as the first.
+        # Systematic sampling gives each row its own probability, and every epoch the same length.
         order = self.rng.sample(range(len(self.negatives)), len(self.negatives))
-        reach = np.cumsum(self.chances[order])
-        picks = np.searchsorted(reach, self.rng.random() + np.arange(self.wanted), side="right")
+        cumulative = np.cumsum(self.chances[order])
+        picks = np.searchsorted(cumulative, self.rng.random() + np.arange(self.wanted), side="right")
         return [self.negatives[order[pick]] for pick in picks.clip(max=len(order) - 1)]
 
 
-def _likeness_to_positives(examples: Examples) -> Floats:
-    """By a word-count model, held back so strongly that it can't learn single texts by heart."""
+def _estimate_hardness(examples: Examples) -> Floats:
+    """Return each text's probability from a TF-IDF model, regularized so that it can't memorize texts."""
     # Slow to import, and scoring has no use for them.
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression

@@ -1,11 +1,11 @@
-"""How fast a training step learns."""
+"""Learning-rate schedules."""
 
 from pcl.config.recipes.schema import Member
 
 
-def rate_factor(options: Member, step: int, steps_an_epoch: int) -> float:
-    """The share of the learning rate at a step, counted from 0."""
-    total = steps_an_epoch * options.epochs
+def compute_rate_factor(options: Member, step: int, steps_per_epoch: int) -> float:
+    """Return the learning-rate multiplier at a step, counted from 0."""
+    total = steps_per_epoch * options.epochs
     warmup = round(options.warmup * total)
     if step < warmup:
         return (step + 1) / warmup
@@ -15,5 +15,5 @@ def rate_factor(options: Member, step: int, steps_an_epoch: int) -> float:
         case "linear":
             return (total - step) / max(1, total - warmup)
         case "stepwise":  # UTSA: a linear decay that moves only every `step_size` epochs
-            epoch = step // steps_an_epoch
+            epoch = step // steps_per_epoch
             return 1 - (epoch - epoch % options.step_size) / options.epochs

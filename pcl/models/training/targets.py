@@ -1,4 +1,4 @@
-"""What a network is taught about each text, and the loss that teaches it."""
+"""Training targets and the loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from pcl.stats.arrays import Bools, Floats, truth_of
 
 @dataclass(frozen=True)
 class Examples:
-    """Labels, and the tagged text of each. A teacher's `probabilities` take the place of the grades."""
+    """Labels with their tagged texts. In distillation, the teacher's `probabilities` replace the grades."""
 
     labels: Sequence[Label]
     documents: Sequence[Document]
@@ -35,7 +35,7 @@ class Examples:
 
 
 class Targets:
-    """What a label leaves unsaid, be it categories or words, weighs nothing."""
+    """The targets and loss weights of each example. Categories or spans that a label lacks get weight 0."""
 
     def __init__(self, options: Member, examples: Examples, windows: Sequence[Window]) -> None:
         labels = examples.labels
@@ -47,13 +47,15 @@ class Targets:
 
         self.tokens: list[Tensor] = []
         if isinstance(options, Roberta) and options.span_loss:
-            self.tokens = [_in_spans(*each) for each in zip(labels, windows, strict=True)]
+            self.tokens = [
+                _mark_span_tokens(label, window) for label, window in zip(labels, windows, strict=True)
+            ]
             any_spans = any(label.spans for label in labels)
             known = torch.tensor([bool(label.spans) if label.positive else any_spans for label in labels])
             self.token_weights = known * options.span_loss
 
     def start_from_base_rates(self, network: Network, rows: list[int]) -> None:
-        """A short training would otherwise be spent on learning that a rare category is rare."""
+        """Initialize the output biases to the base rates, which a short training would be slow to learn."""
         with torch.no_grad():
             if self.text_weights[:, 1:].any():
                 network.head.bias.copy_(self.text[rows].mean(dim=0).logit(eps=1e-3))
@@ -61,8 +63,8 @@ class Targets:
                 network.span_head.bias.copy_(torch.cat([self.tokens[row] for row in rows]).mean().logit(1e-3))
 
     def losses(self, outputs: Outputs, mask: Tensor, rows: list[int]) -> Tensor:
-        """One for each row."""
-        targets, weights = (each[rows].to(mask.device) for each in (self.text, self.text_weights))
+        """Return the loss of each row: [rows]."""
+        targets, weights = (tensor[rows].to(mask.device) for tensor in (self.text, self.text_weights))
         losses = binary_cross_entropy_with_logits(outputs.text, targets, weights, reduction="none").sum(dim=1)
         if outputs.tokens is None:
             return losses
@@ -72,8 +74,9 @@ class Targets:
         return losses + weights * (by_token * mask).sum(dim=1) / mask.sum(dim=1)
 
 
-def _in_spans(label: Label, window: Window) -> Tensor:
+def _mark_span_tokens(label: Label, window: Window) -> Tensor:
+    """Return 1 for each token that overlaps a labelled span, and 0 for the others: [tokens]."""
     marked = bytearray(len(label.text))
     for span in label.spans:
         marked[span.start : span.end] = b"\1" * (span.end - span.start)
-    return torch.tensor([float(any(marked[place])) for place in window.places()])
+    return torch.tensor([float(any(marked[characters])) for characters in window.places()])

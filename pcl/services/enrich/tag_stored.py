@@ -1,4 +1,4 @@
-"""Tagging stored paragraphs. It is slow, so by default only what somebody needs is tagged."""
+"""Tag stored paragraphs. Tagging is slow, so by default only what a model or a moderator needs is tagged."""
 
 import logging
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from pcl.config.recipes.schema import Recipe
 from pcl.db import labels, scores
 from pcl.progress import progress
 from pcl.records.errors import SourceUnavailableError
-from pcl.records.tags import Source
+from pcl.records.tags import Source, TagFailure
 from pcl.services.counts import Counts
 from pcl.services.enrich.tagging import Tagging
 from pcl.services.flags.listing import count_paragraphs, paragraph_pages
@@ -19,14 +19,15 @@ from pcl.services.workspace import Workspace
 log = logging.getLogger(__name__)
 
 FOR_MODERATORS: tuple[Source, ...] = ("entities", "sentiment")
-UNLESS_NAMED: tuple[Source, ...] = ("entities", "dependencies", "sentiment")  # coreference is large
+# Coreference needs a large model.
+DEFAULT_SOURCES: tuple[Source, ...] = ("entities", "dependencies", "sentiment")
 
 _PAGE = 256
 
 
 @dataclass
 class Enriched(Counts):
-    """A text counts once for each source."""
+    """The counts of one tagging run. A text counts once for each source."""
 
     tagged: int = 0
     failed: int = 0
@@ -39,32 +40,35 @@ def enrich(
     recipe: Recipe | None = None,
     everything: bool = False,
 ) -> Enriched:
-    """Tag what the champion and `recipe` need, then the flags, or with `everything` all news and labels.
+    """Tag what the champion and `recipe` need, then the flags (with `everything`, all news and labels).
 
-    A source that can't be loaded stops the work only if a model needs it or `sources` names it.
+    A source that can't be loaded is skipped with a warning, unless a model needs it or `sources` names it.
     """
-    done = [tag_for_champion(workspace)] if champion(workspace) else []
+    taggings = [tag_for_champion(workspace)] if champion(workspace) else []
     if recipe:
-        done.append(Tagging.installed(workspace, recipe.sources))
-        done[-1].taggable(training_labels(workspace, recipe.data))
+        taggings.append(Tagging.installed(workspace, recipe.sources))
+        taggings[-1].taggable(training_labels(workspace, recipe.data))
     selection: scores.Selection = "all" if everything else "flagged"
     with workspace.db.read() as connection:
         labelled = labels.load(connection) if everything else []
     if labelled or count_paragraphs(workspace, selection):
-        usual = UNLESS_NAMED if everything else FOR_MODERATORS
-        done.append(Tagging.installed(workspace, sources) if sources else _available(workspace, usual))
-        _tag_paragraphs(done[-1], selection)
-        done[-1].taggable(labelled)
-    return Enriched(sum(each.tagged for each in done), sum(each.failed for each in done))
+        defaults = DEFAULT_SOURCES if everything else FOR_MODERATORS
+        taggings.append(
+            Tagging.installed(workspace, sources) if sources else _load_available_taggers(workspace, defaults)
+        )
+        _tag_paragraphs(taggings[-1], selection)
+        taggings[-1].taggable(labelled)
+    return Enriched(sum(tagging.tagged for tagging in taggings), sum(tagging.failed for tagging in taggings))
 
 
 def tag_for_champion(workspace: Workspace) -> Tagging:
+    """Tag the unscored paragraphs with the sources that the champion reads."""
     tagging = Tagging(workspace, manifest_of(workspace).taggers)
     _tag_paragraphs(tagging, "pending")
     return tagging
 
 
-def _available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
+def _load_available_taggers(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
     if workspace.settings.download_knowledge:
         log.info("Loading the taggers for %s. Their first use downloads them.", ", ".join(sources))
     versions: dict[Source, str] = {}
@@ -82,6 +86,6 @@ def _tag_paragraphs(tagging: Tagging, selection: scores.Selection) -> None:
     with progress("Tagging news", count_paragraphs(tagging.workspace, selection), "paragraphs") as bar:
         for page in paragraph_pages(tagging.workspace, selection, _PAGE):
             for paragraph, document in zip(page, tagging.documents(list(page.values())), strict=True):
-                if isinstance(document, str):
-                    log.warning("Paragraph %d: %s", paragraph, document)
+                if isinstance(document, TagFailure):
+                    log.warning("Paragraph %d: %s", paragraph, document.reason)
             bar.update(len(page))

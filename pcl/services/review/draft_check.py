@@ -11,7 +11,7 @@ from pcl.db import registry, search
 from pcl.formats.values import paragraphs
 from pcl.records.errors import InputError, SourceUnavailableError
 from pcl.records.scores import Score
-from pcl.records.tags import Source, Tag
+from pcl.records.tags import Source, Tag, TagFailure
 from pcl.services.review.paragraphs import get_paragraph
 from pcl.services.versions.registry import manifest_of
 from pcl.services.workspace import Workspace
@@ -57,7 +57,9 @@ class Assistant:
         with self.workspace.db.read() as connection:
             tags = search.stored_tags(connection, row["digest"], source)
         found = self._tag(row["text"], source) if tags is None else tags
-        return Words({}, found) if isinstance(found, str) else Words(_grouped(row["text"], found))
+        return (
+            Words({}, found.reason) if isinstance(found, TagFailure) else Words(_grouped(row["text"], found))
+        )
 
     def _champion(self) -> "Model":
         version = manifest_of(self.workspace).version
@@ -70,15 +72,15 @@ class Assistant:
             self._model, self._loaded = Model(self.workspace, version), wanted
         return self._model
 
-    def _tag(self, text: str, source: Source) -> list[Tag] | str:
+    def _tag(self, text: str, source: Source) -> list[Tag] | TagFailure:
         from pcl.services.enrich.tagging import Tagging
 
         try:
             with self._lock:
                 [document] = Tagging.installed(self.workspace, [source]).documents([text])
         except SourceUnavailableError as error:
-            return str(error)
-        return document if isinstance(document, str) else list(document.tags[source])
+            return TagFailure(str(error))
+        return document if isinstance(document, TagFailure) else list(document.tags[source])
 
 
 def _grouped(text: str, tags: list[Tag]) -> dict[str, list[str]]:

@@ -1,6 +1,6 @@
-"""Sharing out paragraphs among any number of scoring workers.
+"""Divide paragraphs among any number of scoring workers.
 
-A worker claims blocks of consecutive ids by taking their locks, which end with its process.
+A worker claims blocks of consecutive ids by taking their locks, which are released if its process dies.
 """
 
 from collections.abc import Iterator
@@ -10,32 +10,35 @@ from pcl.db.locks import locks
 from pcl.services.workspace import Workspace
 
 BLOCK = 256
-_BLOCKS_A_CLAIM = 64
-_LOCKS = 1024  # names come round again, since on SQLite each is a file
+_BLOCKS_PER_CLAIM = 64
+_LOCKS = 1024  # lock names are reused, because on SQLite each lock is a file
 
 
-def claimed_pages(workspace: Workspace, selection: scores.Selection, size: int) -> Iterator[dict[int, str]]:
-    """Texts by paragraph id. A page stays claimed until the next is asked for.
+def claim_pages(workspace: Workspace, selection: scores.Selection, size: int) -> Iterator[dict[int, str]]:
+    """Claim and yield pages of texts by paragraph id. Each stays claimed until the next is requested.
 
-    What waits for a score is left to the worker that holds it. Any other selection waits its turn, since
-    that worker may not be doing the same.
+    With the selection "pending", blocks that another worker holds are skipped, since that worker will score
+    them. With any other selection this waits for them, since the other worker's selection may be narrower.
     """
     after = -1
-    while blocks := _next_blocks(workspace, selection, after, size):
+    while blocks := _find_next_blocks(workspace, selection, after, size):
         after = (blocks[-1] + 1) * BLOCK - 1
         with locks(workspace.db) as take:
             names = {block: f"scoring-{block % _LOCKS}" for block in blocks}
-            # In one order, so that two who wait can't each hold what the other wants.
+            # Locks are taken in sorted order, to prevent deadlock.
             taken = {name for name in sorted(set(names.values())) if take(name, wait=selection != "pending")}
-            ours = [range(block * BLOCK, (block + 1) * BLOCK) for block in blocks if names[block] in taken]
-            with workspace.db.read() as connection:  # only now is it settled what they still hold
-                page = scores.within(connection, selection, ours) if ours else {}
+            id_ranges = [
+                range(block * BLOCK, (block + 1) * BLOCK) for block in blocks if names[block] in taken
+            ]
+            # Another worker may have scored some before we got the locks.
+            with workspace.db.read() as connection:
+                page = scores.within(connection, selection, id_ranges) if id_ranges else {}
             if page:
                 yield page
 
 
-def _next_blocks(workspace: Workspace, selection: scores.Selection, after: int, size: int) -> list[int]:
-    """Those that hold about the next `size` paragraphs."""
+def _find_next_blocks(workspace: Workspace, selection: scores.Selection, after: int, size: int) -> list[int]:
+    """Return the numbers of the blocks that hold roughly the next `size` selected paragraphs."""
     with workspace.db.read() as connection:
         ids = scores.next_ids(connection, selection, after, size)
-    return sorted({each // BLOCK for each in ids})[:_BLOCKS_A_CLAIM]
+    return sorted({paragraph_id // BLOCK for paragraph_id in ids})[:_BLOCKS_PER_CLAIM]

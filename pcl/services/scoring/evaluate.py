@@ -1,4 +1,4 @@
-"""A finished version on the holdout."""
+"""Run a trained model version on the holdout, the labels that are never used for training."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +13,7 @@ from pcl.formats.readers.dpm import read_test_texts
 from pcl.progress import progress
 from pcl.records.errors import InputError
 from pcl.records.labels import Label
+from pcl.records.scores import Score
 from pcl.services.labels.datasets import holdout_labels
 from pcl.services.scoring.model import Model
 from pcl.services.workspace import Workspace
@@ -23,6 +24,7 @@ from pcl.stats.calibration import Calibration, pooled
 def predict_holdout(
     workspace: Workspace, version: str | None = None, *, in_full: bool = False
 ) -> Predictions:
+    """Score the holdout with a version, by default the champion. See `predict` for `in_full`."""
     labels = holdout_labels(workspace)
     if len({label.positive for label in labels}) < 2:
         raise InputError(
@@ -32,36 +34,42 @@ def predict_holdout(
 
 
 def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:
-    """By the ensemble. `in_full` also tries the screen and the neutral sentences."""
+    """Score labelled paragraphs with the full ensemble.
+
+    With `in_full`, also record which of them the screen would clear, and score the neutral sentences.
+    """
     texts, draws, scores = [label.text for label in labels], [], []
-    screen, cleared = model.screen if in_full else None, dict[str, float]()
+    screen, cleared = model.screen if in_full else None, dict[str, Score]()
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):
             documents = model.tagging.whole_documents(page)
-            logits = model.ensemble.logits(documents, first := model.ensemble.first(documents))
+            best = model.ensemble.predict_with_best_member(documents)
+            logits = model.ensemble.logits(documents, best)
             if screen:
-                cleared |= screen.cleared(page) | screen.cleared_by_first(model.ensemble, page, first)
+                cleared |= screen.clear_by_small_network(page)
+                cleared |= screen.clear_by_best_member(model.ensemble, page, best)
             draws.append(logits.draws)
-            scores += model.ensemble.explained(page, logits)
+            scores += model.ensemble.explain_scores(page, logits)
             bar.update(len(page))
     return Predictions(
         model.version,
         labels,
         scores,
         model.threshold,
-        f1_by_size=list(_f1_by_size(model, np.vstack(draws), truth_of(labels))),
+        f1_by_size=list(_measure_f1_by_size(model, np.vstack(draws), truth_of(labels))),
         cleared=np.array([text in cleared for text in texts]) if screen else None,
-        neutral=list(_neutral(model)) if in_full else [],
+        neutral=list(_score_neutral_sentences(model)) if in_full else [],
     )
 
 
 def predict_semeval_test(workspace: Workspace, path: Path, version: str | None = None) -> list[bool]:
-    """A flag for each line of the task's unlabelled test file."""
+    """Return whether each line of SemEval's unlabelled test file is flagged."""
     texts = read_test_texts(path)
     return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
 
 
-def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
+def _measure_f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
+    """Yield the F1 of the best 1, 2, … members, each size with its own calibration and threshold."""
     manifest = model.manifest
     for size, (fitted, threshold) in enumerate(
         [*manifest.smaller, (manifest.calibration, manifest.threshold)], 1
@@ -70,7 +78,8 @@ def _f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
         yield f1_of(truth, probabilities >= threshold)
 
 
-def _neutral(model: Model) -> Iterator[Neutral]:
+def _score_neutral_sentences(model: Model) -> Iterator[Neutral]:
+    """Score the neutral sentences about each community."""
     for community, texts in neutral_sentences().items():
         scores = model.ensemble.score(model.tagging.whole_documents(texts))
         flagged = [text for text, score in zip(texts, scores, strict=True) if score.flagged]

@@ -1,4 +1,4 @@
-"""Which stored paragraphs belong to an article in another language."""
+"""Find the stored paragraphs whose article is not in English."""
 
 from collections.abc import Iterable
 
@@ -8,9 +8,10 @@ from pcl.text.language import foreign_reason
 
 
 def foreign_paragraphs(workspace: Workspace, paragraph_ids: Iterable[int]) -> dict[int, str]:
-    """The reason not to score each such paragraph, among a page of ids.
+    """Return, by paragraph id, why each paragraph of a non-English article can't be scored.
 
-    The article is judged as a whole, so its short lines go with the rest and a quotation decides nothing.
+    The language is detected per article, so that a short line or a foreign quotation is not judged in
+    isolation.
     """
     with workspace.db.read() as connection:
         articles = news.article_ids(connection, list(paragraph_ids))

@@ -1,4 +1,4 @@
-"""Teaching the screen to imitate the members, on the training labels and on stored news."""
+"""Distil the ensemble into the screen: a small network that imitates the members and runs before them."""
 
 import logging
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
-from pcl.db import labels as stored_labels
 from pcl.db import scores
+from pcl.db.labels import holdout_texts
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.training.checkpoint import Checkpoint
@@ -38,17 +38,21 @@ def distil(
     device: Device,
     checkpoint: Checkpoint,
 ) -> Network:
-    """Each text is put to one member, in turn. That teaches their mean, at a fraction of its cost."""
+    """Train the screen on the members' predictions for the training labels and for `news`.
+
+    The members take turns, so each text is scored by only one. On average that teaches their mean, at a
+    fraction of the cost. Texts with an out-of-fold prediction in `known` are not scored again.
+    """
     logits = dict(zip((label.text for label in known.labels), known.logits, strict=True))
     labels = plan.training(options) + [Label(text, text, text, 0) for text in news]
     unknown = [label.text for label in labels if label.text not in logits]
-    with progress("Asking the members", len(unknown), "paragraphs") as bar:
+    with progress("Scoring the screen's training texts", len(unknown), "paragraphs") as bar:
         for turn, (member, network) in enumerate(teachers.items()):
             for texts in chunks(unknown[turn :: len(teachers)], 256):
                 tagged = plan.tagging(workspace, member).documents(texts)
-                if documents := [each for each in tagged if isinstance(each, Document)]:
-                    found = network.predict(documents, 0, device).plain
-                    logits |= zip((document.text for document in documents), found, strict=True)
+                if documents := [result for result in tagged if isinstance(result, Document)]:
+                    predictions = network.predict(documents, 0, device).plain
+                    logits |= zip((document.text for document in documents), predictions, strict=True)
                 bar.update(len(texts))
 
     log.info("Training the screen, %s, with %s news paragraphs.", options.describe(), f"{len(news):,}")
@@ -57,16 +61,19 @@ def distil(
     probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
     train = Examples(labels, [Document(label.text) for label in labels], probabilities)
     validation = Examples(
-        plan.validation(options), [Document(each.text) for each in plan.validation(options)]
+        plan.validation(options), [Document(label.text) for label in plan.validation(options)]
     )
     return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
 
 
 def unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
-    """Without any copy of a labelled text, so that the holdout and the validation labels stay unseen."""
+    """Sample up to `count` distinct English paragraphs of stored news for the screen to train on.
+
+    Copies of labelled texts are excluded, so that the holdout and the validation labels stay unseen.
+    """
     with workspace.db.read() as connection:
         sample = scores.sample(connection, count)
-        seen = Originals([*stored_labels.holdout_texts(connection), *(label.text for label in plan.labels)])
+        seen = Originals([*holdout_texts(connection), *(label.text for label in plan.labels)])
     foreign = {key for part in chunks(sample, 1000) for key in foreign_paragraphs(workspace, part)}
     texts = {
         fingerprint(text): text for key, text in sample.items() if key not in foreign and has_words(text)

@@ -1,4 +1,4 @@
-"""The gate: a new version takes the champion's place only on evidence."""
+"""The gate: the checks that a new version must pass to replace the champion, the version in use."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ _ENOUGH_FLAGS = 100
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a version was promoted, and why."""
+
     version: str
     promoted: bool
     reason: str
@@ -39,42 +41,47 @@ class Verdict:
 
 
 def face_gate(workspace: Workspace, version: str) -> Verdict:
-    if (reigning := champion(workspace)) == version:
+    """Compare a version with the champion, and promote it if it passes every check or is the first."""
+    if (champion_version := champion(workspace)) == version:
         return Verdict(version, True, "it was promoted before")
-    checks = list(_checks(workspace, version, reigning)) if reigning else []
+    checks = list(_run_checks(workspace, version, champion_version)) if champion_version else []
     if failed := [check.finding for check in checks if not check.passed]:
         return Verdict(version, False, "; ".join(failed), checks)
     reason = checks[1].finding if checks else "it is the first"
-    succeed(workspace, reigning, version, reason)
+    succeed(workspace, champion_version, version, reason)
     return Verdict(version, True, reason, checks)
 
 
-def _checks(workspace: Workspace, version: str, reigning: str) -> Iterator[Check]:
-    """Both models get the same labels and news, each with the threshold that it would have as champion."""
+def _run_checks(workspace: Workspace, version: str, champion_version: str) -> Iterator[Check]:
+    """Yield the result of each check.
+
+    Both models get the same labels and news, and each uses the threshold that it would have as champion.
+    """
     labels = holdout_labels(workspace)
     yield (enough := gate.enough_labels(truth_of(labels)))
     if not enough.passed:
         return
-    handed_on = inherited(workspace, reigning, version)
+    inherited_goal = inherited(workspace, champion_version, version)
     models = (
-        Model(workspace, version, store_tags=True, threshold=handed_on[1] if handed_on else None),
-        Model(workspace, reigning, store_tags=True),
+        Model(workspace, version, store_tags=True, threshold=inherited_goal[1] if inherited_goal else None),
+        Model(workspace, champion_version, store_tags=True),
     )
-    ours, theirs = (predict(model, labels) for model in models)
-    yield (better := gate.better_overall(ours, theirs))
-    yield gate.no_community_worse(ours, theirs)
+    challenger, current = (predict(model, labels) for model in models)
+    yield (better := gate.better_overall(challenger, current))
+    yield gate.no_community_worse(challenger, current)
     if better.passed:  # the last check is the slowest
-        yield gate.steady_volume(*_flag_rates(workspace, models))
+        yield gate.steady_volume(*_measure_flag_rates(workspace, models))
 
 
-def _flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[Rate]:
+def _measure_flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[Rate]:
+    """Return the share of recent paragraphs that each model flags. Stop early once one has enough flags."""
     with workspace.db.read() as connection:
         texts = scores.latest_texts(connection, RECENT_PARAGRAPHS)
     flags, tried = [0] * len(models), 0
-    with progress("Trying both on recent news", len(texts), "paragraphs") as bar:
+    with progress("Comparing flag rates on recent news", len(texts), "paragraphs") as bar:
         for page in chunks(texts, 256):
-            for place, model in enumerate(models):
-                flags[place] += sum(score.flagged is True for score in model.score(page))
+            for index, model in enumerate(models):
+                flags[index] += sum(score.flagged is True for score in model.score(page))
             tried += len(page)
             bar.update(len(page))
             if max(flags) >= _ENOUGH_FLAGS:

@@ -1,7 +1,8 @@
-"""Keeping a model that is calibrated on moderators' decisions from flagging too much.
+"""Keep a model that is calibrated on moderators' decisions from flagging too much.
 
-Decisions are mostly on the champion's flags, where half of all texts may be patronizing. Calibrated there,
-a model reads high on everything else. So it is tried on news that the champion left unflagged.
+Most decisions are on the champion's flags, where half of all texts may be patronizing. A model calibrated on
+those overestimates the probability of ordinary news. So it is also run on news that the champion did not
+flag, and its threshold is raised if needed.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from pcl.services.training.write_version import Trained
 from pcl.services.versions.registry import champion, manifest_of
 from pcl.services.workspace import Workspace
 from pcl.stats.calibration import pooled
-from pcl.stats.pooling import combined
+from pcl.stats.pooling import combine_logits
 from pcl.stats.thresholds import Unflagged
 
 _PARAGRAPHS = 5000
@@ -29,27 +30,32 @@ _ENOUGH_FLAGS, _TOO_FEW_FLAGS = 150, 5
 
 
 def try_on_unflagged(workspace: Workspace, plan: Plan, members: Sequence[Trained]) -> Unflagged | None:
-    """None where most labels were imported, or the champion has flagged too little to go by."""
+    """Score recent unflagged news with the new members, to estimate how many flags they would add.
+
+    Return None if most labels were imported rather than decided by moderators, if there is no champion, or if
+    the champion has too few flags to compare with.
+    """
     own = plan.labels[: len(plan.labels) - plan.borrowed]
     if np.mean([label.key.startswith(DECISION_KEY) for label in own]) < 0.5 or not champion(workspace):
         return None
-    reigning, flags, texts = manifest_of(workspace), 0, []
+    manifest, flags, texts = manifest_of(workspace), 0, []
     with workspace.db.read() as connection:
-        for text, probability in scores.latest_by(connection, reigning.version, _PARAGRAPHS):
-            if probability < reigning.threshold:  # its own, so that an editor's goal stays a goal
+        for text, probability in scores.latest_by(connection, manifest.version, _PARAGRAPHS):
+            # The trained threshold, so that an editor's goal doesn't affect training.
+            if probability < manifest.threshold:
                 texts.append(text)
             elif (flags := flags + 1) == _ENOUGH_FLAGS:
                 break
     if flags < _TOO_FEW_FLAGS:
         return None
     device, tagging, logits = Device.choose(workspace.settings.device), Tagging(workspace, plan.taggers), []
-    networks = [load_network(each.folder, device) for each in members]
-    with progress("Trying it on unflagged news", len(texts), "paragraphs") as bar:
+    networks = [load_network(member.folder, device) for member in members]
+    with progress("Scoring unflagged news", len(texts), "paragraphs") as bar:
         for page in chunks(texts, 256):
-            if documents := [each for each in tagging.documents(page) if isinstance(each, Document)]:
-                found = combined(
+            if documents := [result for result in tagging.documents(page) if isinstance(result, Document)]:
+                predictions = combine_logits(
                     [network.predict(documents, plan.recipe.rounds, device) for network in networks]
                 )
-                logits += pooled(found.draws).tolist()
+                logits += pooled(predictions.draws).tolist()
             bar.update(len(page))
     return Unflagged(np.array(logits), flags)

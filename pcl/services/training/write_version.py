@@ -1,4 +1,8 @@
-"""From trained members to a version's folder. All that is fitted here is fitted out of fold."""
+"""Turn trained members into the folder of a model version.
+
+Calibration, thresholds and cuts are fitted out of fold: on predictions for labels that a member did not train
+on.
+"""
 
 import shutil
 from collections import Counter
@@ -17,12 +21,12 @@ from pcl.stats.calibration import Calibration
 from pcl.stats.goals import Validation
 from pcl.stats.pooling import OutOfFold
 from pcl.stats.reasons import Reasons
-from pcl.stats.thresholds import Unflagged, fit_decision, restrained
+from pcl.stats.thresholds import Unflagged, fit_decision, raise_threshold
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A saved network, the labels that it left out, and what it says of them."""
+    """A saved network, its validation labels, and its logits for them."""
 
     options: Member
     folder: Path
@@ -38,27 +42,31 @@ def write_version(
     screen: Trained | None,
     news: Unflagged | None,
 ) -> None:
-    """`members` come best first."""
+    """Fit calibration and thresholds, and write them to `folder` with the networks and a manifest.
+
+    `members` must be sorted best first. With `news`, the threshold is raised if the model would flag too much
+    of it.
+    """
     by_size = [
-        OutOfFold.gather((each.labels, each.logits) for each in members[:size])
+        OutOfFold.gather((member.labels, member.logits) for member in members[:size])
         for size in range(1, len(members) + 1)
     ]
-    own_by_size = [plan.are_own(each.labels) for each in by_size]
+    own_by_size = [plan.are_own(pool.labels) for pool in by_size]
     *smaller, (calibration, threshold) = (
-        fit_decision(each.logits[own], each.truth[own], plan.recipe.threshold)
-        for each, own in zip(by_size, own_by_size, strict=True)
+        fit_decision(pool.logits[own], pool.truth[own], plan.recipe.threshold)
+        for pool, own in zip(by_size, own_by_size, strict=True)
     )
     whole, own = by_size[-1], own_by_size[-1]
     probabilities = calibration(whole.logits)
     if news:
-        threshold = restrained(threshold, probabilities[own], calibration(news.logits), news.flags)
+        threshold = raise_threshold(threshold, probabilities[own], calibration(news.logits), news.flags)
     flags = probabilities >= threshold
     reasons = Reasons.fit(whole, flags)
     validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())
 
-    names = [f"{rank}-{each.options.family}" for rank, each in enumerate(members, 1)]
-    for name, each in zip(names, members, strict=True):
-        shutil.copytree(each.folder, folder / name)
+    names = [f"{rank}-{member.options.family}" for rank, member in enumerate(members, 1)]
+    for name, member in zip(names, members, strict=True):
+        shutil.copytree(member.folder, folder / name)
     screen_calibration = None
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
@@ -66,12 +74,14 @@ def write_version(
         screen_calibration = Calibration.fit(
             screen.logits.plain[fitted_on], truth_of(screen.labels)[fitted_on]
         )
-        theirs = dict(zip(whole.labels, probabilities.tolist(), strict=True))
-        ours = screen_calibration(screen.logits.plain).tolist()
-        validation.screened = [(p, theirs[label]) for p, label in zip(ours, screen.labels, strict=True)]
+        by_ensemble = dict(zip(whole.labels, probabilities.tolist(), strict=True))
+        by_screen = screen_calibration(screen.logits.plain).tolist()
+        validation.screened = [
+            (p, by_ensemble[label]) for p, label in zip(by_screen, screen.labels, strict=True)
+        ]
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
-    sides = plan.sides(each.options for each in members)
+    sides = plan.sides(member.options for member in members)
     listing = (f"{label.key} {label.grade} {side}\n" for label, side in zip(plan.labels, sides, strict=True))
     (folder / "labels.txt").write_text("".join(listing), encoding="utf-8")
     counts = Counter(sides)
@@ -80,7 +90,7 @@ def write_version(
         created_at=created,
         recipe=plan.recipe,
         members=names,
-        taggers={source: plan.taggers[source] for each in members for source in each.options.knowledge},
+        taggers={source: plan.taggers[source] for member in members for source in member.options.knowledge},
         calibration=asdict(calibration),
         threshold=threshold,
         smaller=[(asdict(fitted), cut) for fitted, cut in smaller],

@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 
 from pcl.config.recipes.schema import MEMBER
 from pcl.models.inputs import Window
-from pcl.models.members import load_network, new_network, save_network
+from pcl.models.members import build_network, load_network, save_network
 from pcl.records.tags import TAG_SETS, Document
 from pcl.text.canonical import canonical
 from pcl.text.words import digest
@@ -26,7 +26,7 @@ PINNED = {
 @pytest.mark.parametrize("name", PINNED)
 def test_the_same_weights_give_the_same_draws(name, encoder, tmp_path, monkeypatch):
     options = FAMILIES[name] | {"encoder": str(encoder), "max_tokens": 60, "knowledge": ["sentiment"]}
-    save_network(new_network(MEMBER.validate_python(options)), tmp_path)
+    save_network(build_network(MEMBER.validate_python(options)), tmp_path)
     weights = load_file(file := tmp_path / "weights.safetensors")
     for key, weight in weights.items():  # each weight follows from its name
         values = np.random.RandomState(int(digest(key)[:8], 16)).normal(0, 0.4, weight.shape)

@@ -6,14 +6,14 @@ from pcl.config.recipes.schema import MEMBER
 from pcl.models.device import Device
 from pcl.models.int8.quantize import save_graph
 from pcl.models.int8.runtime import GRAPH
-from pcl.models.members import load_network, new_network, save_network
+from pcl.models.members import build_network, load_network, save_network
 from tests.models.test_families import DOCUMENTS, EXACT
 
 INT8 = Device("cpu", torch.float32, int8=True)
 
 
 def saved(encoder, folder, **options):
-    network = new_network(MEMBER.validate_python({"encoder": str(encoder), "max_tokens": 60} | options))
+    network = build_network(MEMBER.validate_python({"encoder": str(encoder), "max_tokens": 60} | options))
     for name, weight in network.named_parameters():  # freshly made layers would hardly change their input
         if ".layers." in name:
             weight.data += 0.1 * torch.randn_like(weight)

@@ -6,11 +6,11 @@ import torch
 
 from pcl.config.recipes.schema import Cnn, Roberta
 from pcl.models.device import Device
-from pcl.models.members import new_network
-from pcl.models.training import loop as training
+from pcl.models.members import build_network
+from pcl.models.training import loop
 from pcl.models.training.checkpoint import Checkpoint
 from pcl.models.training.sampling import Sampler
-from pcl.models.training.schedule import rate_factor
+from pcl.models.training.schedule import compute_rate_factor
 from pcl.models.training.targets import Examples, Targets
 from pcl.records.errors import PclError, TrainingError
 from pcl.records.labels import Label, Span
@@ -22,7 +22,7 @@ def test_accumulating_two_halves_equals_one_batch(encoder):
     gradients = []
     for batch_size, accumulate in ((12, 1), (6, 2)):
         options = Cnn(encoder=str(encoder), dropout=0, batch_size=batch_size, accumulate=accumulate)
-        trainer = training.Trainer(network := new_network(options), examples(12), EXACT)
+        trainer = loop.Trainer(network := build_network(options), examples(12), EXACT)
         [step] = trainer.epochs[0]
         trainer.step(step)
         gradients.append(network.head.weight.grad)
@@ -32,11 +32,11 @@ def test_accumulating_two_halves_equals_one_batch(encoder):
 def test_training_stops_early_and_goes_back_to_the_best_epoch(encoder, monkeypatch):
     merits, seen = iter([0.3, 0.6, 0.5, 0.4, 0.9]), []
     monkeypatch.setattr(
-        training, "merit", lambda _metric, logits, _truth: seen.append(logits) or next(merits)
+        loop, "measure_ranking", lambda _metric, logits, _truth: seen.append(logits) or next(merits)
     )
     options = Cnn(encoder=str(encoder), epochs=5, checkpoint="best", patience=2)
     validation = examples(20, seed=1)
-    network = training.train_network(options, examples(40), validation, "f1", EXACT)
+    network = loop.train_network(options, examples(40), validation, "f1", EXACT)
     assert len(seen) == 4
     np.testing.assert_array_equal(network.predict(validation.documents, 0, EXACT).plain, seen[1])
 
@@ -71,7 +71,7 @@ def test_spans_teach_the_right_tokens_and_unmarked_positives_teach_none(encoder)
     start = text.index("poor")
     marked = Label("", "", text, 4, spans=(Span(start, start + 10, "compassion"),))
     labels = [marked, Label("", "", text, 4), Label("", "", text, 0)]
-    network = new_network(options := Roberta(encoder=str(encoder), max_tokens=60, span_loss=2))
+    network = build_network(options := Roberta(encoder=str(encoder), max_tokens=60, span_loss=2))
     windows = [window for [window] in network.reader.windows([Document(text)] * 3)]
     targets = Targets(options, Examples(labels, []), windows)
     taught = [token for token, on in zip(windows[0].ids, targets.tokens[0], strict=True) if on]
@@ -82,7 +82,7 @@ def test_spans_teach_the_right_tokens_and_unmarked_positives_teach_none(encoder)
 @pytest.mark.parametrize("room", [3, 0])
 def test_a_batch_that_does_not_fit_is_halved(encoder, monkeypatch, room):
     options, data = Cnn(encoder=str(encoder), dropout=0, batch_size=12), examples(12)
-    roomy, tight = new_network(options), new_network(options)
+    roomy, tight = build_network(options), build_network(options)
     lower = tight.encoder.lower
 
     def short_of_memory(vectors, mask):
@@ -92,7 +92,7 @@ def test_a_batch_that_does_not_fit_is_halved(encoder, monkeypatch, room):
 
     def results(network):
         logits = network.predict(data.documents, 0, EXACT).plain
-        training.Trainer(network, data, EXACT).step(list(range(12)))
+        loop.Trainer(network, data, EXACT).step(list(range(12)))
         return logits, network.head.weight.grad
 
     monkeypatch.setattr(tight.encoder, "lower", short_of_memory)
@@ -112,7 +112,9 @@ def test_a_batch_that_does_not_fit_is_halved(encoder, monkeypatch, room):
     ],
 )
 def test_schedules(options, expected):
-    assert [rate_factor(options, step, 1) for step in range(options.epochs)] == pytest.approx(expected)
+    assert [compute_rate_factor(options, step, 1) for step in range(options.epochs)] == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_schedules(options, expected):
 )
 def test_an_unusable_encoder_is_a_clear_error(encoder, changes, cause):
     with pytest.raises(TrainingError, match=cause):
-        new_network(Roberta(**{"encoder": str(encoder)} | changes))
+        build_network(Roberta(**{"encoder": str(encoder)} | changes))
 
 
 def test_a_gpu_that_is_not_there_is_a_clear_error():

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from pcl.config.recipes import load_recipe
-from pcl.models import cascade as screen
+from pcl.models.cascade import is_spot_check
 from pcl.models.network import Network
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
@@ -63,7 +63,7 @@ def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
 
 def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_path, monkeypatch):
     store(workspace, NEWS, tmp_path)
-    monkeypatch.setattr(screen, "SPOT_CHECK_RATE", 0.5)
+    monkeypatch.setattr("pcl.models.cascade.SPOT_CHECK_RATE", 0.5)
     monkeypatch.setattr(
         "pcl.services.scoring.model.cuts_of", lambda *_: (0.5, 1.0)
     )  # a screen that clears everything
@@ -76,7 +76,7 @@ def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_pa
 
 
 def test_about_one_text_in_a_hundred_is_a_spot_check():
-    assert 70 < sum(screen.is_spot_check(f"Paragraph {number}.") for number in range(10_000)) < 130
+    assert 70 < sum(is_spot_check(f"Paragraph {number}.") for number in range(10_000)) < 130
 
 
 def test_the_screen_learns_from_news_but_from_no_held_out_text(labelled, encoder, tmp_path, monkeypatch):

@@ -5,8 +5,8 @@ import pytest
 from pcl.db import registry
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.runs import alone
-from pcl.services.scoring import score_stored as score
-from pcl.services.scoring.claims import claimed_pages
+from pcl.services.scoring import score_stored
+from pcl.services.scoring.claims import claim_pages
 from tests.newsroom import deliver, sentence
 
 
@@ -16,19 +16,19 @@ def stored(workspace):
 
 
 def test_a_claimed_page_goes_to_nobody_else_until_its_holder_is_gone(workspace, stored):
-    first = claimed_pages(workspace, "pending", 300)
+    first = claim_pages(workspace, "pending", 300)
     held = set(next(first))
-    others = {key for page in claimed_pages(workspace, "pending", 300) for key in page}
+    others = {key for page in claim_pages(workspace, "pending", 300) for key in page}
     assert (held | others, held & others) == (stored, set())
     first.close()
-    assert {key for page in claimed_pages(workspace, "pending", 300) for key in page} == stored
+    assert {key for page in claim_pages(workspace, "pending", 300) for key in page} == stored
 
 
 def test_a_rescore_waits_for_a_claimed_page(workspace, stored):
-    first = claimed_pages(workspace, "pending", 300)
+    first = claim_pages(workspace, "pending", 300)
     next(first)
     with ThreadPoolExecutor() as pool:
-        second = pool.submit(lambda: {key for page in claimed_pages(workspace, "all", 300) for key in page})
+        second = pool.submit(lambda: {key for page in claim_pages(workspace, "all", 300) for key in page})
         with pytest.raises(TimeoutError):
             second.result(0.3)
         first.close()
@@ -36,7 +36,7 @@ def test_a_rescore_waits_for_a_claimed_page(workspace, stored):
 
 
 def test_a_run_keeps_its_version_through_a_promotion(workspace, champion, stored, monkeypatch):
-    real = score.foreign_paragraphs
+    real = score_stored.foreign_paragraphs
 
     def promote_another(*given):
         with workspace.db.write() as connection:
@@ -44,8 +44,8 @@ def test_a_run_keeps_its_version_through_a_promotion(workspace, champion, stored
             registry.promote(connection, "next", "in mid-run")
         return real(*given)
 
-    monkeypatch.setattr(score, "foreign_paragraphs", promote_another)
-    assert score.score_paragraphs(workspace).scored == len(stored)
+    monkeypatch.setattr(score_stored, "foreign_paragraphs", promote_another)
+    assert score_stored.score_paragraphs(workspace).scored == len(stored)
     assert {row["model_version"] for row in list_paragraphs(workspace)} == {champion}
 
 
