@@ -1,6 +1,7 @@
-"""`pcl ingest` on JSON Lines, beside pandas reading the same file and calling `to_sql`.
+"""Time `pcl ingest` on JSON Lines, against pandas reading the same file and calling `to_sql`.
 
-Each runs as a process of its own, into a new SQLite file. A tenth of the rows shows whether memory is flat.
+Each runs in its own process and writes a new SQLite file. A run on a tenth of the rows shows whether memory
+grows with the input.
 """
 
 import argparse
@@ -20,18 +21,18 @@ PANDAS = """
 import sys, pandas, sqlalchemy
 pandas.read_json(sys.argv[1], lines=True).to_sql("news", sqlalchemy.create_engine(f"sqlite:///{sys.argv[2]}"))
 """
-PARAGRAPHS_AN_ARTICLE = 10
+PARAGRAPHS_PER_ARTICLE = 10
 
 
 def write_news(path: Path, size: int, shape: str) -> None:
-    """Paragraphs of the starter corpus, each made distinct by a number."""
+    """Write `size` paragraphs from the starter corpus, each made distinct by a number."""
     texts = [json.loads(line)["text"] for file in starter.FILES for line in file.read_bytes().splitlines()]
     rng, start = random.Random(0), datetime(2026, 1, 1, tzinfo=UTC)
     with path.open("w", encoding="utf-8") as file:
         for number in range(size):
             row = {"id": number, "text": f"{rng.choice(texts)} ({number})"}
             if shape == "articles":
-                article = number // PARAGRAPHS_AN_ARTICLE
+                article = number // PARAGRAPHS_PER_ARTICLE
                 row |= {
                     "url": f"https://example.org/news/{article}",
                     "title": f"Story {article}",
@@ -63,7 +64,7 @@ def main() -> None:
         "--shape",
         choices=["articles", "bare"],
         default="articles",
-        help="ten rows to a link, with title, date and source; or rows of only an id and a text",
+        help="articles: ten rows per URL, with title, date and source; bare: only an id and a text",
     )
     options = parser.parse_args()
     with TemporaryDirectory() as name:

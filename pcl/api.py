@@ -25,10 +25,9 @@ _TYPES = {
 
 
 def load_champion(home: str | Path | None = None) -> "Model":
-    """The champion, whose `score(texts)` gives a `Score` for each string and stores nothing."""
-    from pcl.services.scoring.model import (
-        Model,  # PyTorch is slow to import, and read_flags has no use for it
-    )
+    """Load the champion: the model version in use. Its `score(texts)` stores nothing."""
+    # Imported here because PyTorch is slow to import, and read_flags does not need it.
+    from pcl.services.scoring.model import Model
 
     with open_workspace(home) as workspace:
         return Model(workspace)
@@ -48,7 +47,7 @@ def read_flags(
     limit: int | None = None,
     home: str | Path | None = None,
 ) -> pd.DataFrame:
-    """The rows of `flagged_paragraphs` that pass the filters, the most probable first."""
+    """Return the rows of `flagged_paragraphs` that match the filters, the most probable first."""
     filters = Filters(
         since=bound(since),
         until=bound(until, end_of_day=True),

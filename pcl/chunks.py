@@ -1,4 +1,4 @@
-"""Cutting work into parts."""
+"""Split an iterable into batches."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ Item = TypeVar("Item")
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Lists of `size` items, and a last one of the rest. Python 3.11 has no itertools.batched."""
+    """Yield lists of `size` items; the last may be shorter. Python 3.11 has no itertools.batched."""
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk

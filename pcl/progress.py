@@ -1,4 +1,4 @@
-"""Progress bars on standard error, which a flow can follow too."""
+"""Show progress bars on standard error, and report the same progress to a running flow."""
 
 import logging
 import sys
@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 _LAYOUT = "{desc} {percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt} {unit}, {remaining} left"
 
-# Given a bar's description, it gives what to call with each share that is done.
+# Set by a flow. It takes a bar's description, and returns a callback for the fraction that is done.
 follower: ContextVar[Callable[[str], Callable[[float], None]] | None] = ContextVar("follower", default=None)
 
 
@@ -25,16 +25,19 @@ class Bar:
 
 @contextmanager
 def progress(description: str, total: int, unit: str, done: int = 0) -> Iterator[Bar]:
-    """A bar with the time left. It shows whenever pcl's messages do, and writes seldom to a log file."""
+    """Show a progress bar with the time left.
+
+    The bar is hidden if `total` is 0 or INFO logging is off. Outside a terminal it updates only every 30 s.
+    """
     follow = follower.get()
-    tell = follow(description) if follow and total else None
+    report = follow(description) if follow and total else None
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        shown.update(count)
-        if tell:
-            tell(min(1, done / total))
+        bar.update(count)
+        if report:
+            report(min(1, done / total))
 
     with tqdm(
         desc=description,
@@ -46,7 +49,7 @@ def progress(description: str, total: int, unit: str, done: int = 0) -> Iterator
         maxinterval=60,
         smoothing=0.02,
         disable=not total or not logging.getLogger("pcl").isEnabledFor(logging.INFO),
-    ) as shown:
+    ) as bar:
         yield Bar(advance)
-    if tell and done < total:  # others did the rest, or there was no need
-        tell(1)
+    if report and done < total:  # another process did the rest, or it was not needed
+        report(1)

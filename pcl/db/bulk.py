@@ -1,4 +1,4 @@
-"""Inserting many rows through the driver, at a fraction of the cost of SQLAlchemy's own handling."""
+"""Insert many rows directly through the database driver, which is much faster than through SQLAlchemy."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,24 +10,26 @@ import sqlalchemy as sa
 
 Rows = Sequence[tuple[Any, ...]]
 
-_ROWS_A_STATEMENT = 100
+_ROWS_PER_STATEMENT = 100
 
 
-def moment(value: datetime) -> str:
-    """A time in UTC as SQLAlchemy spells it for SQLite. `insert` has PostgreSQL read it alike."""
+def format_time(value: datetime) -> str:
+    """Format a UTC time as SQLAlchemy does for SQLite. `insert` makes PostgreSQL read it as UTC too."""
     return value.isoformat(" ", "microseconds")[:26]
 
 
 def insert(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
-    """No column gets its default."""
+    """Insert the rows. SQLAlchemy's column defaults are not applied."""
     if rows:
-        (_insert_values if connection.dialect.name == "sqlite" else _copy)(connection, table, columns, rows)
+        (_insert_values if connection.dialect.name == "sqlite" else _copy_rows)(
+            connection, table, columns, rows
+        )
 
 
-def among(
+def match_any(
     connection: sa.Connection, column: sa.ColumnElement[str], values: Sequence[str]
 ) -> sa.ColumnElement[bool]:
-    """`column IN values`, with one parameter however many they are."""
+    """Return the condition `column IN values`, using one bound parameter for any number of values."""
     if connection.dialect.name == "sqlite":
         listed = sa.func.json_each(sa.literal(values, sa.JSON)).table_valued("value")
         return column.in_(sa.select(listed.c.value))
@@ -35,7 +37,7 @@ def among(
 
 
 def _insert_values(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
-    # Keys are digests and land all over their index, which is slow unless it stays in memory.
+    # Keys are hashes, so inserts touch random pages of their index. A larger cache keeps it in memory.
     connection.exec_driver_sql("PRAGMA cache_size = -24000")
     # The driver binds None slowly, so empty columns are left out.
     filled = {
@@ -44,15 +46,15 @@ def _insert_values(connection: sa.Connection, table: sa.Table, columns: list[str
         if (values := list(map(itemgetter(place), rows))).count(None) < len(rows)
     }
     flat = tuple(chain.from_iterable(zip(*filled.values(), strict=True)))
-    marks, size = f"({', '.join('?' * len(filled))})", _ROWS_A_STATEMENT * len(filled)
+    placeholders, size = f"({', '.join('?' * len(filled))})", _ROWS_PER_STATEMENT * len(filled)
     parts = [flat[start : start + size] for start in range(0, len(flat), size)]
-    for alike in filter(None, (parts[:-1], parts[-1:])):
-        values_clause = ", ".join([marks] * (len(alike[0]) // len(filled)))
+    for same_length in filter(None, (parts[:-1], parts[-1:])):
+        values_clause = ", ".join([placeholders] * (len(same_length[0]) // len(filled)))
         statement = f"INSERT INTO {table.name} ({', '.join(filled)}) VALUES {values_clause}"
-        connection.exec_driver_sql(statement, alike)
+        connection.exec_driver_sql(statement, same_length)
 
 
-def _copy(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+def _copy_rows(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
     import psycopg
 
     connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")

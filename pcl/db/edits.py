@@ -1,4 +1,4 @@
-"""Looking for the earlier version of an article that is known only by its content."""
+"""Queries that find the earlier version of an article that only its text identifies."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,20 +13,20 @@ from pcl.records.articles import Article
 _CURRENT = paragraphs.c.superseded_at.is_(None)
 
 
-def places(connection: sa.Connection, keys: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """The file and the line that last delivered each of these articles."""
+def find_positions(connection: sa.Connection, keys: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """Return, by key, the file id and the line that each of these articles last came from."""
     query = (
         sa.select(articles.c.key, paragraphs.c.file_id, paragraphs.c.line)
         .join_from(articles, paragraphs)
-        .where(bulk.among(connection, articles.c.key, keys), _CURRENT)
+        .where(bulk.match_any(connection, articles.c.key, keys), _CURRENT)
     )
     return {row.key: (row.file_id, row.line) for row in connection.execute(query)}
 
 
-def keys_between(
-    connection: sa.Connection, file_id: int, after: int, before: int | None, most: int
+def find_keys_between(
+    connection: sa.Connection, file_id: int, after: int, before: int | None, limit: int
 ) -> list[str]:
-    """Of the articles without a link that a file gave between two lines, in order."""
+    """Return the keys of the articles without a link that came from between two lines of a file, in order."""
     query = (
         sa.select(articles.c.key)
         .join_from(paragraphs, articles)
@@ -35,23 +35,24 @@ def keys_between(
         )
         .where(articles.c.url.is_(None), sa.true() if before is None else paragraphs.c.line < before)
     )
-    return list(connection.scalars(query.order_by(paragraphs.c.line).limit(most)))
+    return list(connection.scalars(query.order_by(paragraphs.c.line).limit(limit)))
 
 
-def marked_keys(connection: sa.Connection, marks: Sequence[str]) -> dict[str, str]:
-    """By mark."""
+def find_keys_by_mark(connection: sa.Connection, marks: Sequence[str]) -> dict[str, str]:
+    """Return the article key for each mark. A mark is a hash of a paragraph and its article's details."""
     query = sa.select(article_marks.c.mark, articles.c.key).join_from(article_marks, articles)
-    found = connection.execute(query.where(bulk.among(connection, article_marks.c.mark, marks)))
+    found = connection.execute(query.where(bulk.match_any(connection, article_marks.c.mark, marks)))
     return {row.mark: row.key for row in found}
 
 
 def set_marks(connection: sa.Connection, article_ids: Mapping[str, int]) -> None:
-    """A paragraph that many articles share points only to the latest."""
+    """Store which article each mark belongs to. A mark that several articles share points to the latest."""
     upsert(connection, article_marks, [{"mark": mark, "article_id": id} for mark, id in article_ids.items()])
 
 
-def load(connection: sa.Connection, keys: Iterable[str]) -> dict[str, Article]:
-    wanted = bulk.among(connection, articles.c.key, list(keys))
+def load_articles(connection: sa.Connection, keys: Iterable[str]) -> dict[str, Article]:
+    """Return the articles with these keys, by key, with their current paragraphs."""
+    wanted = bulk.match_any(connection, articles.c.key, list(keys))
     query = sa.select(articles.c.key, *paragraphs.c["text", "line", "row_id"]).join_from(articles, paragraphs)
     texts = defaultdict(list)
     for key, text, line, row_id in connection.execute(query.where(wanted, _CURRENT).order_by("position")):
@@ -64,8 +65,8 @@ def load(connection: sa.Connection, keys: Iterable[str]) -> dict[str, Article]:
     }
 
 
-def rekey(connection: sa.Connection, old: str, new: str) -> None:
-    """Unless another process has stored the new version meanwhile."""
+def change_key(connection: sa.Connection, old: str, new: str) -> None:
+    """Change an article's key, unless another process has already stored an article under the new key."""
     taken = articles.alias()
     is_free = ~sa.exists().where(taken.c.key == new)
     connection.execute(articles.update().where(articles.c.key == old, is_free).values(key=new))

@@ -1,4 +1,4 @@
-"""The files and addresses that were read, and the rows of them that were kept aside."""
+"""Queries on the files and URLs that were read, and on their rejected rows."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from pcl.records.articles import RejectedRow
 
 
 def begin_reading(connection: sa.Connection, path: str) -> int:
-    """The file's id. What its last reading left is cleared, since this one replaces it."""
+    """Register a file, clear the results of its previous reading, and return its id."""
     file_id: int | None = connection.scalar(sa.select(files.c.id).where(files.c.path == path))
     if file_id is None:
         return int(connection.execute(files.insert().values(path=path).returning(files.c.id)).scalar_one())
@@ -34,20 +34,21 @@ class Read(NamedTuple):
     paragraphs: int
 
 
-def last_read(connection: sa.Connection, path: str) -> Read | None:
+def find_last_reading(connection: sa.Connection, path: str) -> Read | None:
+    """Return the last reading of this path, or None if there is none or it did not finish."""
     row = connection.execute(_READ.where(files.c.path == path)).first()
     return Read(*row) if row else None
 
 
-def already_read(connection: sa.Connection, digest: str) -> Read | None:
-    """A file with this content, under any name. Of several copies, the one that has the rejected rows."""
+def find_by_content(connection: sa.Connection, digest: str) -> Read | None:
+    """Return a file with this content under any name, preferring the copy that has the rejected rows."""
     has_rejected = sa.exists().where(rejected_rows.c.file_id == files.c.id)
     row = connection.execute(_READ.where(files.c.digest == digest).order_by(has_rejected.desc())).first()
     return Read(*row) if row else None
 
 
-def address_state(connection: sa.Connection, path: str) -> dict[str, Any]:
-    """What the server said last time, if it was asked."""
+def load_address_state(connection: sa.Connection, path: str) -> dict[str, Any]:
+    """Return what was stored from this URL's last response, or an empty dict."""
     query = sa.select(addresses).join(files).where(files.c.path == path)
     return dict(connection.execute(query).mappings().first() or {})
 
@@ -56,7 +57,7 @@ def set_address_state(connection: sa.Connection, file_id: int, **state: Any) -> 
     upsert(connection, addresses, [dict.fromkeys(addresses.c.keys()) | {"file_id": file_id, **state}])
 
 
-def reject(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:
+def add_rejected(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:
     if rows:
         connection.execute(rejected_rows.insert(), [{"file_id": file_id, **row._asdict()} for row in rows])
 
@@ -65,8 +66,8 @@ def count_rejected(connection: sa.Connection, file_id: int) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(rejected_rows.c.file_id == file_id)) or 0
 
 
-def rejected_mention(connection: sa.Connection, file_id: int, words: str) -> bool:
-    """Whether a rejected row of the file holds these words, as they are or with JSON's escaped slashes."""
+def is_in_rejected_rows(connection: sa.Connection, file_id: int, words: str) -> bool:
+    """Return whether a rejected row of the file contains `words`, as is or with JSON's escaped slashes."""
     spellings = [
         rejected_rows.c.content.contains(each, autoescape=True) for each in (words, words.replace("/", r"\/"))
     ]
@@ -74,7 +75,7 @@ def rejected_mention(connection: sa.Connection, file_id: int, words: str) -> boo
     return connection.execute(query.limit(1)).first() is not None
 
 
-def rejected(
+def list_rejected(
     connection: sa.Connection, file_id: int | None = None, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
     query = _REJECTED if file_id is None else _REJECTED.where(files.c.id == file_id)

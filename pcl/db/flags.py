@@ -1,4 +1,4 @@
-"""Reading the public views."""
+"""Queries on the public views `flagged_paragraphs` and `scored_paragraphs`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,22 +13,18 @@ from pcl.records.filters import Filters
 COLUMNS = scored_paragraphs.c.keys()
 
 
-def flags(connection: sa.Connection, filters: Filters, limit: int | None) -> Iterator[dict[str, Any]]:
-    """The most probable first."""
+def list_flags(connection: sa.Connection, filters: Filters, limit: int | None) -> Iterator[dict[str, Any]]:
+    """Yield the flags that match the filters, the most probable first."""
     view = flagged_paragraphs.c
     query = flagged_paragraphs.select().where(*conditions(flagged_paragraphs.c, filters))
     return stream(connection, query.order_by(view.probability.desc(), view.paragraph_id).limit(limit))
 
 
 def count_flags(connection: sa.Connection, filters: Filters) -> int:
-    query = (
-        sa.select(sa.func.count())
-        .select_from(flagged_paragraphs)
-        .where(*conditions(flagged_paragraphs.c, filters))
-    )
-    return connection.scalar(query) or 0
+    query = sa.select(sa.func.count()).select_from(flagged_paragraphs)
+    return connection.scalar(query.where(*conditions(flagged_paragraphs.c, filters))) or 0
 
 
-def paragraphs(connection: sa.Connection) -> Iterator[dict[str, Any]]:
-    """In reading order."""
+def list_paragraphs(connection: sa.Connection) -> Iterator[dict[str, Any]]:
+    """Yield the rows of `scored_paragraphs` in reading order."""
     return stream(connection, scored_paragraphs.select().order_by("article_id", "position"))

@@ -1,4 +1,4 @@
-"""Labelled paragraphs, imported or decided at the review desk: training data and the holdout."""
+"""Queries on labelled paragraphs, which are imported or come from moderators' decisions."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -12,7 +12,7 @@ from pcl.records.labels import Label, Span, Split
 from pcl.text.communities import mentioned
 from pcl.text.words import fingerprint
 
-DECISION_KEY = "decision:"  # how the key of a label from the review desk begins
+DECISION_KEY = "decision:"  # the prefix of the key of a label that comes from a decision
 
 _DECIDED = (
     sa.select(*review_log.c["text", "fingerprint", "categories"], reviews.c.status)
@@ -24,25 +24,26 @@ _DECIDED = (
 
 
 def load(connection: sa.Connection, split: Split | None = None) -> list[Label]:
-    """The imported labels, then those of decisions. Of the two, a text on one side has only one.
+    """Return the imported labels, then those from decisions.
 
-    The imported label may have a grade and spans, so it gives way only where the decision contradicts it.
+    If a text has both in the same split, only one is returned. The imported label may have a grade and spans,
+    so it is kept unless the decision contradicts it.
     """
-    found, decided = imported(connection, split), _decided(connection, split)
+    found, decided = load_imported(connection, split), _load_decided(connection, split)
     if not decided:
         return found
     fingerprints = dict(connection.execute(sa.select(labels.c.key, labels.c.fingerprint)).all())
     kept, repeated = [], set()
     for label in found:
-        place = (label.split, fingerprints[label.key])
-        if place not in decided or decided[place].positive == label.positive:
+        split_and_text = (label.split, fingerprints[label.key])
+        if split_and_text not in decided or decided[split_and_text].positive == label.positive:
             kept.append(label)
-            repeated.add(place)
-    return kept + [label for place, label in decided.items() if place not in repeated]
+            repeated.add(split_and_text)
+    return kept + [label for split_and_text, label in decided.items() if split_and_text not in repeated]
 
 
-def imported(connection: sa.Connection, split: Split | None = None) -> list[Label]:
-    """In the order they were imported."""
+def load_imported(connection: sa.Connection, split: Split | None = None) -> list[Label]:
+    """Return the imported labels, in the order of import."""
     query = labels.select().order_by(labels.c.id)
     return [
         Label(
@@ -59,8 +60,8 @@ def imported(connection: sa.Connection, split: Split | None = None) -> list[Labe
     ]
 
 
-def _decided(connection: sa.Connection, split: Split | None) -> dict[tuple[Split | None, str], Label]:
-    """By side and fingerprint. Among copies of a text, the first decision counts."""
+def _load_decided(connection: sa.Connection, split: Split | None) -> dict[tuple[Split | None, str], Label]:
+    """Return the labels from decisions, by split and fingerprint. For copies of a text, the first counts."""
     query = _DECIDED.where(article_sides.c.split == split) if split else _DECIDED
     found: dict[tuple[Split | None, str], Label] = {}
     for row in connection.execute(query.order_by(review_log.c.id)):
@@ -79,7 +80,7 @@ def _decided(connection: sa.Connection, split: Split | None) -> dict[tuple[Split
     return found
 
 
-def any_stored(connection: sa.Connection) -> bool:
+def has_labels(connection: sa.Connection) -> bool:
     return any(connection.execute(query.limit(1)).first() for query in (sa.select(labels.c.id), _DECIDED))
 
 
@@ -91,17 +92,17 @@ def holdout_texts(connection: sa.Connection) -> set[str]:
     return {each for query in queries for each in connection.scalars(query)}
 
 
-def decided_sides(connection: sa.Connection) -> dict[str, Split]:
+def load_article_splits(connection: sa.Connection) -> dict[str, Split]:
     return dict(connection.execute(sa.select(article_sides.c.article, article_sides.c.split)).all())
 
 
-def has_side(connection: sa.Connection, article_id: int) -> bool:
+def has_split(connection: sa.Connection, article_id: int) -> bool:
     query = article_sides.select().where(article_sides.c.article_id == article_id)
     return connection.execute(query).first() is not None
 
 
-def known_side(connection: sa.Connection, article: str, text: str) -> Split | None:
-    """That of other labels from this article or, failing those, of a copy of this text."""
+def find_split(connection: sa.Connection, article: str, text: str) -> Split | None:
+    """Return the split of other labels from this article, else that of a copy of this text, else None."""
     copy = fingerprint(text)
     queries = (
         sa.select(labels.c.split).where(labels.c.article == article),
@@ -115,20 +116,20 @@ def known_side(connection: sa.Connection, article: str, text: str) -> Split | No
     return next(filter(None, sides), None)
 
 
-def set_side(connection: sa.Connection, article_id: int, article: str, split: Split) -> None:
+def set_split(connection: sa.Connection, article_id: int, article: str, split: Split) -> None:
     connection.execute(article_sides.insert().values(article_id=article_id, article=article, split=split))
 
 
-def add(connection: sa.Connection, new: Sequence[Label], file_id: int) -> None:
+def add_labels(connection: sa.Connection, new: Sequence[Label], file_id: int) -> None:
     if new:
-        connection.execute(labels.insert(), [_values(label, file_id) for label in new])
+        connection.execute(labels.insert(), [_build_row(label, file_id) for label in new])
 
 
-def change(connection: sa.Connection, label: Label, file_id: int) -> None:
-    connection.execute(labels.update().where(labels.c.key == label.key).values(_values(label, file_id)))
+def update_label(connection: sa.Connection, label: Label, file_id: int) -> None:
+    connection.execute(labels.update().where(labels.c.key == label.key).values(_build_row(label, file_id)))
 
 
-def _values(label: Label, file_id: int) -> dict[str, Any]:
+def _build_row(label: Label, file_id: int) -> dict[str, Any]:
     return {
         "key": label.key,
         "article": label.article,

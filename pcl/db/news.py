@@ -1,4 +1,4 @@
-"""Articles and their paragraphs. A replaced paragraph is marked, never deleted."""
+"""Queries on articles and paragraphs. A replaced paragraph is marked as superseded, never deleted."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,16 +17,24 @@ _DETAILS = ("source", "url", "title", "published_at", "country", "is_summary")
 _PLACE = ("position", "file_id", "line", "row_id")
 
 
-def stored_articles(connection: sa.Connection, keys: Sequence[str]) -> dict[str, sa.RowMapping]:
-    query = articles.select().where(bulk.among(connection, articles.c.key, keys))
+def load_articles(connection: sa.Connection, keys: Sequence[str]) -> dict[str, sa.RowMapping]:
+    query = articles.select().where(bulk.match_any(connection, articles.c.key, keys))
     return {row["key"]: row for row in connection.execute(query).mappings()}
 
 
 def add_articles(connection: sa.Connection, new: Sequence[Article]) -> list[int]:
-    """Their ids, in order. The caller is the only writer, so every higher id is one of these."""
+    """Insert articles and return their ids in order. The caller must be the only writer."""
     highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
     rows = [
-        (key, source, url, title, published_at and bulk.moment(published_at), country, is_summary or None)
+        (
+            key,
+            source,
+            url,
+            title,
+            published_at and bulk.format_time(published_at),
+            country,
+            is_summary or None,
+        )
         for key, source, url, title, published_at, country, is_summary, _, _, _ in new
     ]
     bulk.insert(connection, articles, ["key", *_DETAILS], rows)
@@ -36,15 +44,17 @@ def add_articles(connection: sa.Connection, new: Sequence[Article]) -> list[int]
 
 
 def update_article(connection: sa.Connection, stored: sa.RowMapping, article: Article) -> None:
-    """A detail that a delivery leaves out keeps its stored value."""
+    """Update an article's details. A detail that the new version lacks keeps its stored value."""
     details = {name: value for name in _DETAILS if (value := getattr(article, name))}
     details["is_summary"] = article.is_summary or None
     if changes := {name: value for name, value in details.items() if value != stored[name]}:
         connection.execute(articles.update().where(articles.c.id == stored["id"]).values(changes))
 
 
-def current_paragraphs(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, list[Paragraph]]:
-    """By article, in reading order."""
+def load_current_paragraphs(
+    connection: sa.Connection, article_ids: Sequence[int]
+) -> dict[int, list[Paragraph]]:
+    """Return the paragraphs that are not superseded, by article id, in reading order."""
     query = sa.select(*paragraphs.c[Paragraph._fields]).where(
         paragraphs.c.article_id.in_(article_ids), paragraphs.c.superseded_at.is_(None)
     )
@@ -55,13 +65,13 @@ def current_paragraphs(connection: sa.Connection, article_ids: Sequence[int]) ->
 
 
 def article_ids(connection: sa.Connection, paragraph_ids: Sequence[int]) -> dict[int, int]:
-    """By paragraph id."""
+    """Return the article id for each paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.article_id).where(paragraphs.c.id.in_(paragraph_ids))
     return {row.id: row.article_id for row in connection.execute(query)}
 
 
 def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, str]:
-    """The start of each article: all of a usual one, and a bounded part of a book."""
+    """Return the start of each article: up to 2,000 characters of each of its first 100 paragraphs."""
     query = sa.select(paragraphs.c.article_id, sa.func.substr(paragraphs.c.text, 1, 2000)).where(
         paragraphs.c.article_id.in_(article_ids),
         paragraphs.c.superseded_at.is_(None),
@@ -74,8 +84,8 @@ def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int,
 
 
 def add_paragraphs(connection: sa.Connection, new: Iterable[tuple[Any, ...]]) -> None:
-    """Each has the fields of a Paragraph."""
-    ingested_at = bulk.moment(now())
+    """Insert paragraphs, given as tuples with the fields of a Paragraph."""
+    ingested_at = bulk.format_time(now())
     rows = [
         (
             article_id,

@@ -1,1 +1,1 @@
-"""From a file to records and rejected rows. One module a format."""
+"""Read files and URLs into records and rejected rows, and write rows to files."""

@@ -1,4 +1,4 @@
-"""Opening a file as text."""
+"""Decode a file as text."""
 
 import re
 from collections.abc import Generator
@@ -11,7 +11,7 @@ from pcl.formats import limits
 from pcl.records.errors import InputError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-# UTF-8 and Latin-1 are often declared wrongly, and `lines` reads both without being told.
+# UTF-8 and Latin-1 are often declared wrongly, so they are left to `read_lines` to detect.
 _DECLARED = re.compile(
     r"""(?:charset|encoding)\s*=\s*["']?
         (windows-125[013-8]|iso-8859-(?:1[0345]|[2-9])|koi8-[ru]|gb(?:k|2312|18030)|big5|shift_jis|euc-[jk][pr])
@@ -20,47 +20,49 @@ _DECLARED = re.compile(
 )
 
 
-def lines(path: Path, *, cut: bool = False) -> Generator[str, None, None]:
-    """Each ends in a newline, whatever the file's line ends. NUL, which PostgreSQL refuses, is dropped.
+def read_lines(path: Path, *, cut: bool = False) -> Generator[str, None, None]:
+    """Yield the file's lines, with Unix line ends and without NUL characters, which PostgreSQL refuses.
 
-    A line past the limit is refused, or with `cut` comes in parts.
+    A line over the length limit raises InputError. With `cut`, it is yielded in pieces instead.
     """
     longest = limits.LINE_CHARACTERS
-    encoding = chardet.detect(start(path), include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(read_start(path), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("this is not a text file")
-    blank = True
+    is_blank = True
     with path.open(encoding=encoding if "16" in encoding else "utf-8", errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
             if len(line) > longest and not cut:
                 raise InputError(f"line {number} is longer than the limit of {longest:,} characters")
             if not line.isascii():
-                line = _mended(line.removeprefix("\ufeff"))
-            blank = blank and not line.strip()
+                line = _repair_encoding(line.removeprefix("\ufeff"))
+            is_blank = is_blank and not line.strip()
             yield line.replace("\0", "")
-    if blank:
+    if is_blank:
         raise InputError("the file is empty")
 
 
-def whole_text(path: Path) -> str:
-    return "".join(lines(path, cut=True))
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path, cut=True))
 
 
-def markup_text(path: Path, content_type: str) -> str:
-    """HTML or XML, which may name its own encoding, or have it named by its server."""
-    declarations = re.findall(r"<(?:\?xml|meta)[^>]*", start(path)[:4096].decode("latin-1"), re.IGNORECASE)
+def read_markup(path: Path, content_type: str) -> str:
+    """Return the text of an HTML or XML file, in the encoding that it or its server declares, if any."""
+    declarations = re.findall(
+        r"<(?:\?xml|meta)[^>]*", read_start(path)[:4096].decode("latin-1"), re.IGNORECASE
+    )
     if declared := _DECLARED.search(" ".join([content_type, *declarations])):
         return path.read_text(declared[1], errors="replace").replace("\0", "")
-    return whole_text(path)
+    return read_text(path)
 
 
-def start(path: Path) -> bytes:
+def read_start(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(2**14)
 
 
-def _mended(line: str) -> str:
-    """Each line is UTF-8 or Windows-1252 on its own, since files of both get pasted together."""
+def _repair_encoding(line: str) -> str:
+    """Decode a line as Windows-1252 if it is not valid UTF-8. Files pasted together may mix the two."""
     try:
         line.encode()
     except UnicodeEncodeError:

@@ -1,48 +1,42 @@
-"""Gathering a file's rows into articles, in flat memory however far apart an article's rows lie."""
+"""Group a file's rows into articles, in constant memory, however far apart an article's rows are."""
 
 import json
-import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
-from functools import partial
+from datetime import datetime
 from itertools import groupby
-from typing import Any
+from operator import itemgetter
 
-from pcl.records.articles import Article, NewsRow, Text
+import orjson
+
+from pcl.records.articles import Article, NewsRow
 from pcl.text.words import digest
 
 _PAGE_CHARACTERS = 4_000_000
 _PAGE_PARAGRAPHS = 10_000
 
-_as_json = json.JSONEncoder(check_circular=False).encode
-_as_article = partial(tuple.__new__, Article)
+_RUNS_BY_ARTICLE = """
+    SELECT run.key, run.is_nameless, run.rows FROM runs AS head CROSS JOIN runs AS run USING (key)
+    WHERE head.rowid = (SELECT min(rowid) FROM runs WHERE key = head.key) ORDER BY head.rowid, run.rowid
+"""
 
 
 class Delivery:
-    """A file's articles, in the order of their first rows. They can be gone through more than once.
+    """The articles that one input delivers, in the order of their first rows.
 
-    Rows that follow each other are joined as they come, and go to disk a page at a time. Only the runs of
-    an article that is scattered over the file are then looked up one by one.
+    The rows are kept in a temporary database, so the articles can be iterated over more than once. Each
+    record there is a run: consecutive rows of one article.
+
+    `paragraphs` counts all paragraphs read. `nameless` counts the runs that only their text identifies.
     """
 
     def __init__(self, rows: Iterable[NewsRow]) -> None:
-        # A nameless SQLite database is private to this process, spills to disk and deletes itself.
+        # An SQLite database with an empty name is private to this process, spills to disk and deletes itself.
         self._spool = sqlite3.connect("")
-        self._spool.executescript("""
-            PRAGMA journal_mode = OFF;
-            CREATE TABLE pages (runs BLOB);
-            CREATE TABLE runs (key TEXT);
-            CREATE TABLE scattered (number INTEGER PRIMARY KEY, key TEXT, run BLOB);
-        """)
+        self._spool.executescript("PRAGMA journal_mode = OFF; CREATE TABLE runs (key, is_nameless, rows)")
         self.paragraphs = self.nameless = 0
-        for page in _pages(_run(identity, rows) for identity, rows in groupby(rows, _identity)):
-            self._spool.execute("INSERT INTO pages VALUES (?)", [pickle.dumps(page)])
-            self._spool.execute(
-                "INSERT INTO runs SELECT value FROM json_each(?)", [_as_json([run[0] for run in page])]
-            )
-            self.paragraphs += sum([run[-1] for run in page])
-            self.nameless += sum([run[-3] for run in page])
-        self._set_scattered_runs_aside()
+        self._spool.executemany("INSERT INTO runs VALUES (?, ?, ?)", self._encode_runs(rows))
+        self._spool.execute("CREATE INDEX runs_by_key ON runs (key)")
 
     def close(self) -> None:
         self._spool.close()
@@ -51,67 +45,38 @@ class Delivery:
         return self._spool.execute("SELECT 1 FROM runs WHERE key = ?", [key]).fetchone() is not None
 
     def sample(self, size: int) -> list[str]:
-        """Keys are digests, so the first in their order lie all over the file."""
-        return [
-            key
-            for (key,) in self._spool.execute("SELECT DISTINCT key FROM runs ORDER BY key LIMIT ?", [size])
-        ]
+        """Return up to `size` article keys. Keys are hashes, so the smallest ones are a random sample."""
+        query = "SELECT DISTINCT key FROM runs ORDER BY key LIMIT ?"
+        return [key for (key,) in self._spool.execute(query, [size])]
 
     def pages(self) -> Iterator[list[Article]]:
-        for first, runs, scattered in self._numbered_pages():
-            if not scattered:
-                yield runs
-                continue
-            numbered = enumerate(runs, first)
-            found = (self._gathered(number, run) if number in scattered else run for number, run in numbered)
-            yield from _pages(filter(None, found))
+        """Yield the articles in batches (pages) that are small enough for one transaction."""
+        page, paragraphs, characters = [], 0, 0
+        for (key, is_nameless), runs in groupby(self._spool.execute(_RUNS_BY_ARTICLE), itemgetter(0, 1)):
+            rows = [NewsRow(*fields) for _, _, run in runs for fields in orjson.loads(run)]
+            page.append(article := _merge_rows(key, bool(is_nameless), rows))
+            paragraphs += len(article.texts)
+            characters += sum([len(text) for text, _, _ in article.texts])
+            if paragraphs >= _PAGE_PARAGRAPHS or characters >= _PAGE_CHARACTERS:
+                yield page
+                page, paragraphs, characters = [], 0, 0
+        if page:
+            yield page
 
-    def _numbered_pages(self) -> Iterator[tuple[int, list[Article], set[int]]]:
-        first = 1
-        for (page,) in self._spool.execute("SELECT runs FROM pages ORDER BY rowid"):
-            runs = list(map(_as_article, pickle.loads(page)))
-            query = "SELECT number FROM scattered WHERE number >= ? AND number < ?"
-            yield (
-                first,
-                runs,
-                {number for (number,) in self._spool.execute(query, [first, first + len(runs)])},
-            )
-            first += len(runs)
-
-    def _set_scattered_runs_aside(self) -> None:
-        self._spool.execute("CREATE INDEX runs_by_key ON runs (key)")
-        found = self._spool.execute("""
-            INSERT INTO scattered SELECT rowid, key, NULL FROM runs
-            WHERE key IN (SELECT key FROM runs GROUP BY key HAVING count(*) > 1) ORDER BY rowid
-        """)
-        if found.rowcount:
-            self._spool.execute("CREATE INDEX scattered_by_key ON scattered (key)")
-            for first, runs, scattered in self._numbered_pages():
-                self._spool.executemany(
-                    "UPDATE scattered SET run = ? WHERE number = ?",
-                    [(pickle.dumps(tuple(runs[number - first])), number) for number in sorted(scattered)],
-                )
-
-    def _gathered(self, number: int, run: Article) -> Article | None:
-        """The whole article in place of its first run, and nothing in place of the others."""
-        found = self._spool.execute(
-            "SELECT number, run FROM scattered WHERE key = ? ORDER BY number", [run.key]
-        )
-        if found.fetchone()[0] != number:
-            return None
-        runs = [run, *(_as_article(pickle.loads(later)) for _, later in found)]
-        source, url, title, published_at, country = (_first(runs, place) for place in range(1, 6))
-        texts = _without_repeats(
-            [list(row) for each in runs for _, row in groupby(each.texts, lambda text: text[1])]
-        )
-        read = sum(each.paragraphs_read for each in runs)
-        return Article(
-            run.key, source, url, title, published_at, country, run.is_summary, run.is_nameless, texts, read
-        )
+    def _encode_runs(self, rows: Iterable[NewsRow]) -> Iterator[tuple[str, bool, bytes]]:
+        for identity, group in groupby(rows, _identify_article):
+            run, is_nameless = list(group), identity[0] == "text"
+            self.paragraphs += sum([len(row.paragraphs) for row in run])
+            self.nameless += is_nameless
+            # A row's last field is its `date_error`, which has been reported by now.
+            yield digest(json.dumps(identity)), is_nameless, orjson.dumps([row[:-1] for row in run])
 
 
-def _identity(row: NewsRow) -> tuple[object, ...]:
-    """An id alone names no article, since many files number their rows from 1. Stored keys depend on this."""
+def _identify_article(row: NewsRow) -> tuple[object, ...]:
+    """Return the values that identify a row's article. Stored keys are hashes of them: do not change them.
+
+    An id alone is not enough, because many files number their rows from 1.
+    """
     if row.identity:
         return "file", row.identity
     if row.url:
@@ -121,45 +86,23 @@ def _identity(row: NewsRow) -> tuple[object, ...]:
     return "text", row.source, row.id, row.title, row.paragraphs
 
 
-def _run(identity: tuple[object, ...], group: Iterable[NewsRow]) -> Any:
-    """An article's fields as a plain tuple, which pickles several times faster."""
-    rows = list(group)
-    line, paragraphs, row_id, url, title, published_at, source, country, _, _, is_summary = rows[0]
-    if len(rows) == 1:
-        texts, read = [(text, line, row_id) for text in paragraphs], len(paragraphs)
-    else:
-        url, title, published_at, source, country = [_first(rows, place) for place in range(3, 8)]
-        texts = [(text, row.line, row.id) for row in rows for text in row.paragraphs]
-        read = len(texts)
-        if len({text for text, _, _ in texts}) < read:
-            texts = _without_repeats([[(text, row.line, row.id) for text in row.paragraphs] for row in rows])
-    key = digest(_as_json(identity))
-    return key, source, url, title, published_at, country, is_summary, identity[0] == "text", texts, read
-
-
-def _first(records: Iterable[tuple[Any, ...]], place: int) -> Any:
-    for record in records:
-        if record[place]:
-            return record[place]
-    return None
-
-
-def _without_repeats(rows: list[list[Text]]) -> list[Text]:
-    distinct: dict[object, list[Text]] = {}
+def _merge_rows(key: str, is_nameless: bool, rows: list[NewsRow]) -> Article:
+    """Build an article. Each detail comes from the first row that has it, and repeated rows are dropped."""
+    first = rows[0]
+    source, url, title, date, country = (
+        first.source,
+        first.url,
+        first.title,
+        first.published_at,
+        first.country,
+    )
+    distinct: dict[object, NewsRow] = {}
+    read = 0
     for row in rows:
-        distinct.setdefault(tuple((text, row_id) for text, _, row_id in row), row)
-    return [text for row in distinct.values() for text in row]
-
-
-def _pages(articles: Iterable[Article]) -> Iterator[list[Article]]:
-    page, paragraphs, characters = [], 0, 0
-    for article in articles:
-        page.append(article)
-        for text, _, _ in article[-2]:
-            paragraphs += 1
-            characters += len(text)
-        if paragraphs >= _PAGE_PARAGRAPHS or characters >= _PAGE_CHARACTERS:
-            yield page
-            page, paragraphs, characters = [], 0, 0
-    if page:
-        yield page
+        source, url, title = source or row.source, url or row.url, title or row.title
+        date, country = date or row.published_at, country or row.country
+        distinct.setdefault((row.id, *row.paragraphs), row)
+        read += len(row.paragraphs)
+    texts = [(text, row.line, row.id) for row in distinct.values() for text in row.paragraphs]
+    published_at = datetime.fromisoformat(str(date)) if date else None  # JSON made it a string
+    return Article(key, source, url, title, published_at, country, first.is_summary, is_nameless, texts, read)

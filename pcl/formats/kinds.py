@@ -1,4 +1,4 @@
-"""Which format a file is in, as the ending that such a file should have."""
+"""Detect a file's format. A format (a "kind") is named by its usual extension, such as ".csv"."""
 
 import re
 import zipfile
@@ -9,20 +9,20 @@ from pathlib import Path
 import orjson
 
 from pcl.formats import limits
-from pcl.formats.decoding import lines, start
-from pcl.formats.packed import opening
+from pcl.formats.decoding import read_lines, read_start
+from pcl.formats.packed import catch_parser_errors
 from pcl.formats.readers import delimited
-from pcl.formats.rows import LINES_ABOVE_HEADER, columns
+from pcl.formats.rows import LINES_ABOVE_HEADER, match_columns
 from pcl.records.errors import InputError
 
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet")
 ARTICLES = (".txt", ".md", ".docx", ".html")
-_ALSO = {
+_ALIASES = {
     **dict.fromkeys((".htm", ".xhtml"), ".html"),
     **dict.fromkeys((".rss", ".atom", ".rdf", ".wxr"), ".xml"),
     ".markdown": ".md",
 }
-SUFFIXES = (*TABLES, *ARTICLES, ".xml", *_ALSO)
+SUFFIXES = (*TABLES, *ARTICLES, ".xml", *_ALIASES)
 
 _LIMITS = {
     ".txt": (limits.DOCUMENT_BYTES, "a text file, which is one article; use a table for more"),
@@ -38,30 +38,30 @@ _FEED = re.compile(r"<(?:\w+:)?(?:rss|feed|rdf)[\s>]", re.IGNORECASE)
 _PAGE = re.compile(r"<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
 
 
-def kind_of(path: Path, text_column: str | None) -> str:
-    """A file that is too large for its kind is refused here, before anything goes through all of it."""
-    kind = _kind(path, text_column)
+def detect_kind(path: Path, text_column: str | None) -> str:
+    """Return the file's format. Raise InputError, before it is parsed, if it is too large for that format."""
+    kind = _guess_kind(path, text_column)
     if (
         kind == ".xml"
-        and b"://wordpress.org/export/" in start(path).replace(b"\0", b"").partition(b"<item")[0]
+        and b"://wordpress.org/export/" in read_start(path).replace(b"\0", b"").partition(b"<item")[0]
     ):
         return ".wxr"
     if kind in _LIMITS:
-        most, what = _LIMITS[kind]
-        if path.stat().st_size > most:
-            raise InputError(f"it is larger than the limit of {most // limits.MB} MB for {what}")
+        max_bytes, description = _LIMITS[kind]
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"it is larger than the limit of {max_bytes // limits.MB} MB for {description}")
     elif kind != ".parquet":
-        with closing(lines(path)) as source:
-            next(source)  # it may be endless
+        with closing(read_lines(path)) as source:
+            next(source)  # refuse an overlong first line now, before the whole file is hashed
     return kind
 
 
-def _kind(path: Path, text_column: str | None) -> str:
-    """The ending decides, unless there is none or the content plainly says otherwise."""
-    suffix = _ALSO.get(path.suffix.lower(), path.suffix.lower())
-    magic = start(path)
+def _guess_kind(path: Path, text_column: str | None) -> str:
+    """Return the format that the extension names, unless there is none or the content contradicts it."""
+    suffix = _ALIASES.get(path.suffix.lower(), path.suffix.lower())
+    magic = read_start(path)
     if magic.startswith(b"PK\x03\x04"):
-        return _archive_kind(path)
+        return _guess_archive_kind(path)
     if magic.startswith(b"PAR1\x15"):
         return ".parquet"
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
@@ -69,28 +69,29 @@ def _kind(path: Path, text_column: str | None) -> str:
             "this is an old or password-protected Office file; save it as a plain .docx or .xlsx"
         )
     if suffix and suffix not in SUFFIXES:
-        raise InputError("its ending names no format that pcl reads; see the command's --help")
+        raise InputError("its extension names no format that pcl reads; see the command's --help")
     if magic.startswith((b"%PDF-", b"{\\rtf")):
         raise InputError("pcl reads neither PDF nor RTF; save it as .docx or .txt")
     if suffix not in ("", ".txt", ".json", ".jsonl"):
         return suffix
-    top = _top(path)
+    top = _read_top_lines(path)
     if suffix == ".jsonl":
         return ".json" if re.match(r"\[\s*\{", "".join(top[:2]).lstrip()) else suffix
-    if suffix == ".txt":  # Excel saves "Unicode Text" so
+    if suffix == ".txt":  # Excel's "Unicode Text" is TSV with this extension
         is_table = any(
-            "\t" in line.strip() and "text" in delimited.named(line, "\t", text_column) for line in top
+            "\t" in line.strip() and "text" in delimited.find_named_columns(line, "\t", text_column)
+            for line in top
         )
         return ".tsv" if is_table else ".txt"
     if suffix == ".json" or re.match(r'\{\s*["}]|\[\s*[{"\]]', "".join(top[:2]).lstrip()):
         return ".jsonl" if _is_json_lines(top, text_column) else ".json"
-    return _text_kind(top, text_column)
+    return _guess_text_kind(top, text_column)
 
 
-def _top(path: Path) -> list[str]:
-    """The first lines that aren't blank, up to one that is too long for a row."""
+def _read_top_lines(path: Path) -> list[str]:
+    """Return the first non-blank lines, stopping at a line that is too long to be a row."""
     top: list[str] = []
-    with closing(lines(path, cut=True)) as source:
+    with closing(read_lines(path, cut=True)) as source:
         for line in islice(source, 1000):
             if line.strip():
                 top.append(line[: limits.MB])
@@ -99,8 +100,8 @@ def _top(path: Path) -> list[str]:
     return top
 
 
-def _archive_kind(path: Path) -> str:
-    with opening("a Word or Excel file"), zipfile.ZipFile(path) as archive:
+def _guess_archive_kind(path: Path) -> str:
+    with catch_parser_errors("a Word or Excel file"), zipfile.ZipFile(path) as archive:
         folders = {name.partition("/")[0] for name in archive.namelist()}
     if folders.isdisjoint({"word", "xl"}):
         raise InputError("this archive is neither a Word nor an Excel file; unpack it first")
@@ -108,22 +109,22 @@ def _archive_kind(path: Path) -> str:
 
 
 def _is_json_lines(top: list[str], text_column: str | None) -> bool:
-    """Whether one object follows another, each on its own line."""
+    """Return whether the first lines each hold one JSON object."""
     if len(top) < 2 or not all(line.lstrip().startswith("{") for line in top[:2]):
         return False
     with suppress(ValueError):
-        return "text" in columns(orjson.loads(top[1]), text_column)
+        return "text" in match_columns(orjson.loads(top[1]), text_column)
     return top[0].rstrip().endswith("}")
 
 
-def _text_kind(top: list[str], text_column: str | None) -> str:
+def _guess_text_kind(top: list[str], text_column: str | None) -> str:
     text = "".join(top).lstrip()
     if re.match(r"<[?!a-zA-Z]", text):
         feed, page = _FEED.search(text), _PAGE.search(text)
         return ".xml" if feed and not (page and page.start() < feed.start()) else ".html"
     for number, line in enumerate(top):
-        named = delimited.named(line, ",;\t|", text_column)
-        # "Body, mind and soul" is a headline, and a lone "Content" further down is a heading.
+        named = delimited.find_named_columns(line, ",;\t|", text_column)
+        # Not headers: a headline such as "Body, mind and soul", or a lone "Content" below the first line.
         if "text" in named and (text_column or len(named) > 1 or not (number or ", " in line)):
             return ".csv"
     return ".md" if re.match(r"# |---\n\w+:", text) else ".txt"

@@ -1,4 +1,4 @@
-"""Labelled paragraphs from a user's table."""
+"""Read labelled paragraphs from a user's table."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def read_labels(
             yield row
             continue
         try:
-            label = _label(row, binary)
+            label = _parse_label(row, binary)
             line, grade = seen.setdefault(label.key, (row.line, label.grade))
             if grade != label.grade:
                 raise InputError(f"line {line} gives the same text another label")
@@ -42,9 +42,9 @@ def read_labels(
 
 
 def _is_binary(path: Path, text_column: str | None) -> bool:
-    """A 1 means yes in a file whose numbers stop there, and a trace in a file graded up to 4."""
+    """Return whether the labels are 0/1 rather than grades from 0 to 4, where 1 is not patronizing."""
     rows = (row for row in read_table(path, text_column) if isinstance(row, Row) and "label" in row.cells)
-    numbers = Counter(values.number(str(row.cells["label"]).strip()) for row in rows)
+    numbers = Counter(values.parse_number(str(row.cells["label"]).strip()) for row in rows)
     if not numbers:
         raise InputError("there is no row with a 'label' column")
     higher = numbers[2] + numbers[3] + numbers[4]
@@ -56,21 +56,21 @@ def _is_binary(path: Path, text_column: str | None) -> bool:
     return not higher
 
 
-def _label(row: Row, binary: bool) -> Label:
-    text = values.checked(row.text())
+def _parse_label(row: Row, binary: bool) -> Label:
+    text = values.check_length(row.text())
     if not has_words(text):
         raise InputError("the text has no words")
     if (cell := row.get("label")) is None:
         raise InputError("the label is empty")
-    grade = values.grade(cell)
-    if binary and (number := values.number(cell)):
+    grade = values.parse_grade(cell)
+    if binary and (number := values.parse_number(cell)):
         if number > 1:
             raise InputError(f"the label {cell} is neither 0 nor 1")
         grade = 4
-    spans = _spans(text, row.cells.get("spans") or [])
-    named = {*_categories(row), *(span.category for span in spans)}
-    # A patronizing paragraph with no category was not looked at for them.
-    known = named or (grade < 2 and not row.cells.keys().isdisjoint({"categories", "spans"}))
+    spans = _parse_spans(text, row.cells.get("spans") or [])
+    named = {*_parse_categories(row), *(span.category for span in spans)}
+    # If a patronizing paragraph has no category, its categories are unknown rather than absent.
+    has_categories = named or (grade < 2 and not row.cells.keys().isdisjoint({"categories", "spans"}))
     key = fingerprint(text)
     return Label(
         key=key,
@@ -78,25 +78,25 @@ def _label(row: Row, binary: bool) -> Label:
         text=text,
         grade=grade,
         community=row.get("community"),
-        categories=tuple(name for name in CATEGORIES if name in named) if known else None,
+        categories=tuple(name for name in CATEGORIES if name in named) if has_categories else None,
         spans=spans,
-        split=values.split(split) if (split := row.get("split")) else None,
+        split=values.parse_split(split) if (split := row.get("split")) else None,
     )
 
 
-def _categories(row: Row) -> list[str]:
+def _parse_categories(row: Row) -> list[str]:
     names = row.cells.get("categories")
     if not isinstance(names, list):
         names = re.split(r"[;|]|,(?!\s*the merrier)", row.get("categories") or "")
-    return [values.category(str(name)) for name in names if values.plain(str(name))]
+    return [values.parse_category(str(name)) for name in names if values.normalize_name(str(name))]
 
 
-def _spans(text: str, cell: Any) -> tuple[Span, ...]:
+def _parse_spans(text: str, cell: Any) -> tuple[Span, ...]:
     try:
         items = json.loads(cell) if isinstance(cell, str) else cell
         places = [(text.index(item["quote"]), item) for item in items]
         return tuple(
-            Span(at, at + len(item["quote"]), values.category(item["category"])) for at, item in places
+            Span(at, at + len(item["quote"]), values.parse_category(item["category"])) for at, item in places
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise InputError(

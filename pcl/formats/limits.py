@@ -1,4 +1,4 @@
-"""How large and how deep input may be. docs/news.md lists these."""
+"""Limits on the size and nesting depth of input. docs/news.md lists them."""
 
 from pcl.records.errors import InputError
 
@@ -15,7 +15,7 @@ DEPTH = 200
 
 
 def check_unpacked(size: int, packed_size: int) -> None:
-    """Text packs to a third or a tenth, so a large export passes and a decompression bomb doesn't."""
+    """Refuse a decompression bomb. Real text compresses 3 to 10 times, so a large export passes."""
     if size > (limit := max(UNPACKED_BYTES, PACKING_RATIO * packed_size)):
         raise InputError(f"it unpacks to more than the limit of {limit // MB:,} MB for a file of its size")
 

@@ -1,4 +1,4 @@
-"""From HTML to the text that a reader sees."""
+"""Extract the visible text from HTML."""
 
 import html
 import re
@@ -10,7 +10,7 @@ _BLOCKS = frozenset(
     """address article aside blockquote body caption center dd details div dl dt figcaption figure footer h1
     h2 h3 h4 h5 h6 header hr html li main nav ol p pre section summary table tr ul""".split()
 )
-_UNSEEN = frozenset("audio head iframe noscript object script style svg template title video".split())
+_INVISIBLE = frozenset("audio head iframe noscript object script style svg template title video".split())
 _INLINE = frozenset(
     """a abbr b br cite code del em font i img ins mark o:p q s small span strike strong sub sup tbody td th
     thead time u wbr""".split()
@@ -18,51 +18,55 @@ _INLINE = frozenset(
 _TAG = re.compile(r"</?([a-z][a-z\d:]{0,11})(?:\s*/?>|\s[^<>=]{1,200}=[^<>]*>)|<!--", re.IGNORECASE)
 _STRAY_BRACKET = re.compile(r"<(?![!?]|/?[a-z][a-z\d:-]*(?:/?>|\s[^<>]*>))", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z]\w{1,30});")
-_BREAK = "\0"  # no text holds it
+_BREAK = "\0"  # marks a <br>; NUL has already been removed from all input
 
 
-def cell_text(cell: str) -> str:
-    """A cell without any HTML left in it. Brackets and ampersands that are no markup stay."""
+def strip_html(cell: str) -> str:
+    """Return a table cell without its HTML. Angle brackets and ampersands that are not markup are kept."""
     if "<" in cell:
         tags = {name.lower() for name in _TAG.findall(cell)}
         if tags & _BLOCKS:
-            return "\n\n".join(paragraphs(cell))
-        if tags & (_INLINE | _UNSEEN | {""}):
-            text = re.sub(rf"{_BREAK}[^\S\n]*\n?", "\n", "".join(_blocks(cell)))
+            return "\n\n".join(extract_paragraphs(cell))
+        if tags & (_INLINE | _INVISIBLE | {""}):
+            text = re.sub(rf"{_BREAK}[^\S\n]*\n?", "\n", "".join(_extract_blocks(cell)))
             return text.replace("\xa0", " ").strip()
-    return _ENTITY.sub(_character, cell).strip() if "&" in cell else cell
+    return _ENTITY.sub(_decode_entity, cell).strip() if "&" in cell else cell
 
 
-def paragraphs(markup: str) -> list[str]:
-    """Blocks part them, and so do two line breaks, or a blank line outside any block as in WordPress."""
-    found = (part for block in _blocks(markup) for part in re.split(rf"{_BREAK}\s*{_BREAK}", block))
+def extract_paragraphs(markup: str) -> list[str]:
+    """Split HTML into paragraphs of plain text.
+
+    Paragraphs are separated by block elements, by two <br> tags, or by a blank line outside any paragraph
+    element, which is how WordPress stores them.
+    """
+    found = (part for block in _extract_blocks(markup) for part in re.split(rf"{_BREAK}\s*{_BREAK}", block))
     lines = ([" ".join(line.split()) for line in part.split(_BREAK)] for part in found)
     return [text for part in lines if (text := "\n".join(filter(None, part)))]
 
 
-def _character(entity: re.Match[str]) -> str:
+def _decode_entity(entity: re.Match[str]) -> str:
     found = html.unescape(entity[0])
     return entity[0] if len(found) > 2 else found.replace("\xa0", " ")  # "&notes;" is not "¬es;"
 
 
-def _blocks(markup: str) -> list[str]:
+def _extract_blocks(markup: str) -> list[str]:
     from lxml import etree
 
-    parser: Any = etree.HTMLParser(target=_Reader(), huge_tree=True, encoding="utf-8")
+    parser: Any = etree.HTMLParser(target=_BlockCollector(), huge_tree=True, encoding="utf-8")
     source = _STRAY_BRACKET.sub("&lt;", re.sub(r"</?(?:html|body)\b[^<>]*>", "", markup, flags=re.IGNORECASE))
     parser.feed(f"<html><body>{source}".encode())
     blocks: list[str] = parser.close()
     return blocks
 
 
-class _Reader:
-    """Takes the parser's events, so that no tree is built."""
+class _BlockCollector:
+    """An lxml parser target that collects the text of each block element without building a tree."""
 
     def __init__(self) -> None:
         self.open: list[str] = []
         self.pieces: list[str] = []
         self.blocks: list[str] = []
-        self.is_loose = False  # whether the block has text that no paragraph's tag encloses
+        self.is_loose = False  # whether the block has text outside any paragraph element
 
     def start(self, tag: str, _attributes: object) -> None:
         self.open.append(tag)
@@ -77,8 +81,8 @@ class _Reader:
             self._end_block()
 
     def data(self, text: str) -> None:
-        is_listing = "pre" in self.open and "code" in self.open
-        if _UNSEEN.isdisjoint(self.open) and not is_listing:
+        is_code_block = "pre" in self.open and "code" in self.open
+        if _INVISIBLE.isdisjoint(self.open) and not is_code_block:
             self.pieces.append(text)
             self.is_loose |= self.open[-1:] in (["body"], ["blockquote"], ["pre"])
 

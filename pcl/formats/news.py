@@ -1,4 +1,4 @@
-"""News rows from any file that pcl reads. The large libraries load only for their own formats."""
+"""Read news rows from a file in any supported format. Large libraries are imported only when needed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,21 +6,21 @@ from functools import cache
 from pathlib import Path
 
 from pcl.formats import kinds, tables, values
-from pcl.formats.documents import Origin, date_or_fault
+from pcl.formats.documents import Origin, try_parse_date
 from pcl.formats.readers import plain, wordpress
 from pcl.formats.rows import Row
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError
-from pcl.text.dates import DateOrder, evident_order
+from pcl.text.dates import DateOrder, infer_date_order
 
 
 def read_news(
     path: Path, origin: Origin | None = None, kind: str | None = None
 ) -> Iterator[NewsRow | RejectedRow]:
     origin = origin or Origin(str(path))
-    kind = kind or kinds.kind_of(path, origin.text_column)
+    kind = kind or kinds.detect_kind(path, origin.text_column)
     if kind in kinds.TABLES:
-        yield from _table(path, kind, origin)
+        yield from _read_table(path, kind, origin)
     elif kind == ".wxr":
         yield from wordpress.read(path, origin)
     elif kind == ".xml":
@@ -28,11 +28,11 @@ def read_news(
 
         yield from feeds.read(path, origin)
     else:
-        for row in plain.read(path) if kind == ".txt" else [_document(path, kind, origin)]:
+        for row in plain.read(path) if kind == ".txt" else [_read_document(path, kind, origin)]:
             yield row if isinstance(row, RejectedRow) or row.url else row._replace(identity=origin.name)
 
 
-def _document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
+def _read_document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
     if kind == ".md":
         from pcl.formats.readers import markdown
 
@@ -46,43 +46,43 @@ def _document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
     return pages.read(path, origin)
 
 
-def _table(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
-    file_order = cache(lambda: origin.dates or _order_in(path, kind, origin.text_column))
-    for row in tables.rows_of(path, kind, origin.text_column):
+def _read_table(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
+    file_order = cache(lambda: origin.dates or _infer_date_order(path, kind, origin.text_column))
+    for row in tables.read_rows(path, kind, origin.text_column):
         if isinstance(row, RejectedRow):
             yield row
             continue
         cells = row.cells
-        published_at = date_fault = None
+        published_at = date_error = None
         if "published_at" in cells:
             try:
-                published_at, date_fault = date_or_fault(date := row.get("published_at"), None)
-                if date_fault:
-                    published_at, date_fault = date_or_fault(date, file_order())
+                published_at, date_error = try_parse_date(date := row.get("published_at"), None)
+                if date_error:
+                    published_at, date_error = try_parse_date(date, file_order())
             except InputError as error:
-                date_fault = str(error)
+                date_error = error
         try:
             yield NewsRow(
                 row.line,
-                tuple(map(values.checked, values.paragraphs(row.text()))),
+                tuple(map(values.check_length, values.paragraphs(row.text()))),
                 row.get("id") if "id" in cells else None,
                 row.get("url") if "url" in cells else None,
                 row.prose("title") if "title" in cells else None,
                 published_at,
                 row.get("source") if "source" in cells else None,
                 row.get("country") if "country" in cells else None,
-                date_fault,
+                date_error=date_error,
             )
         except InputError as error:
             yield row.rejected(error)
 
 
-def _order_in(path: Path, kind: str, text_column: str | None) -> DateOrder | None:
-    """The one order that a file's unambiguous dates agree on."""
+def _infer_date_order(path: Path, kind: str, text_column: str | None) -> DateOrder | None:
+    """Return the day/month order that all of a file's unambiguous dates share, or None."""
     orders = set()
     with suppress(InputError):  # the main pass reports it
-        for row in tables.rows_of(path, kind, text_column):
+        for row in tables.read_rows(path, kind, text_column):
             if isinstance(row, Row):
-                orders.add(evident_order(str(row.cells.get("published_at"))))
+                orders.add(infer_date_order(str(row.cells.get("published_at"))))
     orders.discard(None)
     return orders.pop() if len(orders) == 1 else None

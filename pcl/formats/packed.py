@@ -1,4 +1,4 @@
-"""Packed files: gzip, and the zip archives of XML that Word and Excel write."""
+"""Open compressed files safely: gzip, and the zip archives of XML that Word and Excel write."""
 
 import gzip
 import zipfile
@@ -9,16 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pcl.formats import limits, xml
-from pcl.formats.decoding import start
+from pcl.formats.decoding import read_start
 from pcl.records.errors import InputError, first_line
 
 _BLOCK = 2**20
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """The file itself, or a temporary one with its content and the name it had before gzip."""
-    if not start(path).startswith(b"\x1f\x8b"):
+def unpack_gzip(path: Path) -> Iterator[Path]:
+    """Yield the path itself or, for a gzip file, the path of a temporary decompressed copy."""
+    if not read_start(path).startswith(b"\x1f\x8b"):
         yield path
         return
     packed_size = path.stat().st_size
@@ -26,7 +26,7 @@ def unpacked(path: Path) -> Iterator[Path]:
         inner = Path(folder, path.stem if path.suffix.lower() == ".gz" else path.name)
         with gzip.open(path) as source, inner.open("wb") as target:
             while True:
-                with opening("gzip"):
+                with catch_parser_errors("gzip"):
                     block = source.read(_BLOCK)
                 if not block:
                     break
@@ -35,21 +35,24 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield inner
 
 
-def check_archive(path: Path, most_xml: int | None = None) -> None:
-    """The sizes in its directory can be trusted, because zipfile reads no further than they say."""
+def check_archive(path: Path, max_xml_bytes: int | None = None) -> None:
+    """Refuse a zip archive that unpacks to too much, or whose XML is unsafe.
+
+    The sizes in its directory can be trusted, because zipfile reads no further than they say.
+    """
     with zipfile.ZipFile(path) as archive:
         limits.check_unpacked(sum(part.file_size for part in archive.infolist()), path.stat().st_size)
         parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
-        if most_xml and sum(part.file_size for part in parts) > most_xml:
-            raise InputError(f"its text unpacks to more than the limit of {most_xml // limits.MB} MB")
+        if max_xml_bytes and sum(part.file_size for part in parts) > max_xml_bytes:
+            raise InputError(f"its text unpacks to more than the limit of {max_xml_bytes // limits.MB} MB")
         for part in parts:
             with archive.open(part) as file:
                 xml.check(iter(partial(file.read, _BLOCK), b""))
 
 
 @contextmanager
-def opening(kind: str) -> Iterator[None]:
-    """A library may raise anything on a damaged file, and that must cost only this file."""
+def catch_parser_errors(kind: str) -> Iterator[None]:
+    """Turn any exception from a parsing library into an InputError, so that only this file is rejected."""
     try:
         yield
     except InputError:

@@ -1,19 +1,19 @@
-"""A row of any table, with its columns under the names pcl uses."""
+"""A row of a table in any format, with its columns mapped to the names that pcl uses."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pcl.formats.markup import cell_text
-from pcl.formats.values import plain
+from pcl.formats.markup import strip_html
+from pcl.formats.values import normalize_name
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError
 
-_OF_PUBLISHING_TOOLS = ("articlebody", "bodytext", "postcontent", "contenthtml", "contenttext")
-# The names that each column goes by, the surest first.
+_CMS_TEXT_NAMES = ("articlebody", "bodytext", "postcontent", "contenthtml", "contenttext")
+# The accepted header names for each column, in order of preference.
 _NAMES = {
-    "text": ("text", "paragraph", "body", "content", "articletext", "fulltext", *_OF_PUBLISHING_TOOLS),
+    "text": ("text", "paragraph", "body", "content", "articletext", "fulltext", *_CMS_TEXT_NAMES),
     "id": ("id",),
     "url": ("url", "link", "permalink"),
     "title": ("title", "headline", "posttitle"),
@@ -41,10 +41,10 @@ LINES_ABOVE_HEADER = 20
 _KEPT_CHARACTERS = 100_000
 
 
-def columns(header: Iterable[str], text_column: str | None) -> dict[str, str]:
-    """For each of pcl's columns that the header has, the header's own name for it."""
-    names = _NAMES | {"text": (plain(text_column),)} if text_column else _NAMES
-    present = {plain(name): name for name in reversed(list(header))}
+def match_columns(header: Iterable[str], text_column: str | None) -> dict[str, str]:
+    """Map each of pcl's columns that the header has to the header's own name for it."""
+    names = _NAMES | {"text": (normalize_name(text_column),)} if text_column else _NAMES
+    present = {normalize_name(name): name for name in reversed(list(header))}
     return {
         column: present[name]
         for column, known in names.items()
@@ -53,51 +53,54 @@ def columns(header: Iterable[str], text_column: str | None) -> dict[str, str]:
     }
 
 
-def places(header: list[str], text_column: str | None) -> dict[str, int]:
-    return {column: header.index(name) for column, name in columns(header, text_column).items()}
+def locate_columns(header: list[str], text_column: str | None) -> dict[str, int]:
+    """Map each of pcl's columns that the header has to its index."""
+    return {column: header.index(name) for column, name in match_columns(header, text_column).items()}
 
 
-def no_text_column(header: Iterable[str], text_column: str | None) -> str:
+def describe_missing_text(header: Iterable[str], text_column: str | None) -> str:
     found = ", ".join(repr(name[:30]) for name in list(header)[:12])
     return f"there is no {text_column or 'text'!r} column among {found}; name it with --text-column"
 
 
-def rejected(line: int | None, reason: object, content: str = "") -> RejectedRow:
-    def storable(text: str) -> str:
+def reject_row(line: int | None, reason: object, content: str = "") -> RejectedRow:
+    """Build a RejectedRow, with its text truncated and cleaned so that any database can store it."""
+
+    def make_storable(text: str) -> str:
         return (
             text[:_KEPT_CHARACTERS].rstrip("\n").replace("\0", "").encode(errors="backslashreplace").decode()
         )
 
-    return RejectedRow(line, storable(str(reason)), storable(content))
+    return RejectedRow(line, make_storable(str(reason)), make_storable(content))
 
 
 @dataclass(slots=True)
 class Row:
-    """`line` counts entries in a format that has no lines."""
+    """One row of a table. In a format without lines, `line` is the number of the entry."""
 
     line: int
     cells: dict[str, Any]
     raw: str
 
     def get(self, column: str) -> str | None:
-        """The cell as trimmed text, or None if it is empty."""
+        """Return the cell as trimmed text, or None if it is empty."""
         value = self.cells.get(column)
         if value is None:
             return None
-        text = value if type(value) is str else _as_text(column, value)
+        text = value if type(value) is str else _convert_to_text(column, value)
         if "\r" in text or "\0" in text:
             text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
         if not text.isascii():
             try:
                 text.encode()
             except UnicodeEncodeError:
-                raise InputError(f"`{column}` holds half a character, which is not text") from None
+                raise InputError(f"`{column}` holds an incomplete Unicode character") from None
         return text.strip() or None
 
     def prose(self, column: str) -> str | None:
-        """The cell without any HTML left in it."""
+        """Return the cell as text without HTML, or None if it is empty."""
         text = self.get(column)
-        return (cell_text(text) or None) if text and ("<" in text or "&" in text) else text
+        return (strip_html(text) or None) if text and ("<" in text or "&" in text) else text
 
     def text(self) -> str:
         if (text := self.prose("text")) is None:
@@ -105,10 +108,10 @@ class Row:
         return text
 
     def rejected(self, reason: object) -> RejectedRow:
-        return rejected(self.line, reason, self.raw)
+        return reject_row(self.line, reason, self.raw)
 
 
-def _as_text(column: str, value: object) -> str:
+def _convert_to_text(column: str, value: object) -> str:
     match value:
         case {"rendered": str(text)} | {"name": str(text)}:  # as WordPress and news APIs nest them
             return text

@@ -1,10 +1,10 @@
-"""Which reader a table gets. The large libraries load only for their own formats."""
+"""Choose the reader for a table. Large libraries are imported only when needed."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from pcl.formats import kinds
-from pcl.formats.packed import unpacked
+from pcl.formats.packed import unpack_gzip
 from pcl.formats.readers import delimited, json
 from pcl.formats.rows import Row
 from pcl.records.articles import RejectedRow
@@ -14,16 +14,16 @@ SUFFIXES = kinds.TABLES
 
 
 def read_table(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
-    with unpacked(path) as inner:
-        yield from rows_of(inner, kinds.kind_of(inner, text_column), text_column)
+    with unpack_gzip(path) as inner:
+        yield from read_rows(inner, kinds.detect_kind(inner, text_column), text_column)
 
 
-def rows_of(path: Path, kind: str, text_column: str | None) -> Iterator[Row | RejectedRow]:
+def read_rows(path: Path, kind: str, text_column: str | None) -> Iterator[Row | RejectedRow]:
     match kind:
         case ".csv" | ".tsv" | ".txt":
             return delimited.read(path, text_column)
         case ".jsonl" | ".ndjson":
-            return json.read_lines(path, text_column)
+            return json.read_json_lines(path, text_column)
         case ".json":
             return json.read(path, text_column)
         case ".xlsx":

@@ -1,4 +1,4 @@
-"""Cells as people type them: labels, categories, splits and text."""
+"""Parse cells as people type them: labels, categories, splits and text."""
 
 import re
 
@@ -11,46 +11,47 @@ _CATEGORIES = {name.replace("_", ""): name for name in CATEGORIES} | {"metaphors
 _SPLITS: dict[str, Split] = {"train": "train", "holdout": "holdout", "dev": "holdout", "test": "holdout"}
 
 
-def plain(name: str) -> str:
-    """A name without its case, spaces and punctuation."""
+def normalize_name(name: str) -> str:
+    """Return a name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def number(cell: str) -> int | None:
-    """A whole number from 0 to 4, also as a spreadsheet writes it: 1.0, or 1,00."""
+def parse_number(cell: str) -> int | None:
+    """Parse a whole number from 0 to 4, also in a spreadsheet's spelling (1.0 or 1,00). Else return None."""
     match = re.fullmatch(r"0*([0-4])(?:[.,]0*)?", cell)
     return int(match[1]) if match else None
 
 
-def grade(cell: str) -> int:
-    found = _ANSWERS.get(cell.casefold(), number(cell))
+def parse_grade(cell: str) -> int:
+    found = _ANSWERS.get(cell.casefold(), parse_number(cell))
     if found is None:
         raise InputError(f"the label {cell[:40]!r} is neither yes, no, nor a grade from 0 to 4")
     return found
 
 
-def category(name: str) -> str:
-    if plain(name) not in _CATEGORIES:
+def parse_category(name: str) -> str:
+    if normalize_name(name) not in _CATEGORIES:
         raise InputError(f"{name[:40]!r} is not a category; use {', '.join(CATEGORIES)}")
-    return _CATEGORIES[plain(name)]
+    return _CATEGORIES[normalize_name(name)]
 
 
-def split(cell: str) -> Split:
-    if plain(cell) not in _SPLITS:
+def parse_split(cell: str) -> Split:
+    if normalize_name(cell) not in _SPLITS:
         raise InputError(f"the split {cell[:40]!r} is none of {', '.join(_SPLITS)}")
-    return _SPLITS[plain(cell)]
+    return _SPLITS[normalize_name(cell)]
 
 
-def checked(paragraph: str) -> str:
+def check_length(paragraph: str) -> str:
     if len(paragraph) > PARAGRAPH_CHARACTERS:
         raise InputError(f"a paragraph is longer than the limit of {PARAGRAPH_CHARACTERS:,} characters")
     return paragraph
 
 
 def paragraphs(text: str) -> list[str]:
-    """Blank lines part paragraphs. In a text without any, so does a line end that closes a sentence.
+    """Split text into paragraphs at blank lines.
 
-    A line that runs on is taken to be wrapped, and stays with the next.
+    If it has no blank lines, split at each line break that follows the end of a sentence. Other line breaks
+    are taken to be word wrapping.
     """
     if "\n" not in text:
         return [text] if (text := text.strip()) else []

@@ -1,4 +1,4 @@
-"""What any XML must pass before a library reads it."""
+"""Check that XML is safe before a library parses it."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,9 @@
-"""News on its way from a file to the database. These are tuples, which are quick to make by the million."""
+"""Records of news between a file and the database. They are named tuples, which are cheap to create."""
 
 from datetime import datetime
 from typing import NamedTuple
+
+from pcl.records.errors import InputError
 
 Text = tuple[str, int, str | None]  # a paragraph, with the line and the id of its row
 
@@ -17,9 +19,9 @@ class NewsRow(NamedTuple):
     published_at: datetime | None = None
     source: str | None = None
     country: str | None = None
-    date_fault: str | None = None  # why the file's date was not taken
-    identity: str | None = None  # what the article is known by, where its columns don't say
+    identity: str | None = None  # identifies the article instead of its URL or id, such as a file's path
     is_summary: bool = False
+    date_error: InputError | None = None  # why the row's date could not be read
 
 
 class Article(NamedTuple):
@@ -32,13 +34,13 @@ class Article(NamedTuple):
     published_at: datetime | None
     country: str | None
     is_summary: bool
-    is_nameless: bool  # known only by its content, so that an edit changes its key
+    is_nameless: bool  # identified only by its text, so an edit changes its key
     texts: list[Text]
-    paragraphs_read: int  # counting those of repeated rows, which `texts` leaves out
+    paragraphs_read: int  # includes the paragraphs of repeated rows, which `texts` leaves out
 
 
 class Paragraph(NamedTuple):
-    """A paragraph of an article, and the row that last delivered it. It gets its `id` on being stored."""
+    """A paragraph of an article, with the file and row it last came from. `id` is None until it is stored."""
 
     article_id: int
     text: str
@@ -50,7 +52,7 @@ class Paragraph(NamedTuple):
 
 
 class RejectedRow(NamedTuple):
-    """Input that was kept aside. Without a line, it stands for the whole file."""
+    """Input that could not be read, with the reason. If `line` is None, it is the whole file."""
 
     line: int | None
     reason: str

@@ -2,7 +2,7 @@
 
 
 class PclError(Exception):
-    """The command line prints these as one message, without a traceback."""
+    """The base of all errors that the command line prints as a message, without a traceback."""
 
 
 class InputError(PclError):
@@ -10,7 +10,7 @@ class InputError(PclError):
 
 
 class OtherKindError(InputError):
-    """A file is sound, but is something other than news: a site map, say, or a program's settings."""
+    """A file is valid but is not news: for example, a site map or a program's settings."""
 
 
 class SourceUnavailableError(PclError):
@@ -34,9 +34,9 @@ class DatabaseError(PclError):
 
 
 class DatabaseUnavailableError(DatabaseError):
-    """The server went away or takes no connections. It may be restarting."""
+    """The database server dropped the connection or refuses new ones. It may be restarting."""
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's exception, to quote in a one-line message."""
+    """Return the first line of an exception's message, to quote in a one-line error."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

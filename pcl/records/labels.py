@@ -29,7 +29,7 @@ class Span:
 class Label:
     """A labelled paragraph. `grade` runs from 0 to 4; yes and no count as 4 and 0.
 
-    `categories` is None where nobody looked for them, and `split` where the data set has no split of its own.
+    `categories` is None if they were not annotated. `split` is None if the data set does not give one.
     """
 
     key: str

@@ -16,14 +16,15 @@ class Highlight(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """A model's verdict on one text.
+    """A model's result for one text.
 
     `probability` is calibrated. `uncertainty` is its standard deviation over ensemble members and dropout
-    rounds, and None where there is only one of those or the screen decided. A text that could not be scored
-    has only a `not_scored_reason`.
+    rounds. It is None if there is only one prediction, or if the screen (the fast first stage of scoring)
+    decided. A text that could not be scored has only a `not_scored_reason`.
 
-    A flag also says why, as far as the model's labels taught it: its `categories`, the most likely first, and
-    its `highlights`, as offsets into the text. `quoted` says whether those words lie inside a quotation.
+    A flagged text also has reasons, if the model was trained on labels that have them: `categories`, the most
+    likely first, and `highlights`, as offsets into the text. `quoted` says whether the highlighted words are
+    inside a quotation.
     """
 
     probability: float | None = None
@@ -35,10 +36,10 @@ class Score:
     highlights: tuple[Highlight, ...] = ()
     quoted: bool | None = None
     communities: tuple[str, ...] = ()
-    spot_check: bool = False  # the screen cleared it, and the ensemble read it anyway
+    spot_check: bool = False  # the screen cleared it, but the ensemble scored it too, as a check
 
     def as_row(self) -> dict[str, Any]:
-        """As it is stored. The communities are stored with the paragraph."""
+        """Return the columns to store. `communities` is left out, because it is stored with the paragraph."""
         return {
             "probability": self.probability,
             "uncertainty": self.uncertainty,
@@ -54,7 +55,7 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    """What an editor asks of a threshold."""
+    """The target that a threshold is chosen to meet, such as a minimum precision."""
 
     kind: Literal["best-f1", "precision", "recall", "flags-a-day"] = "best-f1"
     value: float = 0.0

@@ -8,7 +8,7 @@ Source = Literal["entities", "dependencies", "coreference", "sentiment"]
 
 
 class Tag(NamedTuple):
-    """`text[start:end]` carries `label`."""
+    """A label on the characters `text[start:end]`."""
 
     start: int
     end: int
@@ -35,7 +35,7 @@ SOURCES: tuple[Source, ...] = get_args(Source)
 ENTITY_TYPES = ("ORG", "PER", "LOC", "MISC")
 COREFERENCE_CLUSTERS = 51
 
-# The 37 relations of Universal Dependencies 2, and the 26 subtypes that ULFRI keeps apart from them.
+# The 37 relations of Universal Dependencies 2, and the 26 subtypes that ULFRI treats as separate tags.
 _RELATIONS = """
     acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse dislocated
     expl fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum

@@ -1,8 +1,8 @@
-"""The canonical form of a text: what models and taggers read, whatever the typography.
+"""Normalize a text's typography. Models and taggers read this canonical form.
 
-Quotes and dashes are folded to ASCII, and the space around punctuation is dropped and laid anew by rule.
-`We 're , here .` and `We’re, here.` therefore become the same string. Saved models depend on these rules:
-changing them needs a new model format.
+Quotes and dashes become ASCII, and the spaces around punctuation are removed and reinserted by rule. `We 're
+, here .` and `We’re, here.` therefore become the same string. Saved models depend on these rules: changing
+them needs a new model format.
 """
 
 import html
@@ -30,7 +30,7 @@ _FOLDABLE = re.compile(
     re.VERBOSE,
 )
 _CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
-_ATOM = re.compile(
+_TOKEN = re.compile(
     rf"""
       (?P<clitic>{_CLITIC})
     | (?P<word>
@@ -44,13 +44,13 @@ _ATOM = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SPELLED: dict[str | None, str] = {"dash": "-", "quote": '"'}
-_LEANS_LEFT = frozenset(",.;:!?%)]}/")
-_LEANS_RIGHT = frozenset("([{$£€#@/")
+_NO_SPACE_BEFORE = frozenset(",.;:!?%)]}/")
+_NO_SPACE_AFTER = frozenset("([{$£€#@/")
 
 
 @dataclass(frozen=True)
 class Canonical:
-    """`text[i]` came from `original[starts[i]:ends[i]]`."""
+    """Normalized text with offsets into the original: `text[i]` came from `original[starts[i]:ends[i]]`."""
 
     text: str
     starts: list[int]
@@ -68,24 +68,25 @@ def canonical(original: str) -> Canonical:
     pieces: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
-    for atom, spaced in _spaced_atoms(folded.text):
-        start, end = atom.span()
+    for token, spaced in _split_tokens(folded.text):
+        start, end = token.span()
         if spaced:
             pieces.append(" ")
             starts.append(folded.starts[start])
             ends.append(ends[-1])
-        if atom.lastgroup in _SPELLED:
-            pieces.append(_SPELLED[atom.lastgroup])
+        if token.lastgroup in _SPELLED:
+            pieces.append(_SPELLED[token.lastgroup])
             starts.append(folded.starts[start])
             ends.append(folded.ends[end - 1])
         else:
-            pieces.append(atom.group())
+            pieces.append(token.group())
             starts += folded.starts[start:end]
             ends += folded.ends[start:end]
     return Canonical("".join(pieces), starts, ends)
 
 
 def fold_typography(original: str) -> Canonical:
+    """Normalize quotes, dashes, HTML entities and accents, without respacing the punctuation."""
     pieces: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
@@ -98,7 +99,7 @@ def fold_typography(original: str) -> Canonical:
     done = 0
     for match in _FOLDABLE.finditer(original):
         copy(done, match.start())
-        replacement = _replacement(match)
+        replacement = _fold_match(match)
         pieces.append(replacement)
         starts += [match.start()] * len(replacement)
         ends += [match.end()] * len(replacement)
@@ -107,7 +108,7 @@ def fold_typography(original: str) -> Canonical:
     return Canonical("".join(pieces), starts, ends)
 
 
-def _replacement(match: re.Match[str]) -> str:
+def _fold_match(match: re.Match[str]) -> str:
     found = html.unescape(match.group())
     if found == "<h>" or found.isspace():
         return " "
@@ -118,20 +119,20 @@ def _replacement(match: re.Match[str]) -> str:
     return unicodedata.normalize("NFKC", "".join(visible))
 
 
-def _spaced_atoms(folded: str) -> Iterator[tuple[re.Match[str], bool]]:
-    """Each word or sign, and whether a space goes before it."""
-    atoms = list(_ATOM.finditer(folded))
-    last_apostrophe = max((atom.start() for atom in atoms if atom.group() == "'"), default=-1)
+def _split_tokens(folded: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Yield each word or punctuation mark, and whether a space goes before it."""
+    tokens = list(_TOKEN.finditer(folded))
+    last_apostrophe = max((token.start() for token in tokens if token.group() == "'"), default=-1)
     open_quotes: set[str] = set()
-    glued = True
-    for atom in atoms:
-        sign = _SPELLED.get(atom.lastgroup, atom.group())
-        leans_left = atom.lastgroup == "clitic" or sign in _LEANS_LEFT
-        leans_right = sign in _LEANS_RIGHT
-        if sign in ('"', "'"):
+    joins_previous = True
+    for token in tokens:
+        mark = _SPELLED.get(token.lastgroup, token.group())
+        no_space_before = token.lastgroup == "clitic" or mark in _NO_SPACE_BEFORE
+        no_space_after = mark in _NO_SPACE_AFTER
+        if mark in ('"', "'"):
             # A last, unpaired apostrophe is a possessive: the rebels' decision.
-            leans_left = sign in open_quotes or atom.start() == last_apostrophe
-            leans_right = not leans_left
-            open_quotes ^= {sign}
-        yield atom, not (glued or leans_left)
-        glued = leans_right
+            no_space_before = mark in open_quotes or token.start() == last_apostrophe
+            no_space_after = not no_space_before
+            open_quotes ^= {mark}
+        yield token, not (joins_previous or no_space_before)
+        joins_previous = no_space_after

@@ -1,8 +1,9 @@
-"""The ten communities of Don't Patronize Me, found in a text by the words that name them."""
+"""Find which of the ten communities of the Don't Patronize Me data set a text mentions."""
 
 import re
 
-# The words of each, and a stem near the start of all of them. A stem is far quicker to find than a pattern.
+# For each community: a stem, and the pattern of its words. A substring search for the stem is much faster
+# than the pattern, so the pattern is only tried from just before the stem.
 _WORDS = {
     "disabled": ("disab", r"disabled|disabilit(?:y|ies)"),
     "homeless": ("homeless", r"homeless(?:ness)?"),
@@ -21,6 +22,7 @@ _BEFORE_STEM = 20
 
 
 def mentioned(text: str) -> list[str]:
+    """Return the communities that the text mentions, in alphabetical order."""
     text = text.lower()
     return [
         name

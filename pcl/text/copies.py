@@ -1,37 +1,40 @@
-"""Recognising a text's syndicated copies, which may gain a dateline, lose a sentence or change a word."""
+"""Detect near copies of a text, such as syndicated versions with a new dateline or a sentence cut."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from pcl.text.words import fingerprint, plain_words
+from pcl.text.words import fingerprint, split_words
 
-_WORDS_A_RUN = 4
-_LEAST_RUNS = 6  # fewer are shared by any two texts with the same stock phrase
-_SHARE = 0.6
+_NGRAM_WORDS = 4
+_MIN_SHARED_NGRAMS = 6  # unrelated texts can share fewer through a stock phrase
+_MIN_SHARE = 0.6
 
 
 class Originals:
-    """`text in originals` if it has the same letters as one, or most of the shorter one's runs of words."""
+    """A set of texts in which `text in originals` also finds near copies.
+
+    A near copy has the same letters and digits, or shares most of the shorter text's word 4-grams.
+    """
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._fingerprints: set[str] = set()
         self._sizes: list[int] = []
-        self._holders: dict[int, list[int]] = defaultdict(list)
+        self._texts_by_ngram: dict[int, list[int]] = defaultdict(list)
         for number, text in enumerate(texts):
             self._fingerprints.add(fingerprint(text))
-            self._sizes.append(len(runs := _runs(text)))
-            for run in runs:
-                self._holders[run].append(number)
+            self._sizes.append(len(ngrams := _hash_ngrams(text)))
+            for ngram in ngrams:
+                self._texts_by_ngram[ngram].append(number)
 
     def __contains__(self, text: str) -> bool:
-        runs = _runs(text)
-        shared = Counter(number for run in runs for number in self._holders.get(run, ()))
+        ngrams = _hash_ngrams(text)
+        shared = Counter(number for ngram in ngrams for number in self._texts_by_ngram.get(ngram, ()))
         return fingerprint(text) in self._fingerprints or any(
-            count >= max(_LEAST_RUNS, _SHARE * min(len(runs), self._sizes[number]))
+            count >= max(_MIN_SHARED_NGRAMS, _MIN_SHARE * min(len(ngrams), self._sizes[number]))
             for number, count in shared.items()
         )
 
 
-def _runs(text: str) -> set[int]:
-    words = plain_words(text)
-    return {hash(tuple(words[at : at + _WORDS_A_RUN])) for at in range(len(words) - _WORDS_A_RUN + 1)}
+def _hash_ngrams(text: str) -> set[int]:
+    words = split_words(text)
+    return {hash(tuple(words[at : at + _NGRAM_WORDS])) for at in range(len(words) - _NGRAM_WORDS + 1)}

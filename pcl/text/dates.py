@@ -1,4 +1,4 @@
-"""Dates as people and programs write them. Day and month are never guessed."""
+"""Parse dates as people and programs write them. The order of day and month is never guessed."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ _HOURS_FROM_UTC = {
 }
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]|\s)\s*(\d\d?)\2\s*(?:\d{4}|\d\d)(?![\d:])")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
-# A part that the text lacks shows as a difference between these.
+# A date is parsed with both defaults. If the results differ, its year, month or day is missing.
 _DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC))
 
 
@@ -27,24 +27,24 @@ class AmbiguousDateError(InputError):
 
 
 def parse_date(text: str, order: DateOrder | None = None) -> datetime:
-    """In UTC, which is also assumed where the text names no zone."""
+    """Return the date in UTC. A date without a time zone is taken to be in UTC."""
     if text[4:5] == "-":  # ISO 8601, by far the most usual
         with suppress(ValueError, OverflowError):
-            return _in_utc(datetime.fromisoformat(text))
+            return _convert_to_utc(datetime.fromisoformat(text))
     day_first = False
     if numeric := _NUMERIC.search(text):
-        order = evident_order(text) or order
+        order = infer_date_order(text) or order
         if order is None and int(numeric[1]) != int(numeric[3]):
             raise AmbiguousDateError(f"the date {text[:40]!r} may have its day or its month first")
         day_first = order == "day-first"
     try:
-        return _in_utc(_parse(text, day_first))
+        return _convert_to_utc(_parse_any_format(text, day_first))
     except (ValueError, OverflowError) as error:
         raise InputError(f"the date {text[:40]!r} can't be read; write it like 2026-03-28") from error
 
 
-def evident_order(text: str) -> DateOrder | None:
-    """The order that a date such as 28/03/2026 gives away."""
+def infer_date_order(text: str) -> DateOrder | None:
+    """Return the day/month order if only one is possible, as in 28/03/2026. Otherwise return None."""
     if numeric := _NUMERIC.search(text):
         if int(numeric[1]) > 12:
             return "day-first"
@@ -53,11 +53,11 @@ def evident_order(text: str) -> DateOrder | None:
     return None
 
 
-def _in_utc(moment: datetime) -> datetime:
+def _convert_to_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _parse(text: str, day_first: bool) -> datetime:
+def _parse_any_format(text: str, day_first: bool) -> datetime:
     if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{13}", text):  # Unix time, in seconds or milliseconds
         return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
     if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # a spreadsheet's cell that lost its date format
@@ -70,14 +70,15 @@ def _parse(text: str, day_first: bool) -> datetime:
         # dateutil would read GMT+2 as POSIX does, two hours west.
         text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text[:100])
         first, second = (
-            parser.parse(text, default=each, dayfirst=day_first, tzinfos=_zone) for each in _DEFAULTS
+            parser.parse(text, default=date, dayfirst=day_first, tzinfos=_get_utc_offset)
+            for date in _DEFAULTS
         )
     if first != second:
         raise ValueError("the year, month or day is missing")
     return first
 
 
-def _zone(name: str | None, offset: int | None) -> int:
+def _get_utc_offset(name: str | None, offset: int | None) -> int:
     if offset is None and name and name not in _HOURS_FROM_UTC:
         raise ValueError(f"unknown time zone {name}")
     return offset if offset is not None else 3600 * _HOURS_FROM_UTC[name or "UTC"]

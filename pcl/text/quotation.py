@@ -1,4 +1,4 @@
-"""Which words of a paragraph are somebody else's."""
+"""Find the quotations in a paragraph."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pcl.records.scores import Highlight
 
 _DOUBLE = re.compile(r"""["“”„«»]|''|``""")
-# A single mark may be an apostrophe, so it opens only before a word, and closes only after one or after a
-# sign. After an s it is taken for a possessive, unless no other mark closes the quotation.
+# A single quote may be an apostrophe. So it opens a quotation only before a word, and closes one only after
+# a word or punctuation. After an s it counts as a possessive, unless no other mark closes the quotation.
 _OPENS = r"(?<![^\s(\[—])['‘](?!\d\d(?:s|\b)|(?:s|re|ve|ll|d|m|em|til|tis|n)\b)(?=[^\s'])"
 _INSIDE = rf"(?:(?!{_OPENS}).)*?"
 _CLOSES = r"['’](?![\w'])"
@@ -15,15 +15,15 @@ _SINGLE = re.compile(rf"{_OPENS}(?:{_INSIDE}(?<![s']){_CLOSES}|{_INSIDE}{_CLOSES
 
 
 def is_quoted(text: str, highlights: Sequence[Highlight]) -> bool:
-    """Whether most of the highlighted characters lie inside quotation marks."""
+    """Return whether most of the highlighted characters are inside quotation marks."""
     inside = bytearray(len(text))
-    for start, end in (*_double_quoted(text), *(match.span() for match in _SINGLE.finditer(text))):
+    for start, end in (*_find_double_quoted(text), *(match.span() for match in _SINGLE.finditer(text))):
         inside[start:end] = b"\1" * (end - start)
     return 2 * sum(sum(inside[start:end]) for start, end in highlights) > sum(b - a for a, b in highlights)
 
 
-def _double_quoted(text: str) -> list[tuple[int, int]]:
-    """A quotation may run on into the next paragraph, or have begun in the one before."""
+def _find_double_quoted(text: str) -> list[tuple[int, int]]:
+    """Return the spans in double quotes. A quotation may start before this paragraph or end after it."""
     found: list[tuple[int, int]] = []
     opened: int | None = None
     for mark in _DOUBLE.finditer(text):

@@ -11,17 +11,17 @@ _WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")
 
 
 def digest(text: str) -> str:
-    """Identifies one exact text."""
+    """Return a hash of the exact text."""
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def fingerprint(text: str) -> str:
-    """The same for copies of a text that differ only in case, punctuation and spacing."""
+    """Return a hash that ignores case, punctuation and spacing."""
     return digest("".join(filter(str.isalnum, fold_typography(text).text.casefold())))
 
 
-def plain_words(text: str) -> list[str]:
-    """In lower case, and cut at every sign, so that typography makes no difference."""
+def split_words(text: str) -> list[str]:
+    """Return the words in lower case, split at all punctuation, so that typography makes no difference."""
     return re.findall(r"[^\W_]+", canonical(text).text.casefold())
 
 
@@ -30,5 +30,5 @@ def has_words(text: str) -> bool:
 
 
 def word_places(text: str) -> list[tuple[int, int]]:
-    """Where each word starts and ends. A letter keeps its combining accents."""
+    """Return the start and end offset of each word, including its combining accents."""
     return [word.span() for word in _WORD.finditer(text)]

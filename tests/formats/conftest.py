@@ -2,7 +2,7 @@ import pytest
 
 from pcl.formats.documents import Origin
 from pcl.formats.news import read_news
-from pcl.formats.packed import unpacked
+from pcl.formats.packed import unpack_gzip
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def read(tmp_path):
     def read(name, content=None, **options):
         if content is not None:
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        with unpacked(tmp_path / name) as path:
+        with unpack_gzip(tmp_path / name) as path:
             return list(read_news(path, Origin(str(name), **options)))
 
     return read

@@ -133,7 +133,7 @@ def test_a_file_settles_its_own_date_order(read):
     assert first.published_at.month == 4
     [alone] = read("news.csv", "text,date\nA.,03/04/2026\n")
     assert (alone.paragraphs, alone.published_at) == (("A.",), None)
-    assert "--dates day-first" in alone.date_fault
+    assert "--dates day-first" in str(alone.date_error)
     assert read("news.csv", "text,date\nA.,03/04/2026\n", dates="month-first")[0].published_at.month == 3
 
 

@@ -1,4 +1,4 @@
-"""Addresses, and the forms of them that may be shown and stored."""
+"""Parse URLs, and remove their secrets before they are shown or stored."""
 
 import re
 from functools import cached_property
@@ -15,15 +15,15 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _LONG_CODE = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
-_CHANGE_OF_KIND = re.compile(r"[a-z][A-Z]|[a-zA-Z]\d|\d[a-zA-Z]")
+_CHARACTER_CLASS_CHANGE = re.compile(r"[a-z][A-Z]|[a-zA-Z]\d|\d[a-zA-Z]")
 
 
 def is_address(given: object) -> bool:
     return isinstance(given, str) and given.lstrip().lower().startswith(("http://", "https://"))
 
 
-def without_credentials(link: str) -> str:
-    """An article's link, less any user, password or token."""
+def remove_credentials(link: str) -> str:
+    """Return an article's link without any user name, password or token."""
     if "@" in link:
         link = re.sub(r"(?<=://)[^/?#]*@", "", link, count=1)
     if "?" in link:
@@ -34,24 +34,26 @@ def without_credentials(link: str) -> str:
 
 
 def _is_random(text: str) -> bool:
-    """Whether it looks like a token, and not like words or a number."""
-    return len(text) >= 10 and bool(_LONG_CODE.search(text) or len(_CHANGE_OF_KIND.findall(text)) >= 3)
+    """Return whether the text looks like a random token rather than words or a number."""
+    return len(text) >= 10 and bool(
+        _LONG_CODE.search(text) or len(_CHARACTER_CLASS_CHANGE.findall(text)) >= 3
+    )
 
 
 class Address:
-    """What the user gave. Only the request itself gets `secret`."""
+    """A URL that the user gave. `secret` is the full URL, and is used only to make the request."""
 
     def __init__(self, given: str) -> None:
         self.secret = given.strip()
         try:
             self._parts = urlsplit(self.secret)
-            # A password with a slash, `#` or `?` in it reads as a port, or leaves its end in the path.
+            # A password with a slash, `#` or `?` is misparsed as a port, or partly as the path.
             is_valid = self._parts.hostname and self._parts.port != 0 and not self._has_stray_password()
         except ValueError:
             is_valid = False
         if not is_valid or not self.secret.isprintable():
             raise InputError(
-                "An address must look like https://host/path or https://user:password@host/path, "
+                "A URL must look like https://host/path or https://user:password@host/path, "
                 "with any / ? # or @ in the password written as %2F %3F %23 or %40."
             )
         self._host = self._parts.netloc.rpartition("@")[2]
@@ -62,7 +64,7 @@ class Address:
 
     @cached_property
     def shown(self) -> str:
-        """A token may go by any name, so only what is known to be harmless stays."""
+        """The URL for messages. Any query parameter may be a token, so only known harmless ones are kept."""
         path = self.hide(self._parts.path)
         kept = [
             pair
@@ -73,12 +75,12 @@ class Address:
 
     @cached_property
     def name(self) -> str:
-        """`shown`, with a mark that tells apart addresses which differ only in what is hidden."""
+        """The URL to store: `shown`, plus a short hash that separates URLs which differ only in secrets."""
         whole = urlunsplit(self._parts._replace(netloc=self._host, fragment=""))
         return self.shown if whole == self.shown else f"{self.shown}#{digest(whole)[:8]}"
 
     def hide(self, text: str, *, in_path: bool = True) -> str:
-        """Text from the server, which may repeat the secrets that it was sent."""
+        """Replace this URL's secrets with *** in text from the server, which may echo them."""
         for secret in self._secrets + self._path_secrets * in_path:
             text = text.replace(secret, HIDDEN)
         return text

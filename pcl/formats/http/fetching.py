@@ -1,4 +1,4 @@
-"""Downloading one address that the user gave."""
+"""Download one URL that the user gave."""
 
 import base64
 import ipaddress
@@ -25,15 +25,15 @@ SILENT_SECONDS = 30
 TOTAL_SECONDS = 300
 LONGEST_WAIT_SECONDS = 30
 
-_MOST_REQUESTS = 10
-_MOST_WAITS = 2
+_MAX_REQUESTS = 10
+_MAX_WAITS = 2
 _LONGEST_PAUSE = timedelta(days=1)
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _HEADERS = {"User-Agent": "pcl-moderation", "Accept": "*/*", "Accept-Encoding": "gzip"}
 
 
 class BusyError(InputError):
-    """The server asked for a pause that is too long to wait out."""
+    """The server's Retry-After time is too far off to wait for in this run."""
 
     def __init__(self, until: datetime) -> None:
         super().__init__(f"the server asked not to be called before {until:%Y-%m-%d %H:%M:%S} UTC")
@@ -48,18 +48,18 @@ class Download:
     last_modified: str | None
 
 
-def fetch(address: Address, target: Path, etag: str | None, last_modified: str | None) -> Download | None:
-    """Write the content to `target`, perhaps still gzipped. None if it is the same as last time."""
+def fetch_url(address: Address, target: Path, etag: str | None, last_modified: str | None) -> Download | None:
+    """Download the content to `target`, possibly still gzipped. Return None if it has not been modified."""
     conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
     try:
         visit = _Visit(
             httpx.URL(address.secret), {name: value for name, value in conditions.items() if value}
         )
-        for _ in range(_MOST_REQUESTS):
+        for _ in range(_MAX_REQUESTS):
             with visit.request() as response:
                 if response.has_redirect_location:
                     visit.redirect(response.headers["Location"])
-                elif response.status_code in (429, 503) and (until := _retry_time(response)):
+                elif response.status_code in (429, 503) and (until := _parse_retry_after(response)):
                     visit.wait(until)
                 elif response.status_code == 304 and (etag or last_modified):
                     return None
@@ -70,16 +70,16 @@ def fetch(address: Address, target: Path, etag: str | None, last_modified: str |
     except (httpx.ConnectError, socket.gaierror) as error:
         raise InputError(f"the server can't be reached: {address.hide(str(error))}") from None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        # The library's own message may quote the address.
+        # The library's own message may quote the URL, with its secrets.
         raise InputError(f"the download failed ({type(error).__name__})") from None
-    raise InputError(f"the server redirected {_MOST_REQUESTS} times")
+    raise InputError(f"the server redirected {_MAX_REQUESTS} times")
 
 
 class _Visit:
-    """The requests for one address.
+    """The requests made for one URL, including redirects and retries.
 
-    A host is looked up once for each request, and the connection goes to the very number that was checked.
-    So a name that changes its answer in between can't lead into the private network.
+    Each request resolves the host once and connects to the IP address that was checked. This prevents DNS
+    rebinding, where a second lookup would point into the private network.
     """
 
     def __init__(self, url: httpx.URL, conditions: dict[str, str]) -> None:
@@ -91,26 +91,26 @@ class _Visit:
     @contextmanager
     def request(self) -> Iterator[httpx.Response]:
         host = self.url.raw_host.decode()
-        proxy = _proxy(self.url)
+        proxy = _find_proxy(self.url)
         self.was_proxied |= proxy is not None
         if self.was_proxied and host.removeprefix("www.") != self.given.raw_host.decode().removeprefix(
             "www."
         ):
             raise InputError(
-                f"it redirects to {host}, which can't be checked through a proxy; give that address"
+                f"it redirects to {host}, which can't be checked through a proxy; give that URL instead"
             )
-        numbers = [host] if proxy else _resolve(host)
-        if not proxy and self.was_public and not all(map(_is_public, numbers)):
+        ips = [host] if proxy else _resolve_host(host)
+        if not proxy and self.was_public and not all(map(_is_public, ips)):
             raise InputError("it redirects from a public address to a private one, which is not followed")
         with ExitStack() as stack:
             transport = stack.enter_context(_transport(proxy))
-            for number in numbers[:-1]:
+            for ip in ips[:-1]:
                 with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                    response = transport.handle_request(self._request_to(number))
+                    response = transport.handle_request(self._build_request(ip))
                     break
             else:
-                response = transport.handle_request(self._request_to(number := numbers[-1]))
-            self.was_public |= proxy is not None or _is_public(number)
+                response = transport.handle_request(self._build_request(ip := ips[-1]))
+            self.was_public |= proxy is not None or _is_public(ip)
             yield stack.enter_context(closing(response))
 
     def redirect(self, location: str) -> None:
@@ -121,7 +121,7 @@ class _Visit:
     def wait(self, until: datetime) -> None:
         seconds = (until - datetime.now(UTC)).total_seconds()
         self.waits += 1
-        if seconds > LONGEST_WAIT_SECONDS or self.waits > _MOST_WAITS:
+        if seconds > LONGEST_WAIT_SECONDS or self.waits > _MAX_WAITS:
             raise BusyError(until)
         time.sleep(max(seconds, 0))
 
@@ -135,7 +135,7 @@ class _Visit:
             raise too_large
         assert isinstance(response.stream, httpx.SyncByteStream)
         with target.open("wb") as file:
-            for block in response.stream:  # as it was sent: httpx would unpack it without a limit
+            for block in response.stream:  # raw bytes: httpx would decompress without a size limit
                 if file.tell() + len(block) > limits.DOWNLOAD_BYTES:
                     raise too_large
                 if time.monotonic() > self.deadline:
@@ -144,10 +144,10 @@ class _Visit:
         return Download(
             str(self.url.copy_with(userinfo=b"", query=None, fragment=None)),
             response.headers.get("Content-Type", ""),
-            *(_to_send_back(response.headers.get(name, "")) for name in ("ETag", "Last-Modified")),
+            *(_keep_if_sendable(response.headers.get(name, "")) for name in ("ETag", "Last-Modified")),
         )
 
-    def _request_to(self, number: str) -> httpx.Request:
+    def _build_request(self, ip: str) -> httpx.Request:
         headers = {"Host": self.url.netloc.decode(), **_HEADERS, **self.conditions}
         given, url = self.given, self.url
         if (
@@ -161,27 +161,27 @@ class _Visit:
         timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS).as_dict()
         return httpx.Request(
             "GET",
-            url.copy_with(host=number, userinfo=b""),
+            url.copy_with(host=ip, userinfo=b""),
             headers=headers,
             extensions={"sni_hostname": url.raw_host.decode(), "timeout": timeout},
         )
 
 
-def _resolve(host: str) -> list[str]:
+def _resolve_host(host: str) -> list[str]:
     return list(
         dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
     )
 
 
-def _is_public(number: str) -> bool:
-    address = ipaddress.ip_address(number)
+def _is_public(ip: str) -> bool:
+    address = ipaddress.ip_address(ip)
     if isinstance(address, ipaddress.IPv6Address):  # it may wrap an IPv4 address
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     return address.is_global and not address.is_multicast
 
 
-def _proxy(url: httpx.URL) -> str | None:
+def _find_proxy(url: httpx.URL) -> str | None:
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
@@ -190,16 +190,17 @@ def _proxy(url: httpx.URL) -> str | None:
 
 
 def _transport(proxy: str | None) -> httpx.BaseTransport:
-    """A bare transport, because httpx's client writes each address to the log."""
-    return httpx.HTTPTransport(verify=_certificates(), proxy=proxy)
+    """Return a bare transport. httpx's Client is avoided because it logs each URL, with its secrets."""
+    return httpx.HTTPTransport(verify=_load_certificates(), proxy=proxy)
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def _load_certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _retry_time(response: httpx.Response) -> datetime | None:
+def _parse_retry_after(response: httpx.Response) -> datetime | None:
+    """Return the time that the Retry-After header asks for, at most a day ahead, or None."""
     value, now = response.headers.get("Retry-After", ""), datetime.now(UTC)
     try:
         until = now + timedelta(seconds=int(value[:9])) if value.isdecimal() else parsedate_to_datetime(value)
@@ -208,5 +209,6 @@ def _retry_time(response: httpx.Response) -> datetime | None:
     return min(until.replace(tzinfo=until.tzinfo or UTC), now + _LONGEST_PAUSE).astimezone(UTC)
 
 
-def _to_send_back(header: str) -> str | None:
+def _keep_if_sendable(header: str) -> str | None:
+    """Return the header's value if it is safe to send in a later request."""
     return header if header and header.isascii() and header.isprintable() else None

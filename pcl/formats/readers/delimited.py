@@ -1,4 +1,4 @@
-"""CSV and TSV, as programs and spreadsheets write them."""
+"""Read CSV and TSV, as programs and spreadsheets write them."""
 
 import csv
 from collections import deque
@@ -8,8 +8,15 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from pcl.formats import limits
-from pcl.formats.decoding import lines
-from pcl.formats.rows import LINES_ABOVE_HEADER, Row, columns, no_text_column, places, rejected
+from pcl.formats.decoding import read_lines
+from pcl.formats.rows import (
+    LINES_ABOVE_HEADER,
+    Row,
+    describe_missing_text,
+    locate_columns,
+    match_columns,
+    reject_row,
+)
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError
 
@@ -17,28 +24,28 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
 
 def read(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
-    feed = _Feed(lines(path))
-    table = _find_header(feed, "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", text_column)
-    wanted = places(table.header, text_column)
-    while feed.has_more():
-        line = feed.line
+    buffer = _LineBuffer(read_lines(path))
+    table = _find_header(buffer, "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", text_column)
+    wanted = locate_columns(table.header, text_column)
+    while buffer.has_more():
+        line = buffer.line
         try:
-            fields = table.next_fields(feed)
+            fields = table.read_fields(buffer)
         except InputError as error:
-            yield rejected(line, error, feed.raw)
+            yield reject_row(line, error, buffer.raw)
             continue
         if any(field.strip() for field in fields) and fields != table.header:
             cells = {column: fields[place] for column, place in wanted.items() if place < len(fields)}
-            yield Row(line, cells, feed.raw)
+            yield Row(line, cells, buffer.raw)
 
 
-def named(line: str, delimiters: str, text_column: str | None) -> set[str]:
-    """The columns that a line would name, if it were a header."""
-    return set(columns(_as_header(line, delimiters, text_column).header, text_column))
+def find_named_columns(line: str, delimiters: str, text_column: str | None) -> set[str]:
+    """Return the known columns that a line would name if it were the header."""
+    return set(match_columns(_parse_header(line, delimiters, text_column).header, text_column))
 
 
-class _Feed:
-    """Lines for the csv module, which can be taken back when a quote turns out never to close."""
+class _LineBuffer:
+    """Supplies lines to the csv module, and can put them back if a quote turns out never to close."""
 
     def __init__(self, source: Iterator[str]) -> None:
         self._source = source
@@ -56,7 +63,7 @@ class _Feed:
         return bool(self._waiting)
 
     def record(self) -> Iterator[str]:
-        """As many lines as are asked for, from the start of a record."""
+        """Start a new record, and yield lines for as long as the caller asks for them."""
         self.taken = []
         while self.has_more():
             self.taken.append(self._waiting.popleft())
@@ -64,6 +71,7 @@ class _Feed:
             yield self.taken[-1]
 
     def keep_first_line(self) -> None:
+        """Put back all lines of the current record but the first, so that they are read again."""
         self._waiting.extendleft(reversed(self.taken[1:]))
         self.line -= len(self.taken) - 1
         del self.taken[1:]
@@ -74,41 +82,42 @@ class _Table:
     header: list[str]
     delimiter: str
 
-    def next_fields(self, feed: _Feed) -> list[str]:
+    def read_fields(self, buffer: _LineBuffer) -> list[str]:
         try:
             fields = next(
-                csv.reader(feed.record(), delimiter=self.delimiter, strict=True, skipinitialspace=True)
+                csv.reader(buffer.record(), delimiter=self.delimiter, strict=True, skipinitialspace=True)
             )
-            well_quoted = not self._swallowed_rows(feed.taken)
+            well_quoted = not self._spans_several_rows(buffer.taken)
         except csv.Error:
             well_quoted = False
         if not well_quoted:
-            feed.keep_first_line()
+            buffer.keep_first_line()
             # Most TSV writers don't quote, and news often opens with a quotation.
             if self.delimiter != "\t":
                 raise InputError(
                     "a quote is not closed, or text follows it; double the quotes inside a field"
                 )
-            fields = feed.raw.rstrip("\n").split("\t")
-        return self._fitted(fields, feed.raw)
+            fields = buffer.raw.rstrip("\n").split("\t")
+        return self._check_width(fields, buffer.raw)
 
-    def _swallowed_rows(self, taken: list[str]) -> bool:
-        """Whether a stray quote was closed by another in a later row: then every line is a whole row.
+    def _spans_several_rows(self, taken: list[str]) -> bool:
+        """Return whether a multi-line record is really several rows, joined by two stray quotes.
 
-        Prose has commas of its own, so in a CSV file the lines must also be numbered like rows.
+        That is so if every line looks like a whole row. In TSV, each must have the header's number of tabs.
+        Prose has commas of its own, so in CSV the lines must start with consecutive row numbers.
         """
-        gaps = len(self.header) - 1
-        if len(taken) == 1 or not gaps:
+        separators = len(self.header) - 1
+        if len(taken) == 1 or not separators:
             return False
-        filled = [line for line in taken if line.strip()]
+        non_blank = [line for line in taken if line.strip()]
         if self.delimiter == "\t":
-            return all(line.count("\t") == gaps for line in filled)
-        numbers = [line.partition(self.delimiter)[0] for line in filled]
+            return all(line.count("\t") == separators for line in non_blank)
+        numbers = [line.partition(self.delimiter)[0] for line in non_blank]
         if not all(number.isdecimal() and len(number) < 20 for number in numbers):
             return False
         return all(int(second) == int(first) + 1 for first, second in pairwise(numbers))
 
-    def _fitted(self, fields: list[str], raw: str) -> list[str]:
+    def _check_width(self, fields: list[str], raw: str) -> list[str]:
         width = len(self.header)
         if width == 1 and any(fields[1:]):
             return [raw]  # a list of texts, typed without quotes
@@ -120,20 +129,21 @@ class _Table:
         return fields
 
 
-def _find_header(feed: _Feed, delimiters: str, text_column: str | None) -> _Table:
-    """The first line that names the text column. A title may stand above it."""
+def _find_header(buffer: _LineBuffer, delimiters: str, text_column: str | None) -> _Table:
+    """Return the first line that names the text column. Other lines, such as a title, may precede it."""
     first: list[str] = []
-    for line in islice(feed.record(), LINES_ABOVE_HEADER):
-        table = _as_header(line, delimiters, text_column)
-        if "text" in columns(table.header, text_column):
+    for line in islice(buffer.record(), LINES_ABOVE_HEADER):
+        table = _parse_header(line, delimiters, text_column)
+        if "text" in match_columns(table.header, text_column):
             return table
         first = first or table.header
-    raise InputError(no_text_column(first, text_column))
+    raise InputError(describe_missing_text(first, text_column))
 
 
-def _as_header(line: str, delimiters: str, text_column: str | None) -> _Table:
+def _parse_header(line: str, delimiters: str, text_column: str | None) -> _Table:
+    """Parse a line as a header, with the delimiter that gives the most known columns."""
     tables = [
         _Table(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter)
         for delimiter in delimiters
     ]
-    return max(tables, key=lambda table: (len(columns(table.header, text_column)), len(table.header)))
+    return max(tables, key=lambda table: (len(match_columns(table.header, text_column)), len(table.header)))

@@ -1,4 +1,4 @@
-"""The Don't Patronize Me files, as their authors distribute them."""
+"""Read the files of the Don't Patronize Me (DPM) data set, as its authors distribute them."""
 
 import csv
 import logging
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pcl.formats.values import category, grade
+from pcl.formats.values import parse_category, parse_grade
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError
 from pcl.records.labels import CATEGORIES, Label, Span, Split
@@ -22,28 +22,28 @@ _SPLITS: dict[Split, str] = {
 
 
 def is_part(path: Path) -> bool:
-    """Whether a file belongs to the data set, and is read with its paragraphs or not at all."""
+    """Return whether this is one of the data set's companion files, which are never imported on their own."""
     return path.name in (_SPANS, *_SPLITS.values(), "task4_test.tsv")
 
 
 def read_labels(path: Path) -> Iterator[Label | RejectedRow]:
-    """`path` is the paragraphs' file. The holdout keeps the order of the official dev file."""
-    splits = _official_split(path.parent)
+    """Yield the labels in the paragraphs file, `path`. The holdout keeps the official dev file's order."""
+    splits = _read_official_split(path.parent)
     spans = defaultdict(list)
     if has_spans := (path.parent / _SPANS).exists():
-        for _, fields in _rows(path.parent / _SPANS):
+        for _, fields in _read_rows(path.parent / _SPANS):
             spans[fields[0]].append(fields)
     order = {paragraph: place for place, paragraph in enumerate(splits)}
-    for line, fields in sorted(_rows(path), key=lambda row: order.get(row[1][0], len(order))):
+    for line, fields in sorted(_read_rows(path), key=lambda row: order.get(row[1][0], len(order))):
         try:
             paragraph, article, keyword, _country, text, label = fields
-            found = tuple(_span(text, *span[5:9]) for span in spans[paragraph])
+            found = tuple(_locate_span(text, *span[5:9]) for span in spans[paragraph])
             categories = tuple(name for name in CATEGORIES if any(span.category == name for span in found))
             yield Label(
                 key=f"dpm:{paragraph}",
                 article=f"dpm:{article}",
                 text=text,
-                grade=grade(label),
+                grade=parse_grade(label),
                 community=keyword,
                 categories=categories if has_spans else None,
                 spans=found,
@@ -54,34 +54,34 @@ def read_labels(path: Path) -> Iterator[Label | RejectedRow]:
 
 
 def read_test_texts(path: Path) -> list[str]:
-    """The unlabelled test file, in its order."""
-    rows = [fields for _, fields in _rows(path)]
+    """Return the texts of the unlabelled test file, in order."""
+    rows = [fields for _, fields in _read_rows(path)]
     if not rows or any(len(fields) != 5 for fields in rows):
         raise InputError(f"{path} is not SemEval's test file, which has five fields a line.")
     return [fields[4] for fields in rows]
 
 
-def _official_split(folder: Path) -> dict[str, Split]:
-    # The authors' repository keeps these two in a folder of their own.
+def _read_official_split(folder: Path) -> dict[str, Split]:
+    # The authors' repository keeps the two split files in a subfolder.
     paths = {split: path for split, name in _SPLITS.items() for path in folder.rglob(name)}
     if len(paths) == 1:
         raise InputError(f"the official split needs both {' and '.join(_SPLITS.values())} in its folder")
     if not paths:
         log.warning("The official split's files are not in %s, so a hash chooses the holdout.", folder)
-    return {fields[0]: split for split, path in paths.items() for _, fields in _rows(path, ",")}
+    return {fields[0]: split for split, path in paths.items() for _, fields in _read_rows(path, ",")}
 
 
-def _rows(path: Path, delimiter: str = "\t") -> Iterator[tuple[int, list[str]]]:
-    """Every record is on one line. The disclaimer above them has no delimiter."""
+def _read_rows(path: Path, delimiter: str = "\t") -> Iterator[tuple[int, list[str]]]:
+    """Yield each line's number and fields. The disclaimer at the top has no delimiter, and is skipped."""
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(file, 1):
             if delimiter in line:
                 yield number, next(csv.reader([line], delimiter=delimiter))
 
 
-def _span(text: str, start: str, end: str, words: str, name: str) -> Span:
-    """A few published offsets are a character off, so the words themselves win where they are found."""
+def _locate_span(text: str, start: str, end: str, words: str, name: str) -> Span:
+    """Locate a span by its words if possible, because a few published offsets are off by a character."""
     found = text.find(words, max(0, int(start) - 2))
     if found < 0:
-        return Span(int(start), min(int(end), len(text)), category(name))
-    return Span(found, found + len(words), category(name))
+        return Span(int(start), min(int(end), len(text)), parse_category(name))
+    return Span(found, found + len(words), parse_category(name))

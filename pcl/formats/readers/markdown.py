@@ -1,33 +1,51 @@
-"""Markdown: one article, with details from any front matter."""
+"""Read a Markdown file as one article, with its title, URL, date and source from any front matter."""
 
 import re
 from pathlib import Path
+from typing import Any
 
+import frontmatter
+import yaml
+from frontmatter.default_handlers import YAMLHandler
 from markdown_it import MarkdownIt
 
 from pcl.formats import limits, markup
-from pcl.formats.decoding import whole_text
-from pcl.formats.documents import Origin, article
-from pcl.formats.rows import columns
+from pcl.formats.decoding import read_text
+from pcl.formats.documents import Origin, build_article
+from pcl.formats.packed import catch_parser_errors
+from pcl.formats.rows import match_columns
 from pcl.records.articles import NewsRow, RejectedRow
 
-_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+) *\n([\w-]+ *[:=].*?)\n\1 *(?:\n|$)", re.DOTALL)
-_FIELD = re.compile(r"""^([\w-]+) *[:=] *(["']?)(.*)\2$""", re.MULTILINE)
+# A field must follow the delimiter. Otherwise `---` is a horizontal rule, and the text below it is news.
+_FRONT_MATTER_START = re.compile(r"\s*(---|\+\+\+) *\n[\w-]+ *[:=]")
+
+
+class _LenientYaml(YAMLHandler):
+    """Loads every value as a string, and accepts invalid YAML such as `title: Housing: a report`."""
+
+    def load(self, fm: str, **_: object) -> Any:
+        try:
+            return super().load(fm, Loader=yaml.BaseLoader)
+        except yaml.YAMLError:
+            return {key: value for key, _, value in re.findall(r"""(?m)^([\w-]+) *: *(["']?)(.*)\2$""", fm)}
 
 
 def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
-    text = whole_text(path)
-    fields = {}
-    if front := _FRONT_MATTER.match(text):
-        fields = {name: value for name, _, value in _FIELD.findall(front[2])}
-        text = text[front.end() :]
-    details = {column: fields[name] for column, name in columns(fields, None).items()}
-    # The parser drops what lies below its own limit, so that is set past ours.
+    text = read_text(path)
+    fields: dict[str, str] = {}
+    if start := _FRONT_MATTER_START.match(text):
+        with catch_parser_errors("Markdown with front matter"):
+            metadata, text = frontmatter.parse(text, handler=_LenientYaml() if start[1] == "---" else None)
+        for key, value in metadata.items():
+            if not isinstance(value, dict | list):  # escapes can spell characters that can't be stored
+                fields[key] = re.sub("[\0\ud800-\udfff]", "", str(value))
+    details = {column: fields[name] for column, name in match_columns(fields, None).items()}
+    # The parser silently drops text nested deeper than its limit, so its limit is set above ours.
     parser = MarkdownIt("commonmark", {"maxNesting": limits.DEPTH + 1}).enable(["table", "strikethrough"])
     html = parser.render(text)
-    paragraphs = markup.paragraphs(html)
+    paragraphs = markup.extract_paragraphs(html)
     headline = paragraphs[0] if paragraphs and html.startswith("<h1>") else None
-    return article(
+    return build_article(
         origin,
         paragraphs,
         title=details.get("title") or headline,

@@ -1,4 +1,4 @@
-"""Article pages, without their menus, comments and advertisements."""
+"""Read the article from a web page, without its menus, comments and advertisements."""
 
 import re
 import warnings
@@ -7,16 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pcl.formats import markup
-from pcl.formats.decoding import markup_text
-from pcl.formats.documents import Origin, article
-from pcl.formats.packed import opening
+from pcl.formats.decoding import read_markup
+from pcl.formats.documents import Origin, build_article
+from pcl.formats.packed import catch_parser_errors
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError
 
 with warnings.catch_warnings(action="ignore"):  # about its own downloads, which pcl doesn't use
     import trafilatura
 
-_FURNITURE = ["//nav", "//footer", "//noscript"]
+_BOILERPLATE = ["//nav", "//footer", "//noscript"]
 _PUBLISHED = "//meta[@property='article:published_time' or @itemprop='datePublished']/@content"
 _CANONICAL = "(//link[@rel='canonical']/@href | //meta[@property='og:url']/@content)[starts-with(., 'http')]"
 _SENTENCE = re.compile(r"(?:\S+\s+){4}\S*\w[.!?…।]|[。！？]")
@@ -29,9 +29,9 @@ _NOTICE_CHARACTERS = 300
 
 
 def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
-    html = markup_text(path, origin.content_type)
-    markup.paragraphs(html)  # refuses deep nesting, where lxml would silently cut the page short
-    with opening("a page"):
+    html = read_markup(path, origin.content_type)
+    markup.extract_paragraphs(html)  # refuses deep nesting, where lxml would silently cut the page short
+    with catch_parser_errors("a page"):
         tree = trafilatura.load_html(html if re.search("<html", html, re.IGNORECASE) else f"<html>{html}")
         declared: list[str] = [] if tree is None else tree.xpath(_PUBLISHED)
         links: list[str] = [] if tree is None else tree.xpath(_CANONICAL)
@@ -39,60 +39,74 @@ def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
             tree,
             with_metadata=True,
             include_comments=False,
-            prune_xpath=_FURNITURE,
+            prune_xpath=_BOILERPLATE,
             date_extraction_params={"original_date": True, "extensive_search": False},
         )
-    paragraphs = _once(page.text.splitlines()) if page else []
+    paragraphs = _drop_repeats(page.text.splitlines()) if page else []
     if not any(_is_prose(paragraph) for paragraph in paragraphs if paragraph != page.title):
         raise InputError(
             "no article was found on this page; it may be an index, or need a login or JavaScript. "
             "Save the article's text as a .txt file"
         )
     declared += re.findall(r'"datePublished"\s*:\s*"([^"\\]+)"', html)
-    return article(
+    return build_article(
         origin,
         paragraphs,
         title=page.title,
-        url=_link(page.url or next(iter(links), None), origin.url),
+        url=_choose_link(page.url or next(iter(links), None), origin.url),
         date=next((date for date in declared if not date.startswith("0001")), None)
-        or _as_written(page.date, html),
+        or _find_written_date(page.date, html),
         source=page.sitename or page.hostname,
     )
 
 
-def _once(lines: list[str]) -> list[str]:
-    """On a short page the extractor's second try may repeat the first, paragraph by paragraph or as one."""
+def _drop_repeats(lines: list[str]) -> list[str]:
+    """Remove repeated paragraphs.
+
+    On a short page, trafilatura's second extraction pass may repeat the first, either paragraph by paragraph
+    or joined into one long paragraph.
+    """
     paragraphs = list(dict.fromkeys(filter(None, (" ".join(line.split()) for line in lines))))
     squeezed = {paragraph: paragraph.replace(" ", "") for paragraph in paragraphs}
     longest = max(paragraphs, key=len, default="")
     inside = sum(
-        len(text) for each, text in squeezed.items() if each != longest and text in squeezed[longest]
+        len(text)
+        for paragraph, text in squeezed.items()
+        if paragraph != longest and text in squeezed[longest]
     )
-    return [each for each in paragraphs if each != longest or inside < 0.9 * len(squeezed[each])]
+    return [
+        paragraph
+        for paragraph in paragraphs
+        if paragraph != longest or inside < 0.9 * len(squeezed[paragraph])
+    ]
 
 
 def _is_prose(paragraph: str) -> bool:
+    """Return whether this looks like article text, rather than a cookie, login or error notice."""
     return len(paragraph) > _NOTICE_CHARACTERS or bool(
         _SENTENCE.search(paragraph) and not _NOTICE.search(paragraph)
     )
 
 
-def _link(canonical: str | None, fetched: str | None) -> str | None:
-    """A page that names its site's front page, or another site, must not take that article's place."""
+def _choose_link(canonical: str | None, fetched: str | None) -> str | None:
+    """Return the page's canonical URL, unless it points to a front page or to another site.
+
+    The URL identifies the article, so a wrong one would overwrite a different article.
+    """
     try:
         parts = urlsplit(canonical or "")
     except ValueError:
         return None
-    is_own = fetched is None or _site(parts.hostname) == _site(urlsplit(fetched).hostname)
+    is_own = fetched is None or _normalize_host(parts.hostname) == _normalize_host(urlsplit(fetched).hostname)
     return canonical if is_own and (parts.path.strip("/") or parts.query) else None
 
 
-def _site(host: str | None) -> str:
+def _normalize_host(host: str | None) -> str:
     return re.sub(r"^(?:www|m|amp)\.", "", host or "")
 
 
-def _as_written(guess: str | None, html: str) -> str | None:
-    """The extractor guesses the order of 03/04/2026, so such a date is read again from the page."""
+def _find_written_date(guess: str | None, html: str) -> str | None:
+    """Return the date as the page writes it, since trafilatura guesses the order in one like 03/04/2026."""
     if guess is None:
         return None
     year, month, day = map(int, guess.split("-"))

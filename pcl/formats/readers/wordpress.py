@@ -1,4 +1,4 @@
-"""WordPress exports: the published posts, one at a time, since a site's whole archive may be in the file."""
+"""Read the published posts of a WordPress export. It is streamed, since it may hold a whole archive."""
 
 import logging
 import re
@@ -9,9 +9,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from pcl.formats import markup, xml
-from pcl.formats.decoding import lines
-from pcl.formats.documents import Origin, article
-from pcl.formats.rows import rejected
+from pcl.formats.decoding import read_lines
+from pcl.formats.documents import Origin, build_article
+from pcl.formats.rows import reject_row
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _CONTENT = "{http://purl.org/rss/1.0/modules/content/}encoded"
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f]")  # WordPress exports them, and XML forbids them
-# Square brackets are also how editors write [sic], so only what is surely a shortcode goes.
+# Editors also use square brackets, as in [sic], so only unmistakable shortcodes are removed.
 _SHORTCODE = re.compile(
     r"""\[embed[^][]*\][^][]*\[/embed\] | \[/[\w-]+\] | \[[\w-]+\s+[\w-]+=[^][]*\]
       | \[(?:audio|caption|gallery|playlist|video|[a-z]+_\w+)\]""",
@@ -28,49 +28,52 @@ _SHORTCODE = re.compile(
 
 
 def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
-    xml.check(_lines(path))
+    xml.check(_read_clean_lines(path))
     site, posts, items = None, 0, 0
-    for child in _children_of_channel(path):
+    for child in _stream_channel(path):
         if child.tag == "title":
-            site = markup.cell_text(child.text or "")
+            site = markup.strip_html(child.text or "")
         elif child.tag == "item":
             items += 1
             if (child.findtext("{*}post_type"), child.findtext("{*}status")) == ("post", "publish"):
                 posts += 1
-                yield _post(items, child, site, origin)
+                yield _read_post(items, child, site, origin)
     if not posts:
         raise InputError("the WordPress export holds no published post")
     if items > posts:
-        log.info("%s: passed over %d item(s) that are not published posts.", origin.name, items - posts)
+        log.info("%s: skipped %d item(s) that are not published posts.", origin.name, items - posts)
 
 
-def _post(number: int, item: ElementTree.Element, site: str | None, origin: Origin) -> NewsRow | RejectedRow:
+def _read_post(
+    number: int, item: ElementTree.Element, site: str | None, origin: Origin
+) -> NewsRow | RejectedRow:
     content = item.findtext(_CONTENT, "")
-    in_utc = item.findtext("{*}post_date_gmt", "")
+    utc_date = item.findtext("{*}post_date_gmt", "")
     try:
-        return article(
+        return build_article(
             origin,
-            markup.paragraphs(_SHORTCODE.sub("", content.replace("[/caption]", "\n\n"))),
+            markup.extract_paragraphs(_SHORTCODE.sub("", content.replace("[/caption]", "\n\n"))),
             line=number,
-            title=markup.cell_text(item.findtext("title", "")),
+            title=markup.strip_html(item.findtext("title", "")),
             url=item.findtext("link"),
-            date=in_utc if in_utc.strip("0-: ") else item.findtext("pubDate"),
+            date=utc_date if utc_date.strip("0-: ") else item.findtext("pubDate"),
             source=site,
         )
     except InputError as error:
-        return rejected(number, error, content)
+        return reject_row(number, error, content)
 
 
-def _lines(path: Path) -> Iterator[str]:
-    for number, line in enumerate(dropwhile(str.isspace, lines(path))):
+def _read_clean_lines(path: Path) -> Iterator[str]:
+    for number, line in enumerate(dropwhile(str.isspace, read_lines(path))):
         yield _CONTROL.sub(" ", line) if number else _CONTROL.sub(" ", line).lstrip()
 
 
-def _children_of_channel(path: Path) -> Iterator[ElementTree.Element]:
+def _stream_channel(path: Path) -> Iterator[ElementTree.Element]:
+    """Yield each child of <channel> once it is complete, and then drop it to keep memory constant."""
     parser: Any = ElementTree.XMLPullParser(["start", "end"])
     parents: list[ElementTree.Element] = []
     try:
-        for line in _lines(path):
+        for line in _read_clean_lines(path):
             parser.feed(line)
             for event, element in parser.read_events():
                 if event == "start":

@@ -1,4 +1,4 @@
-"""Rows as CSV, xlsx and JSON Lines. Users' text stays text: no spreadsheet formula comes alive."""
+"""Write rows as CSV, xlsx or JSON Lines. Text is escaped so that no spreadsheet runs it as a formula."""
 
 import csv
 import io
@@ -18,9 +18,9 @@ Rows = Iterable[Mapping[str, Any]]
 _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
 
-_CUT = " [cut: too long for a cell]"
+_TRUNCATION_NOTE = " [cut: too long for a cell]"
 _WIDTHS = {"text": 90, "title": 40, "note": 40, "url": 30}
-# What XML can't hold, and an underscore that would be read as the start of such a character's escape.
+# Characters that XML forbids, and an underscore that Excel would read as the start of an _xHHHH_ escape.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -28,7 +28,7 @@ def write_file(rows: Rows, columns: Sequence[str], form: str, file: IO[bytes]) -
     if form == "xlsx":
         write_xlsx(rows, columns, file)
         return
-    # Excel needs the mark to read a CSV as UTF-8.
+    # Excel needs the byte order mark to read a CSV as UTF-8.
     text = io.TextIOWrapper(file, "utf-8-sig" if form == "csv" else "utf-8", newline="")
     (write_csv if form == "csv" else write_jsonl)(rows, columns, text)
     text.detach()
@@ -37,19 +37,19 @@ def write_file(rows: Rows, columns: Sequence[str], form: str, file: IO[bytes]) -
 def write_csv(rows: Rows, columns: Sequence[str], file: IO[str]) -> None:
     writer = csv.writer(file)
     writer.writerow(columns)
-    writer.writerows([_csv_cell(flat(row[column])) for column in columns] for row in rows)
+    writer.writerows([_format_csv_cell(flat(row[column])) for column in columns] for row in rows)
 
 
 def write_jsonl(rows: Rows, columns: Sequence[str], file: IO[str]) -> None:
     for row in rows:
         record = {column: row[column] for column in columns}
         line = json.dumps(record, ensure_ascii=False, default=datetime.isoformat)
-        # Some readers end a line at these, and terminals act on the others.
+        # Escape Unicode line separators, at which some readers split, and terminal control characters.
         print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", line), file=file)
 
 
 def write_xlsx(rows: Rows, columns: Sequence[str], file: IO[bytes]) -> None:
-    """Rows that one sheet can't hold go on in the next."""
+    """Write a workbook. Rows beyond Excel's limit for a sheet continue on a new sheet."""
     from openpyxl import Workbook
 
     book = Workbook(write_only=True)
@@ -57,28 +57,28 @@ def write_xlsx(rows: Rows, columns: Sequence[str], file: IO[bytes]) -> None:
     for number, row in enumerate(rows):
         if number and number % (_SHEET_ROWS - 1) == 0:
             sheet = _add_sheet(book, columns)
-        sheet.append([_xlsx_cell(sheet, flat(row[column])) for column in columns])
+        sheet.append([_format_xlsx_cell(sheet, flat(row[column])) for column in columns])
     book.save(file)
 
 
 def flat(value: Any) -> Any:
-    """A list as one cell, spelt as the SQL views spell it: names parted by commas, anything else as JSON."""
+    """Turn a list into one cell as the SQL views do: strings joined by commas, anything else as JSON."""
     if isinstance(value, list | tuple):
         return ",".join(value) if all(isinstance(each, str) for each in value) else json.dumps(value)
     return value
 
 
-def _like_a_formula(text: str) -> bool:
+def _looks_like_formula(text: str) -> bool:
     return text.lstrip().startswith(("=", "+", "-", "@"))
 
 
-def _csv_cell(value: Any) -> Any:
+def _format_csv_cell(value: Any) -> Any:
     match value:
         case bool():
             return "true" if value else "false"
         case datetime():
             return value.isoformat()
-        case str() if _like_a_formula(value):
+        case str() if _looks_like_formula(value):
             return f"'{value}"
     return value
 
@@ -94,7 +94,7 @@ def _add_sheet(book: Any, columns: Sequence[str]) -> Any:
     return sheet
 
 
-def _xlsx_cell(sheet: Any, value: Any) -> Any:
+def _format_xlsx_cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, datetime):
         return value.astimezone(UTC).replace(tzinfo=None)
     if not isinstance(value, str):
@@ -104,9 +104,12 @@ def _xlsx_cell(sheet: Any, value: Any) -> Any:
     text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
     if len(units := text.encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
         log.warning("The text %r is too long for an xlsx cell. CSV and JSON Lines keep it whole.", text[:40])
-        text = units[: 2 * (_CELL_CHARACTERS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+        text = (
+            units[: 2 * (_CELL_CHARACTERS - len(_TRUNCATION_NOTE))].decode("utf-16-le", "ignore")
+            + _TRUNCATION_NOTE
+        )
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"
-    if _like_a_formula(text):
+    if _looks_like_formula(text):
         cell.quotePrefix = True  # so that it stays text when somebody edits the cell
     return cell

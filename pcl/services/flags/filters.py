@@ -1,4 +1,4 @@
-"""Filter values as a user gives them."""
+"""Parse the filter values that a user gives."""
 
 from datetime import date, datetime, time
 
@@ -8,7 +8,7 @@ from pcl.text.dates import parse_date
 
 
 def bound(value: str | date | None, *, end_of_day: bool = False) -> datetime | None:
-    """With `end_of_day`, a date that names no time takes in its whole day."""
+    """Parse a `since` or `until` value. With `end_of_day`, a date without a time means that day's end."""
     if value is None:
         return None
     moment = parse_date(str(value))
@@ -18,6 +18,7 @@ def bound(value: str | date | None, *, end_of_day: bool = False) -> datetime | N
 
 
 def checked_community(name: str | None) -> str | None:
+    """Return the standard name of the community that the user typed, or raise InputError."""
     if name is None:
         return None
     typed = "-".join(name.lower().replace("_", " ").split())

@@ -1,4 +1,4 @@
-"""Reading what is stored: flags, paragraphs and rejected rows."""
+"""List stored flags, paragraphs and rejected rows."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +13,7 @@ REJECTED_COLUMNS = files.REJECTED_COLUMNS
 
 def list_flags(workspace: Workspace, filters: Filters, limit: int | None = None) -> Iterator[dict[str, Any]]:
     with workspace.db.read() as connection:
-        yield from flags.flags(connection, filters, limit)
+        yield from flags.list_flags(connection, filters, limit)
 
 
 def count_flags(workspace: Workspace, filters: Filters) -> int:
@@ -27,7 +27,7 @@ def count_paragraphs(workspace: Workspace, selection: scores.Selection) -> int:
 
 
 def paragraph_pages(workspace: Workspace, selection: scores.Selection, size: int) -> Iterator[dict[int, str]]:
-    """Texts by paragraph id. No connection is held while the caller works on a page."""
+    """Yield batches of texts by paragraph id. No connection is held while the caller works on a batch."""
     after = 0
     while True:
         with workspace.db.read() as connection:
@@ -40,9 +40,9 @@ def paragraph_pages(workspace: Workspace, selection: scores.Selection, size: int
 
 def list_paragraphs(workspace: Workspace) -> Iterator[dict[str, Any]]:
     with workspace.db.read() as connection:
-        yield from flags.paragraphs(connection)
+        yield from flags.list_paragraphs(connection)
 
 
 def list_rejected(workspace: Workspace) -> Iterator[dict[str, Any]]:
     with workspace.db.read() as connection:
-        yield from files.rejected(connection)
+        yield from files.list_rejected(connection)

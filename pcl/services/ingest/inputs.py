@@ -1,4 +1,4 @@
-"""Getting each kind of input onto the disk: a file, a pipe or an address."""
+"""Make each kind of input (a file, a pipe or a URL) available as a file on disk."""
 
 import hashlib
 import shutil
@@ -14,33 +14,33 @@ from urllib.parse import urlsplit
 
 from pcl.db import files
 from pcl.formats.http.addresses import Address
-from pcl.services.ingest.reading import stored_name
+from pcl.services.ingest.reading import make_stored_name
 from pcl.services.workspace import Workspace
 
 STANDARD_INPUT = "-"
 
-# Other endings of an address say little: a feed may end in .php or .html.
-_TELLING_SUFFIXES = (".csv", ".tsv", ".md", ".jsonl", ".ndjson")
+# Other extensions in a URL say little about the format: a feed may end in .php or .html.
+_TRUSTED_SUFFIXES = (".csv", ".tsv", ".md", ".jsonl", ".ndjson")
 
 
 @dataclass
 class Input:
-    """`name` is stored, and `shown` goes into messages."""
+    """What is known about one input. `name` is stored in the database, and `shown` is used in messages."""
 
     name: str
     shown: str
     address: Address | None = None
-    in_folder: bool = False  # found there, and not named by the user
-    url: str | None = None  # where an address led
+    in_folder: bool = False  # found in a folder rather than named by the user
+    url: str | None = None  # the final URL, after redirects
     content_type: str = ""
-    state: dict[str, Any] = field(default_factory=dict)  # what to remember of the server's answer
+    state: dict[str, Any] = field(default_factory=dict)  # response headers to store for the next request
 
 
-def describe(source: Path | Address | str) -> Input:
+def describe_input(source: Path | Address | str) -> Input:
     if isinstance(source, Address):
         return Input(source.name, source.shown, source)
     if isinstance(source, Path):
-        return Input(stored_name(source), str(source))
+        return Input(make_stored_name(source), str(source))
     return Input("standard input", "standard input")
 
 
@@ -49,10 +49,13 @@ def is_pipe(source: Path | Address | str) -> bool:
 
 
 @contextmanager
-def on_disk(
-    workspace: Workspace, source: Path | Address | str, about: Input, options: str
+def open_on_disk(
+    workspace: Workspace, source: Path | Address | str, info: Input, options: str
 ) -> Iterator[Path | None]:
-    """The content, or None if a server says that it is as before. `about` learns what comes with it."""
+    """Yield a path to the content, or None if the server answers that it has not been modified.
+
+    Details that only reading reveals, such as the content type, are written to `info`.
+    """
     if isinstance(source, Path) and not is_pipe(source):
         yield source
         return
@@ -60,45 +63,46 @@ def on_disk(
         copy = Path(folder, "input")
         if isinstance(source, Address):
             suffix = PurePosixPath(urlsplit(source.secret).path.lower().removesuffix(".gz")).suffix
-            copy = copy.with_suffix(suffix if suffix in _TELLING_SUFFIXES else "")
-            yield copy if _download(workspace, source, copy, about, options) else None
+            copy = copy.with_suffix(suffix if suffix in _TRUSTED_SUFFIXES else "")
+            yield copy if _download_url(workspace, source, copy, info, options) else None
             return
         if isinstance(source, Path):
             with source.open("rb") as pipe:
-                _drain(pipe, copy, about)
+                _copy_pipe(pipe, copy, info)
         else:
-            _drain(sys.stdin.buffer, copy, about)
+            _copy_pipe(sys.stdin.buffer, copy, info)
         yield copy
 
 
-def checksum(path: Path) -> str:
+def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _drain(pipe: BinaryIO, copy: Path, about: Input) -> None:
-    """What comes through a pipe is named by its content, since the next is no new version of it."""
+def _copy_pipe(pipe: BinaryIO, copy: Path, info: Input) -> None:
+    """Copy a pipe to a file, and name it by its hash: the next piped input is not a new version of it."""
     with copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
-    about.name = f"standard input {checksum(copy)[:12]}"
+    info.name = f"standard input {hash_file(copy)[:12]}"
 
 
-def _download(workspace: Workspace, address: Address, target: Path, about: Input, options: str) -> bool:
-    from pcl.formats.http.fetching import BusyError, fetch
+def _download_url(workspace: Workspace, address: Address, target: Path, info: Input, options: str) -> bool:
+    """Download the URL to `target`. Return False if it has not been modified since it was last read."""
+    from pcl.formats.http.fetching import BusyError, fetch_url
 
     with workspace.db.read() as connection:
-        before = files.address_state(connection, about.name)
-        is_current = before.get("options") == options and files.last_read(connection, about.name)
+        before = files.load_address_state(connection, info.name)
+        is_current = before.get("options") == options and files.find_last_reading(connection, info.name)
     conditions = (before["etag"], before["last_modified"]) if is_current else (None, None)
     try:
         if before.get("not_before") and before["not_before"] > datetime.now(UTC):
             raise BusyError(before["not_before"])
-        download = fetch(address, target, *conditions)
+        download = fetch_url(address, target, *conditions)
     except BusyError as error:
-        about.state = {"not_before": error.until}
+        info.state = {"not_before": error.until}
         raise
     if download is None:
         return False
-    about.url, about.content_type = download.url, download.content_type
-    about.state = {"etag": download.etag, "last_modified": download.last_modified, "options": options}
+    info.url, info.content_type = download.url, download.content_type
+    info.state = {"etag": download.etag, "last_modified": download.last_modified, "options": options}
     return True

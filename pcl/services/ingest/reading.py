@@ -1,4 +1,4 @@
-"""What ingesting news and importing labels share: finding files, and keeping bad rows aside."""
+"""Find input files and store rejected rows. Both news ingestion and label import use this."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pcl.db import files
 from pcl.formats.folders import find_files
-from pcl.formats.rows import rejected
+from pcl.formats.rows import reject_row
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError
 from pcl.services.workspace import Workspace
@@ -17,27 +17,30 @@ log = logging.getLogger(__name__)
 
 Record = TypeVar("Record")
 
-_SHOWN = 5
-_REJECTED_A_TRANSACTION = 500
+_MAX_SHOWN = 5
+_REJECTED_PER_TRANSACTION = 500
 
 
-def files_to_read(
+def list_input_files(
     paths: Iterable[Path], suffixes: Collection[str], *, may_be_empty: bool = False
 ) -> list[Path]:
+    """Expand folders into the files to read, and log the files that are skipped."""
     listed = [find_files(path, suffixes, may_be_empty=may_be_empty) for path in paths]
-    others = [file for _, passed_over in listed for file in passed_over]
+    others = [file for _, unsupported in listed for file in unsupported]
     if others:
-        names = ", ".join(file.name for file in others[:_SHOWN]) + (", …" if len(others) > _SHOWN else "")
-        log.info("Passed over %d file(s) of other kinds: %s", len(others), names)
+        names = ", ".join(file.name for file in others[:_MAX_SHOWN]) + (
+            ", …" if len(others) > _MAX_SHOWN else ""
+        )
+        log.info("Skipped %d file(s) of other kinds: %s", len(others), names)
     return list(dict.fromkeys(file for found, _ in listed for file in found))
 
 
-def stored_name(path: Path) -> str:
+def make_stored_name(path: Path) -> str:
     return os.fsencode(path.resolve()).decode(errors="backslashreplace")
 
 
 class Reading:
-    """One pass over a file or a named input. `whole` turns false if it can't be read to its end."""
+    """One pass over an input, storing its rejected rows. `whole` is False if it was not read to the end."""
 
     def __init__(self, workspace: Workspace, source: Path | str) -> None:
         self.db = workspace.db
@@ -45,10 +48,11 @@ class Reading:
         self.rejected = 0
         with self.db.write() as connection:
             self.file_id = files.begin_reading(
-                connection, stored_name(source) if isinstance(source, Path) else source
+                connection, make_stored_name(source) if isinstance(source, Path) else source
             )
 
     def good(self, records: Iterable[Record | RejectedRow]) -> Iterator[Record]:
+        """Yield the valid records, and store the rejected rows."""
         bad: list[RejectedRow] = []
         try:
             for record in records:
@@ -56,34 +60,35 @@ class Reading:
                     yield record
                     continue
                 bad.append(record)
-                if len(bad) == _REJECTED_A_TRANSACTION:
-                    self._keep_aside(bad)
+                if len(bad) == _REJECTED_PER_TRANSACTION:
+                    self._store_rejected(bad)
                     bad = []
         except (InputError, OSError, UnicodeError) as error:
-            self._keep_aside(bad)
+            self._store_rejected(bad)
             self.fail(error)
         else:
-            self._keep_aside(bad)
+            self._store_rejected(bad)
 
     def fail(self, error: Exception) -> None:
+        """Record that the rest of the input could not be read."""
         self.whole = False
-        self._keep_aside([rejected(None, getattr(error, "strerror", None) or error)])
+        self._store_rejected([reject_row(None, getattr(error, "strerror", None) or error)])
 
-    def _keep_aside(self, rows: list[RejectedRow]) -> None:
+    def _store_rejected(self, rows: list[RejectedRow]) -> None:
         self.rejected += len(rows)
         if rows:
             with self.db.write() as connection:
-                files.reject(connection, self.file_id, rows)
+                files.add_rejected(connection, self.file_id, rows)
 
 
 def report_rejected(workspace: Workspace, file_id: int, path: Path | str, unit: str = "line") -> int:
-    """Tell the user of a file's first rejected rows, and count them all."""
+    """Log a file's first few rejected rows, and return how many there are in all."""
     with workspace.db.read() as connection:
         count = files.count_rejected(connection, file_id)
-        for row in files.rejected(connection, file_id, _SHOWN):
+        for row in files.list_rejected(connection, file_id, _MAX_SHOWN):
             log.warning(
                 "Rejected %s%s: %s", path, f", {unit} {row['line']}" if row["line"] else "", row["reason"]
             )
-    if count > _SHOWN:
-        log.warning("… and %d more in %s. `pcl export rejected` lists them.", count - _SHOWN, path)
+    if count > _MAX_SHOWN:
+        log.warning("… and %d more in %s. `pcl export rejected` lists them.", count - _MAX_SHOWN, path)
     return count

@@ -1,4 +1,4 @@
-"""What a new delivery of an article changes in the stored one."""
+"""Work out which stored paragraphs a new version of an article adds, moves or supersedes."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -21,11 +21,16 @@ class Revision:
         *,
         replaces_all: bool,
     ) -> None:
-        """Unchanged text keeps its row, and with it its score.
+        """Compare one article's incoming paragraphs with the stored ones, and record the changes.
 
-        A delivery that is not whole supersedes nothing: what it lacks may lie in a rejected row.
+        Unchanged text keeps its database row, and so its score. Nothing is superseded unless `is_whole()`,
+        because a missing paragraph may only be in a rejected row.
         """
-        files = {each.file_id for each in stored} if replaces_all else _replaced_files(stored, incoming)
+        files = (
+            {paragraph.file_id for paragraph in stored}
+            if replaces_all
+            else _find_replaced_files(stored, incoming)
+        )
         reusable: dict[str, deque[Paragraph]] = defaultdict(deque)
         for paragraph in stored:
             if paragraph.file_id in files:
@@ -43,23 +48,33 @@ class Revision:
             delivered += missing
 
         kept = [paragraph for paragraph in stored if paragraph.file_id not in files]
-        start = next((place for place, each in enumerate(stored) if each.file_id in files), len(stored))
+        start = next(
+            (place for place, paragraph in enumerate(stored) if paragraph.file_id in files), len(stored)
+        )
         before = set(stored)
         for position, paragraph in enumerate([*kept[:start], *delivered, *kept[start:]]):
             if (placed := paragraph._replace(position=position)) not in before:
                 (self.new if placed.id is None else self.moved).append(placed)
 
 
-def _replaced_files(stored: list[Paragraph], incoming: list[Paragraph]) -> set[int]:
-    """The files whose part of the article this delivery is a new version of.
+def _find_replaced_files(stored: list[Paragraph], incoming: list[Paragraph]) -> set[int]:
+    """Return the ids of the files whose paragraphs of this article the incoming ones replace.
 
     Rows from another file that share no text and no id with the stored ones continue the article, as when a
-    long export is cut into parts. But one row for one row is a rewrite, unless their ids tell them apart.
+    long export is split into parts. The exception is one incoming row against one stored row: that is a
+    rewrite, unless they have different ids.
     """
-    texts, row_ids = {each.text for each in incoming}, {each.row_id for each in incoming} - {None}
-    one_for_one = all(len({(each.file_id, each.line) for each in side}) == 1 for side in (stored, incoming))
+    texts, row_ids = (
+        {paragraph.text for paragraph in incoming},
+        {paragraph.row_id for paragraph in incoming} - {None},
+    )
+    one_for_one = all(
+        len({(paragraph.file_id, paragraph.line) for paragraph in side}) == 1 for side in (stored, incoming)
+    )
     return {incoming[0].file_id} | {
-        each.file_id
-        for each in stored
-        if each.text in texts or each.row_id in row_ids or (one_for_one and not (each.row_id and row_ids))
+        paragraph.file_id
+        for paragraph in stored
+        if paragraph.text in texts
+        or paragraph.row_id in row_ids
+        or (one_for_one and not (paragraph.row_id and row_ids))
     }

@@ -1,4 +1,4 @@
-"""Ingesting the folders and feeds that `pcl.toml` names, with nobody looking on."""
+"""Ingest the folders and feeds listed in `pcl.toml`, for scheduled runs."""
 
 from pathlib import Path
 
@@ -9,7 +9,10 @@ from pcl.services.workspace import Workspace
 
 
 def watched(settings: Settings) -> list[Path | str]:
-    """A relative path lies in the home. Of the folders, only the default one is made if it is missing."""
+    """Return the configured inputs, with relative paths resolved against the home folder.
+
+    The default inbox folder is created if it is missing. Other folders are not.
+    """
     if INBOX in settings.news.inputs:
         (settings.home / INBOX).mkdir(exist_ok=True)
     return [

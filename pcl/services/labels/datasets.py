@@ -1,4 +1,4 @@
-"""Importing labelled data, and handing out the part that may be trained on."""
+"""Import labelled data, and load the training set and the holdout."""
 
 import logging
 from collections import Counter
@@ -15,7 +15,7 @@ from pcl.formats.labels import Scale, read_labels
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label, Split
 from pcl.services.counts import Counts
-from pcl.services.ingest.reading import Reading, files_to_read, report_rejected
+from pcl.services.ingest.reading import Reading, list_input_files, report_rejected
 from pcl.services.workspace import Workspace
 from pcl.text.copies import Originals
 from pcl.text.words import digest
@@ -36,14 +36,14 @@ class Imported(Counts):
 def import_labels(
     workspace: Workspace, paths: Iterable[Path], text_column: str | None = None, scale: Scale = "auto"
 ) -> Imported:
-    """A label for a text that has one replaces it. Its side of the split never changes."""
+    """Import labels from files. A text that is imported again gets the new label, and keeps its split."""
     counts = Imported()
-    found = files_to_read(paths, tables.SUFFIXES)
+    found = list_input_files(paths, tables.SUFFIXES)
     has_dpm = any(path.name == dpm.PARAGRAPHS for path in found)
     for path in found:
         if not (has_dpm and dpm.is_part(path)):
             reading = Reading(workspace, path)
-            _store(
+            _store_labels(
                 workspace, list(reading.good(read_labels(path, text_column, scale))), reading.file_id, counts
             )
             counts.rejected += report_rejected(workspace, reading.file_id, path)
@@ -61,11 +61,15 @@ def describe_labels(workspace: Workspace) -> str:
 
 def has_labels(workspace: Workspace) -> bool:
     with workspace.db.read() as connection:
-        return stored_labels.any_stored(connection)
+        return stored_labels.has_labels(connection)
 
 
 def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
-    """Imported and decided, without any copy of a holdout text, in an order that owes nothing to theirs."""
+    """Return the labels to train on, without near copies of holdout texts.
+
+    They are imported labels and moderators' decisions, or the starter corpus. They are sorted by hash, so the
+    order of import does not affect training.
+    """
     with workspace.db.read() as connection:
         labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
         held_out = Originals(stored_labels.holdout_texts(connection))
@@ -86,36 +90,36 @@ def starter_labels() -> list[Label]:
 
 
 def settle_side(connection: Connection, article_id: int, article: str, text: str) -> None:
-    """Put a news article for good on one side of the split, at its first decision."""
-    if not stored_labels.has_side(connection, article_id):
-        side = stored_labels.known_side(connection, article, text) or _side_by_hash(article)
-        stored_labels.set_side(connection, article_id, article, side)
+    """Assign a news article permanently to training or to the holdout, when it gets its first decision."""
+    if not stored_labels.has_split(connection, article_id):
+        side = stored_labels.find_split(connection, article, text) or _choose_split_by_hash(article)
+        stored_labels.set_split(connection, article_id, article, side)
 
 
-def _store(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
+def _store_labels(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
     with workspace.db.write() as connection:
-        known = {label.key: label for label in stored_labels.imported(connection)}
+        known = {label.key: label for label in stored_labels.load_imported(connection)}
         sides = {label.article: label.split for label in (*incoming, *known.values()) if label.split}
         settled = {label.article: label.split for label in known.values()}
-        settled |= stored_labels.decided_sides(connection)
+        settled |= stored_labels.load_article_splits(connection)
         new: dict[str, Label] = {}
         for label in incoming:
             if label.key in new:
                 counts.unchanged += 1
             elif (old := known.get(label.key)) is None:
                 side = settled.get(label.article) or label.split or sides.get(label.article)
-                new[label.key] = replace(label, split=side or _side_by_hash(label.article))
+                new[label.key] = replace(label, split=side or _choose_split_by_hash(label.article))
             elif (label := replace(label, split=old.split, article=old.article)) == old:
                 counts.unchanged += 1
             else:
-                stored_labels.change(connection, label, file_id)
+                stored_labels.update_label(connection, label, file_id)
                 counts.changed += 1
-        stored_labels.add(connection, list(new.values()), file_id)
+        stored_labels.add_labels(connection, list(new.values()), file_id)
     counts.new += len(new)
     stored = known | new
     if overruled := sum(label.split not in (None, stored[label.key].split) for label in incoming):
-        log.warning("%d label(s) stay on their article's side of the split, not the one given.", overruled)
+        log.warning("%d label(s) keep their article's split instead of the one given.", overruled)
 
 
-def _side_by_hash(article: str) -> Split:
+def _choose_split_by_hash(article: str) -> Split:
     return "train" if int(digest(article), 16) % _ONE_HOLDOUT_IN else "holdout"

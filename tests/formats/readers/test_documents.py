@@ -65,7 +65,7 @@ def test_a_page_without_an_article_is_not_taken_for_a_clean_one(read, html):
 def test_a_page_does_not_guess_day_and_month(read):
     html = page(FIRST).replace("<h1>", "<span class='date'>03/04/2019</span><h1>")
     [row] = read("a.html", html)
-    assert (row.published_at, "--dates" in row.date_fault) == (None, True)
+    assert (row.published_at, "--dates" in str(row.date_error)) == (None, True)
     assert read("a.html", html, dates="month-first")[0].published_at.month == 3
 
 
@@ -116,6 +116,25 @@ def test_a_word_draft_reads_with_its_tracked_changes_accepted(read, tmp_path):
     document.save(tmp_path / "a.docx")
     [row] = read("a.docx")
     assert (row.title, row.paragraphs) == ("Café opens", (FIRST, SECOND, "They are waiting."))
+
+
+@pytest.mark.parametrize(
+    ("front", "title"),
+    [
+        ("---\ntitle: >\n  Café\n  opens\ndate: 2026-03-04\n---", "Café opens"),
+        ("---\ntitle: Café: open\ndate: 2026-03-04\n---", "Café: open"),
+        ('---\ntitle: "No\\0\\ud800"\ndate: 2026-03-04\nsource: [a, b]\n---', "No"),
+        ('\n+++\ntitle = "Café: open"\ndate = 2026-03-04T10:00:00Z\n+++', "Café: open"),
+    ],
+)
+def test_front_matter_is_read_as_people_write_it(read, front, title):
+    [row] = read("a.md", f"{front}\n{FIRST}")
+    assert (row.title, row.published_at.day, row.source, row.paragraphs) == (title, 4, None, (FIRST,))
+
+
+def test_text_between_horizontal_rules_is_not_front_matter(read):
+    [row] = read("a.md", f"---\n{FIRST}\n\n---\n{SECOND}")
+    assert row.paragraphs == (FIRST, SECOND)
 
 
 def test_markdown_loses_its_marks(read):

@@ -90,6 +90,6 @@ def test_real_feeds_give_the_expected_entries(read):
         assert rejected(rows) == [], name
         assert len(rows) == expected.get("published_post_count", expected["item_count"]), name
         assert rows[0].title == expected["first_title"], name
-        assert not any(row.date_fault for row in rows), name
+        assert not any(row.date_error for row in rows), name
         if "content:encoded" in expected["kind"] or "summaries only" in expected["kind"]:
             assert {row.is_summary for row in rows} == {"summaries only" in expected["kind"]}, name

@@ -76,7 +76,7 @@ def test_every_sheet_with_a_text_column_is_read(read, tmp_path, caplog):
         June=[["Content"], [], ["A._x000D_\nB."]],
     )
     assert texts(read("a.xlsx")) == [FIRST, "A.", "B."]
-    assert "passed over the sheet 'Notes'" in caplog.text
+    assert "skipped the sheet 'Notes'" in caplog.text
     with pytest.raises(InputError, match="no 'copy' column among 'Ask Jo'"):
         read("a.xlsx", text_column="copy")
 
