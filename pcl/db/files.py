@@ -58,8 +58,7 @@ def set_address_state(connection: sa.Connection, file_id: int, **state: Any) -> 
 
 
 def add_rejected(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:
-    if rows:
-        connection.execute(rejected_rows.insert(), [{"file_id": file_id, **row._asdict()} for row in rows])
+    connection.execute(rejected_rows.insert(), [{"file_id": file_id, **row._asdict()} for row in rows])
 
 
 def count_rejected(connection: sa.Connection, file_id: int) -> int:

@@ -87,18 +87,8 @@ def add_paragraphs(connection: sa.Connection, new: Iterable[tuple[Any, ...]]) ->
     """Insert paragraphs, given as tuples with the fields of a Paragraph."""
     ingested_at = bulk.format_time(now())
     rows = [
-        (
-            article_id,
-            text,
-            file_id,
-            line,
-            row_id,
-            position,
-            digest(text),
-            ",".join(mentioned(text)),
-            ingested_at,
-        )
-        for article_id, text, file_id, line, row_id, position, _ in new
+        (article_id, text, *place, digest(text), ",".join(mentioned(text)), ingested_at)
+        for article_id, text, *place, _id in new
     ]
     columns = [*Paragraph._fields[:-1], "digest", "communities", "ingested_at"]
     bulk.insert(connection, paragraphs, columns, rows)

@@ -88,14 +88,7 @@ def _identify_article(row: NewsRow) -> tuple[object, ...]:
 
 def _merge_rows(key: str, is_nameless: bool, rows: list[NewsRow]) -> Article:
     """Build an article. Each detail comes from the first row that has it, and repeated rows are dropped."""
-    first = rows[0]
-    source, url, title, date, country = (
-        first.source,
-        first.url,
-        first.title,
-        first.published_at,
-        first.country,
-    )
+    source = url = title = date = country = None
     distinct: dict[object, NewsRow] = {}
     read = 0
     for row in rows:
@@ -105,4 +98,5 @@ def _merge_rows(key: str, is_nameless: bool, rows: list[NewsRow]) -> Article:
         read += len(row.paragraphs)
     texts = [(text, row.line, row.id) for row in distinct.values() for text in row.paragraphs]
     published_at = datetime.fromisoformat(str(date)) if date else None  # JSON made it a string
-    return Article(key, source, url, title, published_at, country, first.is_summary, is_nameless, texts, read)
+    is_summary = rows[0].is_summary
+    return Article(key, source, url, title, published_at, country, is_summary, is_nameless, texts, read)

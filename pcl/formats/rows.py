@@ -67,9 +67,8 @@ def reject_row(line: int | None, reason: object, content: str = "") -> RejectedR
     """Build a RejectedRow, with its text truncated and cleaned so that any database can store it."""
 
     def make_storable(text: str) -> str:
-        return (
-            text[:_KEPT_CHARACTERS].rstrip("\n").replace("\0", "").encode(errors="backslashreplace").decode()
-        )
+        text = text[:_KEPT_CHARACTERS].rstrip("\n").replace("\0", "")
+        return text.encode(errors="backslashreplace").decode()
 
     return RejectedRow(line, make_storable(str(reason)), make_storable(content))
 
@@ -94,7 +93,9 @@ class Row:
             try:
                 text.encode()
             except UnicodeEncodeError:
-                raise InputError(f"`{column}` holds an incomplete Unicode character") from None
+                raise InputError(
+                    f"`{column}` holds an incomplete Unicode character, so it is not text"
+                ) from None
         return text.strip() or None
 
     def prose(self, column: str) -> str | None:

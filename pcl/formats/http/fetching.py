@@ -93,9 +93,8 @@ class _Visit:
         host = self.url.raw_host.decode()
         proxy = _find_proxy(self.url)
         self.was_proxied |= proxy is not None
-        if self.was_proxied and host.removeprefix("www.") != self.given.raw_host.decode().removeprefix(
-            "www."
-        ):
+        given_host = self.given.raw_host.decode()
+        if self.was_proxied and host.removeprefix("www.") != given_host.removeprefix("www."):
             raise InputError(
                 f"it redirects to {host}, which can't be checked through a proxy; give that URL instead"
             )
@@ -168,9 +167,8 @@ class _Visit:
 
 
 def _resolve_host(host: str) -> list[str]:
-    return list(
-        dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
-    )
+    answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
 
 
 def _is_public(ip: str) -> bool:

@@ -69,16 +69,9 @@ def _drop_repeats(lines: list[str]) -> list[str]:
     paragraphs = list(dict.fromkeys(filter(None, (" ".join(line.split()) for line in lines))))
     squeezed = {paragraph: paragraph.replace(" ", "") for paragraph in paragraphs}
     longest = max(paragraphs, key=len, default="")
-    inside = sum(
-        len(text)
-        for paragraph, text in squeezed.items()
-        if paragraph != longest and text in squeezed[longest]
-    )
-    return [
-        paragraph
-        for paragraph in paragraphs
-        if paragraph != longest or inside < 0.9 * len(squeezed[paragraph])
-    ]
+    others = [paragraph for paragraph in paragraphs if paragraph != longest]
+    repeated = sum(len(squeezed[other]) for other in others if squeezed[other] in squeezed[longest])
+    return others if others and repeated >= 0.9 * len(squeezed[longest]) else paragraphs
 
 
 def _is_prose(paragraph: str) -> bool:

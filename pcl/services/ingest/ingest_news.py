@@ -108,9 +108,8 @@ class _Run:
         info.in_folder = in_folder
         with ExitStack() as stack:
             try:
-                if path := stack.enter_context(
-                    inputs.open_on_disk(self.workspace, source, info, self.options)
-                ):
+                path = stack.enter_context(inputs.open_on_disk(self.workspace, source, info, self.options))
+                if path:
                     for _ in range(2 if info.address else 1):  # a server may gzip a .gz file again
                         path = stack.enter_context(unpack_gzip(path))
                     kind = kinds.detect_kind(path, self.text_column)
@@ -136,10 +135,8 @@ class _Run:
     def _store_if_new(self, path: Path, kind: str, content: str, info: Input) -> int:
         """Store the content unless it was read before. Return the file id of its rejected rows."""
         with self.db.read() as connection:
-            last, known = (
-                files.find_last_reading(connection, info.name),
-                files.find_by_content(connection, content),
-            )
+            last = files.find_last_reading(connection, info.name)
+            known = files.find_by_content(connection, content)
         if known and last and last.digest == content:
             if info.state:
                 with self.db.write() as connection:
@@ -153,9 +150,8 @@ class _Run:
 
     def _store_content(self, path: Path, kind: str, content: str, info: Input) -> int:
         reading = Reading(self.workspace, info.name)
-        records = read_news(
-            path, Origin(info.name, self.text_column, self.dates, info.url, info.content_type), kind
-        )
+        origin = Origin(info.name, self.text_column, self.dates, info.url, info.content_type)
+        records = read_news(path, origin, kind)
         if info.in_folder:
             records = _skip_if_not_news(records, reading, info.shown)
         if info.address:

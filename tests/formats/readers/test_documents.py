@@ -43,7 +43,7 @@ def test_a_bare_page_keeps_its_paragraphs(read, html):
 
 
 def test_what_the_extractor_repeats_is_dropped():
-    assert pages._once([FIRST, SECOND, FIRST, SECOND, f"{FIRST}{SECOND}"]) == [FIRST, SECOND]
+    assert pages._drop_repeats([FIRST, SECOND, FIRST, SECOND, f"{FIRST}{SECOND}"]) == [FIRST, SECOND]
 
 
 @pytest.mark.parametrize(

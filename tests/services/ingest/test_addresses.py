@@ -64,7 +64,7 @@ def mock_web(monkeypatch):
             )
 
         monkeypatch.setattr(
-            fetching, "_resolve", lambda host: answers[host].pop(0) if host in answers else [host]
+            fetching, "_resolve_host", lambda host: answers[host].pop(0) if host in answers else [host]
         )
         monkeypatch.setattr(fetching, "_transport", lambda _proxy: httpx.MockTransport(answer))
         return requests
@@ -191,8 +191,8 @@ def test_a_certificate_is_checked_against_the_name_and_not_the_number(opened, tm
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(both)
-    monkeypatch.setattr(fetching, "_certificates", lambda: ssl.create_default_context(cafile=both))
-    monkeypatch.setattr(fetching, "_resolve", lambda _host: ["127.0.0.1"])
+    monkeypatch.setattr(fetching, "_load_certificates", lambda: ssl.create_default_context(cafile=both))
+    monkeypatch.setattr(fetching, "_resolve_host", lambda _host: ["127.0.0.1"])
     site = Site()
     site.socket, site.pages = context.wrap_socket(site.socket, server_side=True), {"/": FEED}
     with site:

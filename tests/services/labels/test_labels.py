@@ -19,7 +19,7 @@ def test_an_article_keeps_its_side_for_good(workspace, tmp_path, caplog):
     ]
     assert import_labels(workspace, [write_jsonl(tmp_path / "b.jsonl", again)]) == Imported(1, 1, 1)
     assert [label.positive for label in holdout_labels(workspace)] == [True] + [False] * len(held)
-    assert "2 label(s) stay on their article's side" in caplog.text
+    assert "2 label(s) keep their article's split" in caplog.text
     assert list(list_paragraphs(workspace)) == [], "labels are not news"
 
 
