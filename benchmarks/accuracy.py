@@ -26,9 +26,9 @@ RESAMPLES = 400
 MEASURES = ("f1", "precision", "recall", "average_precision", "auroc", "calibration_error")
 
 
-def figures(predictions: Predictions) -> dict[str, float]:
+def compute_figures(predictions: Predictions) -> dict[str, float]:
     metrics = predictions.metrics()
-    found = {name: getattr(metrics, name) for name in MEASURES}
+    overall = {name: getattr(metrics, name) for name in MEASURES}
     orders = {
         "probability": predictions.probabilities,
         "uncertainty": np.array([score.uncertainty for score in predictions.scores]),
@@ -41,30 +41,30 @@ def figures(predictions: Predictions) -> dict[str, float]:
         for share in (0.05, 0.1)
         for order, priority in orders.items()
     }
-    return found | predictions.reason_metrics() | predictions.screen_metrics() | reviewed
+    return overall | predictions.reason_metrics() | predictions.screen_metrics() | reviewed
 
 
 def report(predictions: Predictions) -> None:
     count, rng = len(predictions.labels), np.random.default_rng(0)
     resampled = [
-        figures(predictions.take(rng.integers(count, size=count).tolist())) for _ in range(RESAMPLES)
+        compute_figures(predictions.take(rng.integers(count, size=count).tolist())) for _ in range(RESAMPLES)
     ]
-    for name, value in figures(predictions).items():
-        low, high = np.percentile([each[name] for each in resampled], [2.5, 97.5])
+    for name, value in compute_figures(predictions).items():
+        low, high = np.percentile([sample[name] for sample in resampled], [2.5, 97.5])
         print(f"{name.replace('_', ' '):40}{value:.3f} ({low:.3f} to {high:.3f})")
     print("F1 by category:", {name: round(f1, 3) for name, f1 in predictions.f1_by_category().items()})
     print("F1 by ensemble size:", np.round(predictions.f1_by_size, 3))
     for community, false_flags, recall in predictions.by_community():
         print(f"{community:16}false-positive rate {false_flags}, recall {recall}")
-    flagged = [text for each in predictions.neutral for text in each.flagged]
-    highest = max(each.highest_probability for each in predictions.neutral)
-    total = sum(each.sentences for each in predictions.neutral)
+    flagged = [text for neutral in predictions.neutral for text in neutral.flagged]
+    highest = max(neutral.highest_probability for neutral in predictions.neutral)
+    total = sum(neutral.sentences for neutral in predictions.neutral)
     print(f"Neutral sentences flagged: {len(flagged)} of {total}", *flagged, sep="\n  ")
     print(f"Their highest probability is {highest:.3f}, and the threshold {predictions.threshold:.3f}.")
 
 
-def version_of(workspace: Workspace, recipe: str) -> str:
-    versions = [each["version"] for each in list_versions(workspace) if each["recipe"] == recipe]
+def find_or_train_version(workspace: Workspace, recipe: str) -> str:
+    versions = [row["version"] for row in list_versions(workspace) if row["recipe"] == recipe]
     return versions[-1] if versions else train(workspace, load_recipe(recipe))
 
 
@@ -76,7 +76,7 @@ def main(dpm: str, news: str, *recipes: str) -> None:
         import_labels(workspace, [Path(dpm)])
         corpora.store(workspace, for_screen)
         for recipe in recipes or ("default", "large"):
-            version = version_of(workspace, recipe)
+            version = find_or_train_version(workspace, recipe)
             if champion(workspace) is None:
                 face_gate(workspace, version)
             print(f"\n{recipe}, version {version}", flush=True)
@@ -89,8 +89,8 @@ def main(dpm: str, news: str, *recipes: str) -> None:
                     f"News: {len(flags)} flags in {len(scores):,} paragraphs, {len(flags) / len(scores):.2%}."
                 )
                 quoted, named = (
-                    sum(bool(each.quoted) for each in flags),
-                    sum(bool(each.communities) for each in flags),
+                    sum(bool(flag.quoted) for flag in flags),
+                    sum(bool(flag.communities) for flag in flags),
                 )
                 print(f"Of those, {quoted} are in a quotation and {named} name a community.")
 

@@ -1,4 +1,4 @@
-"""How far mixed precision and int8 move the champion's raw logit from full precision, near its threshold."""
+"""Measure how far mixed precision and int8 move the champion's raw logit from fp32, near its threshold."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The texts that the benchmarks of accuracy and speed share, and homes to score them in."""
+"""Texts and temporary homes that the accuracy and speed benchmarks share."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from pcl.text.words import digest
 
 ONE_ARTICLE_FOR_THE_SCREEN_IN = 9
 
-# The peak that the kernel reports for a child process includes its parent's, so the child tells its own.
+# The kernel's peak memory for a child process includes its parent's, so the child prints its own.
 _PCL = """
 import atexit, pathlib, pcl.cli
 atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
@@ -27,7 +27,7 @@ pcl.cli.main()
 
 
 def news(folder: Path) -> tuple[list[str], list[str]]:
-    """The paragraphs that the screen may learn from, and the distinct others, which it is timed on."""
+    """Split the news into paragraphs that the screen may train on, and distinct others to time scoring on."""
     sides: tuple[list[str], list[str]] = ([], [])
     for path in sorted(folder.glob("*.jsonl")):
         for row in map(json.loads, path.read_bytes().splitlines()):
@@ -45,7 +45,7 @@ def store(workspace: Workspace, texts: Sequence[str], name: str = "news") -> Non
 
 @contextmanager
 def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
-    """A new home that has these paragraphs, and the champion of the usual one."""
+    """Yield a temporary home with these paragraphs and the champion of PCL_HOME."""
     with open_workspace() as usual:
         folder = model_folder(usual)
     with TemporaryDirectory() as home, open_workspace(home) as workspace:
@@ -58,7 +58,7 @@ def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
 
 
 def time_pcl(workspace: Workspace, *arguments: str) -> tuple[float, float]:
-    """The seconds that the whole process takes, and its peak memory in GB. Linux only."""
+    """Run a `pcl` command. Return the seconds that it takes and its peak memory in GB. Linux only."""
     start = time.perf_counter()
     output = subprocess.check_output(
         [sys.executable, "-c", _PCL, *arguments], env=os.environ | {"PCL_HOME": str(workspace.settings.home)}

@@ -1,8 +1,8 @@
-"""Does a newsroom that begins with the starter model get a better one from its own decisions?
+"""Measure whether a newsroom's own decisions improve on the starter model.
 
-`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` works in a new PCL_HOME. DPM's training
-split comes in as news, a part in each round, and its labels play the moderator, who empties the queue.
-The dev split is never stored, so neither training nor the gate sees it.
+`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` needs a new PCL_HOME. Each round ingests a
+part of DPM's training split as news, decides every flag by its label, and trains a new version. The dev split
+is never stored, so neither training nor the gate sees it.
 """
 
 import logging
@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from benchmarks import corpora
 from pcl.config.recipes import load_recipe
 from pcl.evaluation.metrics import f1_of, measure
-from pcl.evaluation.significance import share_of_wins
+from pcl.evaluation.significance import bootstrap_win_rate
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
 from pcl.services.review.decisions import Decision, Rules, decide
@@ -49,31 +49,31 @@ def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
 
 
 class Dev:
-    """Measures versions, each beside the first."""
+    """Measures versions on the dev split, and compares each with the first."""
 
     def __init__(self, workspace: Workspace, labels: list[Label]) -> None:
         self.workspace, self.labels, self.truth = workspace, labels, truth_of(labels)
         self.measured: list[Floats] = []
 
     def f1(self, version: str) -> tuple[float, float, float]:
-        """With its 95% bootstrap interval. The other figures are printed."""
+        """Return the version's F1 and its 95% bootstrap interval, and print its other metrics."""
         scores = Model(self.workspace, version).score(label.text for label in self.labels)
         flags = np.array([score.flagged is True for score in scores])
         self.measured.append(probabilities := np.array([score.probability or 0 for score in scores]))
         draws = np.random.default_rng(0).integers(len(flags), size=(1000, len(flags)))
         low, high = np.percentile([f1_of(self.truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
-        found = measure(self.truth, probabilities, flags)
-        wins = share_of_wins(self.truth, probabilities, self.measured[0])
-        print(f"  Dev F1 {found.f1:.3f} ({low:.3f} to {high:.3f}), with {flags.sum()} flags: {found}")
+        metrics = measure(self.truth, probabilities, flags)
+        wins = bootstrap_win_rate(self.truth, probabilities, self.measured[0])
+        print(f"  Dev F1 {metrics.f1:.3f} ({low:.3f} to {high:.3f}), with {flags.sum()} flags: {metrics}")
         print(f"  Its average precision beats the starter's in {wins:.0%} of resamples.", flush=True)
-        return found.f1, low, high
+        return metrics.f1, low, high
 
 
 def plot(rounds: list[tuple[int, bool, float, float, float]], path: str) -> None:
     decisions, promoted, f1, low, high = map(np.array, zip(*rounds, strict=True))
     axes = (figure := Figure(figsize=(6.4, 3.4), dpi=130, layout="constrained")).subplots()
-    reigning = f1[np.maximum.accumulate(np.where(promoted, np.arange(len(f1)), 0))]
-    axes.step(decisions, reigning, where="post", color="#1f5f8b", label="The champion")
+    champion_f1 = f1[np.maximum.accumulate(np.where(promoted, np.arange(len(f1)), 0))]
+    axes.step(decisions, champion_f1, where="post", color="#1f5f8b", label="The champion")
     axes.vlines(decisions, low, high, color="#b8c2cc", label="95% interval", zorder=1)
     for rows, fill, name in ((promoted, "#1f5f8b", "Promoted"), (~promoted, "white", "Refused")):
         if rows.any():
@@ -89,7 +89,7 @@ def plot(rounds: list[tuple[int, bool, float, float, float]], path: str) -> None
 def main(folder: str, picture: str, recipe: str = RECIPE) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pcl").setLevel(logging.INFO)
-    labels = [each for each in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(each, Label)]
+    labels = [row for row in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(row, Label)]
     dev, news = ([label for label in labels if label.split == side] for side in ("holdout", "train"))
     random.Random(0).shuffle(news)
     answers = {fingerprint(label.text): label for label in news}

@@ -1,4 +1,4 @@
-"""Training and scoring speed of one roberta-base with random weights, on the best device there is.
+"""Measure training and scoring speed of one roberta-base with random weights, on a GPU if there is one.
 
 Needs no download, database or Prefect: `python -m benchmarks.model_speed [DEVICE]`.
 """
@@ -33,7 +33,7 @@ WORDS = [f"w{number}" for number in range(50_265)]
 TOKENS = (20, 140)
 
 
-def per_second(count: int, work: Callable[[], object], device: Device) -> float:
+def measure_rate(count: int, work: Callable[[], object], device: Device) -> float:
     work()  # kernels are chosen on first use
     start = time.perf_counter()
     work()
@@ -59,7 +59,7 @@ def main(wanted: str = "auto") -> None:
     steps = trainer.epochs[0][: count // 32]
     print(f"{device}, paragraphs of {TOKENS[0]} to {TOKENS[1]} tokens a second:")
     with reusing_memory():
-        rate = per_second(sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps], device)
+        rate = measure_rate(sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps], device)
     print(f"{'training':32}{rate:8.1f}")
     devices = {"": replace(device, int8=False)}
     if device.int8:
@@ -67,7 +67,7 @@ def main(wanted: str = "auto") -> None:
             save_graph(network, documents[:8], device, Path(folder))
             network.int8, devices[", in int8"] = Int8Lower(Path(folder, GRAPH)), device
     for suffix, chosen in devices.items():
-        rate = per_second(count, partial(network.predict, documents, recipe.rounds, chosen), chosen)
+        rate = measure_rate(count, partial(network.predict, documents, recipe.rounds, chosen), chosen)
         print(f"{f'scoring, {recipe.rounds} rounds{suffix}':32}{rate:8.1f}")
 
 

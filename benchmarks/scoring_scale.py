@@ -1,7 +1,7 @@
-"""Whether `pcl score` keeps its memory flat and its time linear from 10,000 paragraphs to 100,000.
+"""Check that `pcl score` uses constant memory and linear time from 10,000 paragraphs to 100,000.
 
-`python -m benchmarks.scoring_scale NEWS_FOLDER [WORDS]`, with the champion of PCL_HOME. There are not
-100,000 real paragraphs at hand, so each is a distinct run of so many words from one of them.
+`python -m benchmarks.scoring_scale NEWS_FOLDER [WORDS]` uses the champion of PCL_HOME. The corpus has fewer
+than 100,000 paragraphs, so each text is a distinct run of WORDS words from one of them.
 """
 
 import random
@@ -17,8 +17,8 @@ def main(news: str, length: str = "12") -> None:
     texts = list(dict.fromkeys(runs))
     for count in (10_000, 100_000):
         with corpora.home_with(random.Random(0).sample(texts, count)) as workspace:
-            taken, memory = corpora.time_pcl(workspace, "score")
-        print(f"{count:7,}: {taken:.0f} s, {1000 * taken / count:.2f} ms each, {memory:.2f} GB at most")
+            seconds, memory = corpora.time_pcl(workspace, "score")
+        print(f"{count:7,}: {seconds:.0f} s, {1000 * seconds / count:.2f} ms each, {memory:.2f} GB at most")
 
 
 if __name__ == "__main__":

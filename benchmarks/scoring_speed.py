@@ -1,7 +1,8 @@
-"""The whole `pcl score` process, database to database, beside the model time of one roberta-base.
+"""Compare the time of the whole `pcl score` process with the model time alone of one roberta-base.
 
-`python -m benchmarks.scoring_speed DPM_FOLDER NEWS_FOLDER [--peer-share X]`, with the `default` recipe as
-champion in PCL_HOME. The peers are slow, so each scores a random sample, and its time is scaled by tokens.
+Run `python -m benchmarks.scoring_speed DPM_FOLDER NEWS_FOLDER [--peer-share X]`, with the `default` recipe as
+champion in PCL_HOME. The baselines (peers) are slow, so each scores a random sample, and its time is
+extrapolated by token count.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from pcl.records.labels import Label
 from pcl.services.flags.listing import list_paragraphs
 
 
-def ours(texts: list[str]) -> float:
+def time_pcl_score(texts: list[str]) -> float:
     with corpora.home_with(texts) as workspace:
         taken, memory = corpora.time_pcl(workspace, "score")
         rows = list(list_paragraphs(workspace))
@@ -26,7 +27,7 @@ def ours(texts: list[str]) -> float:
     return taken
 
 
-def fastest(settings: dict[str, Run], trial: list[str]) -> tuple[str, Run]:
+def pick_fastest(settings: dict[str, Run], trial: list[str]) -> tuple[str, Run]:
     if len(settings) > 1:
         for run in settings.values():
             run(trial[:2])  # warms it up
@@ -40,7 +41,7 @@ def main() -> None:
     parser.add_argument("news", type=Path)
     parser.add_argument("--peer-share", type=float, default=1, help="scales the peers' samples")
     given = parser.parse_args()
-    labels = (each for each in dpm.read_labels(given.dpm / dpm.PARAGRAPHS) if isinstance(each, Label))
+    labels = (row for row in dpm.read_labels(given.dpm / dpm.PARAGRAPHS) if isinstance(row, Label))
     corpus = {
         "News": corpora.news(given.news)[1],
         "DPM dev": list(dict.fromkeys(label.text for label in labels if label.split == "holdout")),
@@ -48,7 +49,7 @@ def main() -> None:
     rng, peers = random.Random(0), Peers()
     with TemporaryDirectory() as folder:
         contenders = [
-            (name, *fastest(settings, rng.sample(corpus["News"], trial)), sample)
+            (name, *pick_fastest(settings, rng.sample(corpus["News"], trial)), sample)
             for name, settings, trial, sample in (
                 ("transformers pipeline", peers.transformers_pipeline(), 24, 150),
                 ("ONNX Runtime int8", peers.onnx_int8(Path(folder)), 160, 1000),
@@ -60,12 +61,12 @@ def main() -> None:
         print(
             f"{title}: {len(texts):,} paragraphs, of {tokens / len(texts):.0f} tokens on average", flush=True
         )
-        taken = ours(texts)
+        pcl_seconds = time_pcl_score(texts)
         for name, setting, run, size in contenders:
             sample = rng.sample(texts, min(len(texts), max(1, round(size * given.peer_share))))
-            theirs = seconds(run, sample) * tokens / peers.tokens(sample)
-            rates = f"{len(texts) / theirs:.2f} a second on {len(sample)}; pcl is {theirs / taken:.1f}x"
-            print(f"  {name} ({setting}): {rates}", flush=True)
+            peer_seconds = seconds(run, sample) * tokens / peers.tokens(sample)
+            rate = f"{len(texts) / peer_seconds:.2f} a second on {len(sample)}"
+            print(f"  {name} ({setting}): {rate}; pcl is {peer_seconds / pcl_seconds:.1f}x", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Training one roberta-base on the same paragraphs: our loop beside the transformers Trainer at its defaults.
+"""Compare our training loop with the transformers Trainer at its defaults, on one roberta-base.
 
-`python -m benchmarks.training_speed DPM_FOLDER`. The first steps of each only warm it up.
+Run `python -m benchmarks.training_speed DPM_FOLDER`. The first steps of each are a warm-up and are not timed.
 """
 
 import random
@@ -27,7 +27,7 @@ EXAMPLES, WARM_UP = 96, 16
 
 
 @reusing_memory()
-def ours(options: Member, labels: list[Label]) -> float:
+def measure_pcl(options: Member, labels: list[Label]) -> float:
     device = Device.choose()
     options = options.model_copy(update={"negatives_per_positive": "all"})
     examples = Examples(labels, [Document(label.text) for label in labels])
@@ -39,7 +39,7 @@ def ours(options: Member, labels: list[Label]) -> float:
     return len(labels) / (time.perf_counter() - start)
 
 
-def theirs(encoder: str, labels: list[Label]) -> float:
+def measure_transformers(encoder: str, labels: list[Label]) -> float:
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(encoder)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder)
     rows = [{**tokenizer(label.text, truncation=True), "label": int(label.positive)} for label in labels]
@@ -52,14 +52,14 @@ def theirs(encoder: str, labels: list[Label]) -> float:
 
 
 def main(folder: str) -> None:
-    labels = [each for each in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(each, Label)]
+    labels = [row for row in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(row, Label)]
     sample = random.Random(0).sample([label for label in labels if label.split == "train"], EXAMPLES)
     member = load_recipe("default").members[0]
-    baseline = theirs(member.encoder, sample)
+    baseline = measure_transformers(member.encoder, sample)
     print(f"{'transformers Trainer':32}{baseline:6.2f} a second")
     unfrozen = member.model_copy(update={"frozen_layers": 0, "freeze_embeddings": False})
     for name, options in (("pcl, every weight trained", unfrozen), ("pcl, as the default recipe", member)):
-        rate = ours(options, sample)
+        rate = measure_pcl(options, sample)
         print(f"{name:32}{rate:6.2f} a second{rate / baseline:6.1f}x")
 
 

@@ -1,7 +1,9 @@
-"""The blind audit: how paragraphs are drawn, and what the answers say of precision and recall.
+"""Sample paragraphs for the blind audit, and estimate precision and recall from its answers.
 
-A pick is a paragraph id, uniform over all of them and with replacement. It is kept at its stratum's rate.
-So every paragraph's chance is known without counting any, and a draw costs the same at any size.
+In the blind audit, moderators judge sampled paragraphs without seeing the score. Sampling is by rejection: a
+paragraph id is picked uniformly with replacement, and kept at the rate of its stratum (a band of scores). So
+every paragraph's sampling probability is known without counting, and the cost does not grow with the
+database.
 """
 
 import random
@@ -14,12 +16,15 @@ import numpy as np
 from pcl.stats.arrays import Bools, Floats
 from pcl.stats.rates import Rate
 
-# Roughly as the square root of the share that is patronizing, which gives the narrowest intervals.
+# Roughly proportional to the square root of each stratum's share of positives, which gives the narrowest
+# intervals.
 KEEP_RATES = {"flagged": 1.0, "near": 0.6, "low": 0.25, "lowest": 0.08}
 MIN_PARAGRAPHS = 30
 
 
 class Answer(NamedTuple):
+    """A moderator's verdict on a sampled paragraph. `chance` is the probability with which it was drawn."""
+
     paragraph: int
     chance: float
     flagged: bool
@@ -27,7 +32,7 @@ class Answer(NamedTuple):
 
 
 class Share(NamedTuple):
-    """With its 95% interval."""
+    """A proportion with its 95% interval."""
 
     value: float
     low: float
@@ -36,7 +41,7 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
-    """A share is None while there is not enough data for it."""
+    """The audit's estimates. Each is None until there is enough data for it."""
 
     paragraphs: int
     precision: Share | None = None
@@ -50,12 +55,15 @@ def stratum(probability: float, flagged: bool) -> str:
 
 
 def keep(rng: random.Random, stratum: str, ids: int) -> float | None:
-    """If this pick is kept: the chance that one pick, among so many ids, draws this very paragraph."""
+    """Decide at random whether to keep a pick. Return its sampling probability among `ids` ids, or None."""
     return KEEP_RATES[stratum] / ids if rng.random() < KEEP_RATES[stratum] else None
 
 
 def estimate(answers: Sequence[Answer]) -> Audit:
-    """Each answer weighs the inverse of its chance. With equal weights, the intervals are Jeffreys'."""
+    """Estimate precision and recall by inverse-probability weighting.
+
+    With equal weights, the intervals are Jeffreys intervals.
+    """
     paragraphs = len({answer.paragraph for answer in answers})
     if paragraphs < MIN_PARAGRAPHS:
         return Audit(paragraphs)
@@ -63,20 +71,22 @@ def estimate(answers: Sequence[Answer]) -> Audit:
     if not flagged.any():
         return Audit(paragraphs)
     weights = chance.max() / chance
-    hits = _total(weights[flagged], patronizing[flagged])
-    precision = _share(hits, _total(weights[flagged], ~patronizing[flagged]))
+    hits = _sum_weights(weights[flagged], patronizing[flagged])
+    precision = _estimate_share(hits, _sum_weights(weights[flagged], ~patronizing[flagged]))
     if flagged.all():
         return Audit(paragraphs, precision)
-    return Audit(paragraphs, precision, _share(hits, _total(weights[~flagged], patronizing[~flagged])))
+    return Audit(
+        paragraphs, precision, _estimate_share(hits, _sum_weights(weights[~flagged], patronizing[~flagged]))
+    )
 
 
 def proportion(count: int, total: int) -> Share | None:
-    """With Wilson's interval."""
+    """Return `count / total` with its Wilson interval, or None if `total` is 0."""
     return Share(count / total, *Rate(count, total).interval) if total else None
 
 
 def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
-    """Cohen's. None where every verdict is the same, since chance alone would then agree."""
+    """Return Cohen's kappa, or None if all verdicts are the same, where it is undefined."""
     if len({verdict for pair in pairs for verdict in pair}) < 2:
         return None
     first, second = np.array(pairs).T
@@ -85,25 +95,26 @@ def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
 
 
 class _Total(NamedTuple):
-    """The weight of some answers, and a gamma distribution for what it stands for."""
+    """A weighted count of answers, and a gamma distribution for its uncertainty."""
 
     seen: float
     shape: float
     scale: float
 
 
-def _total(weights: Floats, counted: Bools) -> _Total:
-    """Half an unseen answer of typical weight is added, as in Jeffreys' prior.
+def _sum_weights(weights: Floats, counted: Bools) -> _Total:
+    """Sum the weights of the `counted` answers, adding half a typical answer as Jeffreys' prior does.
 
-    Without it, a sample that happens to hold no miss would claim that there is none.
+    Without the prior, a sample that happens to contain no missed paragraph would claim that there are none.
     """
     typical, seen = (weights**2).sum() / weights.sum(), weights[counted]
     mean, variance = seen.sum() + typical / 2, (seen**2).sum() + typical**2 / 2
     return _Total(float(seen.sum()), float(mean**2 / variance), float(variance / mean))
 
 
-def _share(part: _Total, rest: _Total) -> Share | None:
-    from scipy.special import betaincinv  # slow to import, and a draw doesn't need it
+def _estimate_share(part: _Total, rest: _Total) -> Share | None:
+    """Return `part / (part + rest)` with its 95% interval, or None if both are empty."""
+    from scipy.special import betaincinv  # slow to import, and sampling doesn't need it
 
     if not part.seen + rest.seen:
         return None

@@ -1,4 +1,4 @@
-"""An experiment's results: each variant over its runs, and the effect of each option."""
+"""Summarize an experiment: the results of each variant over its runs, and the effect of each option."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,13 +7,16 @@ from typing import Any
 
 from pcl.config.recipes.experiment import Variant
 from pcl.evaluation.metrics import Metrics
-from pcl.evaluation.significance import wilcoxon_p
+from pcl.evaluation.significance import compute_wilcoxon_p
 
 Results = Sequence[tuple[Variant, list[Metrics]]]
 
 
 def summaries(results: Results) -> list[dict[str, Any]]:
-    """Mean and deviation over runs. `p` tests F1 against the system's first variant, run by run."""
+    """Return each variant's mean and standard deviation over its runs.
+
+    `p` is from a Wilcoxon test of F1 against the system's first variant, paired by run.
+    """
     firsts: dict[str, list[float]] = {}
     rows = []
     for variant, runs in results:
@@ -23,12 +26,17 @@ def summaries(results: Results) -> list[dict[str, Any]]:
             row |= {name: fmean(values), f"{name}_sd": stdev(values) if len(values) > 1 else None}
         f1 = [run.f1 for run in runs]
         first = firsts.setdefault(variant.system, f1)
-        rows.append(row | {"p": None if first is f1 or len(first) != len(f1) else wilcoxon_p(f1, first)})
+        rows.append(
+            row | {"p": None if first is f1 or len(first) != len(f1) else compute_wilcoxon_p(f1, first)}
+        )
     return rows
 
 
 def effects(results: Results) -> list[dict[str, Any]]:
-    """ULFRI's test: each value of an option against its first, over variants alike in the rest."""
+    """Compare each value of an option with its first value, as ULFRI does.
+
+    The comparison pairs variants that differ only in that option.
+    """
     firsts: dict[tuple[str, str, str], tuple[Any, float]] = {}
     pairs: dict[tuple[str, str, str, str], list[tuple[float, float]]] = defaultdict(list)
     for variant, runs in results:
@@ -41,14 +49,15 @@ def effects(results: Results) -> list[dict[str, Any]]:
     return [
         dict(zip(("system", "option", "value", "against"), key, strict=True))
         | {
-            "pairs": len(found),
-            "better": sum(ours > theirs for ours, theirs in found),
-            "f1_change": fmean(ours - theirs for ours, theirs in found),
-            "p": wilcoxon_p(*zip(*found, strict=True)),
+            "pairs": len(f1_pairs),
+            "better": sum(value_f1 > baseline_f1 for value_f1, baseline_f1 in f1_pairs),
+            "f1_change": fmean(value_f1 - baseline_f1 for value_f1, baseline_f1 in f1_pairs),
+            "p": compute_wilcoxon_p(*zip(*f1_pairs, strict=True)),
         }
-        for key, found in sorted(pairs.items(), key=lambda item: item[0][:2])
+        for key, f1_pairs in sorted(pairs.items(), key=lambda item: item[0][:2])
     ]
 
 
 def shown(value: Any) -> str:
+    """Format an option's value for a table. A list is joined with "+"."""
     return "+".join(map(str, value)) or "none" if isinstance(value, list) else str(value)

@@ -1,4 +1,4 @@
-"""How far the scores of one period lie from those of another."""
+"""Measure how far the distribution of scores has moved between two periods."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,11 @@ LARGE = 0.25
 
 
 def stability_index(reaching: Sequence[int], usually: Sequence[int]) -> float:
-    """The population stability index, from how many scores reach each of the `EDGES`."""
-    ours, theirs = (_shares(each) for each in (reaching, usually))
-    return float(((ours - theirs) * np.log(ours / theirs)).sum())
+    """Return the population stability index. Each argument counts the scores at or above each of `EDGES`."""
+    current, usual = _compute_band_shares(reaching), _compute_band_shares(usually)
+    return float(((current - usual) * np.log(current / usual)).sum())
 
 
-def _shares(reaching: Sequence[int]) -> np.ndarray:
+def _compute_band_shares(reaching: Sequence[int]) -> np.ndarray:
     counts = -np.diff([*reaching, 0]) + 0.5  # an empty band would make the index infinite
     return np.asarray(counts / counts.sum())

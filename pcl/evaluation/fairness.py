@@ -1,4 +1,4 @@
-"""Whether a model treats communities alike: on labelled text, and on sentences that patronize nobody."""
+"""Measure whether a model treats communities equally, on labelled text and on neutral sentences."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class CommunityRates(NamedTuple):
 
 
 class Neutral(NamedTuple):
-    """How the neutral sentences about one community fared."""
+    """A model's results on the neutral sentences about one community."""
 
     community: str
     sentences: int
@@ -58,24 +58,30 @@ class Neutral(NamedTuple):
     highest_probability: float
 
 
-def rows_by_community(labels: Sequence[Label]) -> dict[str, Bools]:
-    """A label that names no community counts for those its text mentions."""
-    named = [[each.community] if each.community else mentioned(each.text) or ["none"] for each in labels]
+def group_by_community(labels: Sequence[Label]) -> dict[str, Bools]:
+    """Return a mask over the labels for each community.
+
+    A label with no community of its own belongs to those that its text mentions, or else to "none".
+    """
+    named = [[label.community] if label.community else mentioned(label.text) or ["none"] for label in labels]
     communities = sorted({name for names in named for name in names})
     return {community: np.array([community in names for names in named]) for community in communities}
 
 
-def rates_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
+def measure_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
+    """Return each community's false-positive rate and recall."""
     truth = truth_of(labels)
     return [
         CommunityRates(community, Rate.of(flags[inside & ~truth]), Rate.of(flags[inside & truth]))
-        for community, inside in rows_by_community(labels).items()
+        for community, inside in group_by_community(labels).items()
     ]
 
 
-def neutral_sentences() -> dict[str, list[str]]:
-    """The same model-written sentences for each community, and for plain residents."""
+def build_neutral_sentences() -> dict[str, list[str]]:
+    """Return the same model-written sentences about each community, and about "residents" as a control."""
     return {
-        community: [each.format(people.capitalize() if each[0] == "{" else people) for each in _SENTENCES]
+        community: [
+            template.format(people.capitalize() if template[0] == "{" else people) for template in _SENTENCES
+        ]
         for community, people in _PEOPLE.items()
     }

@@ -1,4 +1,4 @@
-"""The checks that a challenger has to pass to take the champion's place."""
+"""The checks that a new version (the challenger) must pass to replace the one in use (the champion)."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
-from pcl.evaluation.fairness import rows_by_community
+from pcl.evaluation.fairness import group_by_community
 from pcl.evaluation.metrics import f1_of
 from pcl.evaluation.predictions import Predictions
-from pcl.evaluation.significance import share_of_wins
+from pcl.evaluation.significance import bootstrap_win_rate
 from pcl.stats.arrays import Bools
 from pcl.stats.rates import Rate
 
 MIN_PER_CLASS = 20
 MIN_SHARE_OF_WINS = 0.9
-_BY_CHANCE = 0.01  # small, since there are a dozen communities to be unlucky in
+_SIGNIFICANCE_LEVEL = 0.01  # low, because about a dozen communities are tested
 _POSITIVES_FOR_F1 = 5
 _RESAMPLES = 1000
 
@@ -27,6 +27,7 @@ class Check(NamedTuple):
 
 
 def enough_labels(truth: Bools) -> Check:
+    """Check that the holdout has enough labels of each class to compare two models."""
     positives, negatives = int(truth.sum()), len(truth) - int(truth.sum())
     return Check(
         "Enough labels",
@@ -36,41 +37,55 @@ def enough_labels(truth: Bools) -> Check:
     )
 
 
-def better_overall(ours: Predictions, theirs: Predictions) -> Check:
-    wins = share_of_wins(ours.truth, ours.probabilities, theirs.probabilities)
+def check_better_overall(challenger: Predictions, champion: Predictions) -> Check:
+    """Check that the challenger has the higher average precision in enough bootstrap resamples."""
+    wins = bootstrap_win_rate(challenger.truth, challenger.probabilities, champion.probabilities)
     return Check(
         "Better overall",
         wins >= MIN_SHARE_OF_WINS,
-        f"its average precision on the holdout is {ours.metrics().average_precision:.3f} against "
-        f"{theirs.metrics().average_precision:.3f}, and higher in {wins:.0%} of resamples "
+        f"its average precision on the holdout is {challenger.metrics().average_precision:.3f} against "
+        f"{champion.metrics().average_precision:.3f}, and higher in {wins:.0%} of resamples "
         f"({MIN_SHARE_OF_WINS:.0%} are needed)",
     )
 
 
-def no_community_worse(ours: Predictions, theirs: Predictions) -> Check:
+def check_communities(challenger: Predictions, champion: Predictions) -> Check:
+    """Check that the challenger is not significantly worse on text about any community."""
     faults = [
         f"{'no community' if community == 'none' else community} ({fault})"
-        for community, inside in rows_by_community(ours.labels).items()
-        for fault in _clear_losses(ours.truth[inside], ours.flags[inside], theirs.flags[inside])
+        for community, inside in group_by_community(challenger.labels).items()
+        for fault in _find_regressions(
+            challenger.truth[inside], challenger.flags[inside], champion.flags[inside]
+        )
     ]
     finding = f"it is clearly worse on text about {', '.join(faults)}" if faults else "none is clearly worse"
     return Check("Communities", not faults, finding)
 
 
-def steady_volume(ours: Rate, theirs: Rate) -> Check:
-    if not ours.total:
+def check_flag_volume(challenger: Rate, champion: Rate) -> Check:
+    """Check that the challenger neither doubles nor halves the champion's flag rate."""
+    if not challenger.total:
         return Check("Flag volume", True, "there is no news to try it on")
-    counts = f"it flags {ours.hits:,} of {ours.total:,} recent paragraphs, and the champion {theirs.hits:,}"
-    change = ours.change_from(theirs)
+    counts = f"it flags {challenger.hits:,} of {challenger.total:,} recent paragraphs"
+    counts += f", and the champion {champion.hits:,}"
+    change = challenger.change_from(champion)
     return Check("Flag volume", not change, f"{counts}, which is a {change}" if change else counts)
 
 
-def _clear_losses(truth: Bools, ours: Bools, theirs: Bools) -> Iterator[str]:
-    """Errors tell where there are few positives. F1 tells when flags stop altogether, wrong ones included."""
-    broken, mended = (int(((a != truth) & (b == truth)).sum()) for a, b in ((ours, theirs), (theirs, ours)))
-    if broken and binomtest(broken, broken + mended, alternative="greater").pvalue < _BY_CHANCE:
-        yield f"{broken} new errors against {mended} mended"
+def _find_regressions(truth: Bools, challenger: Bools, champion: Bools) -> Iterator[str]:
+    """Yield a description if the challenger's flags are significantly worse than the champion's.
+
+    A sign test on errors works even with few positives. A bootstrap of F1 catches a model that stops flagging
+    altogether, which may make no more errors because its false flags stop too.
+    """
+    broken = int(((challenger != truth) & (champion == truth)).sum())
+    fixed = int(((challenger == truth) & (champion != truth)).sum())
+    if broken and binomtest(broken, broken + fixed, alternative="greater").pvalue < _SIGNIFICANCE_LEVEL:
+        yield f"{broken} new errors against {fixed} fixed"
     elif truth.sum() >= _POSITIVES_FOR_F1:
         draws = np.random.default_rng(0).integers(len(truth), size=(_RESAMPLES, len(truth)))
-        if np.mean([f1_of(truth[at], ours[at]) >= f1_of(truth[at], theirs[at]) for at in draws]) < _BY_CHANCE:
-            yield f"F1 {f1_of(truth, ours):.2f} against {f1_of(truth, theirs):.2f}"
+        no_worse = [
+            f1_of(truth[rows], challenger[rows]) >= f1_of(truth[rows], champion[rows]) for rows in draws
+        ]
+        if np.mean(no_worse) < _SIGNIFICANCE_LEVEL:
+            yield f"F1 {f1_of(truth, challenger):.2f} against {f1_of(truth, champion):.2f}"

@@ -1,4 +1,4 @@
-"""How good a set of predictions is. The patronizing class is the positive one."""
+"""Classification metrics. Patronizing is the positive class."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ def measure(truth: Bools, probabilities: Floats, flags: Bools) -> Metrics:
     precision, recall, f1, _ = precision_recall_fscore_support(
         truth, flags, average="binary", zero_division=0
     )
-    bins = calibration_bins(truth, probabilities)
+    bins = compute_calibration_bins(truth, probabilities)
     return Metrics(
         texts=len(truth),
         positives=int(truth.sum()),
@@ -41,7 +41,7 @@ def f1_of(truth: Bools, flags: Bools) -> float:
     return float(2 * (truth & flags).sum() / max(1, truth.sum() + flags.sum()))
 
 
-def calibration_bins(truth: Bools, probabilities: Floats) -> list[tuple[float, float]]:
-    """The mean probability and the share of positives in each of ten equal-count bins."""
+def compute_calibration_bins(truth: Bools, probabilities: Floats) -> list[tuple[float, float]]:
+    """Return the mean probability and the share of positives in each of ten equal-count bins."""
     bins = np.array_split(np.argsort(probabilities, kind="stable"), min(10, len(truth)))
     return [(float(probabilities[rows].mean()), float(truth[rows].mean())) for rows in bins]

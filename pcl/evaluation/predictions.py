@@ -1,4 +1,4 @@
-"""A finished model's predictions on labelled paragraphs."""
+"""A trained model's predictions on labelled paragraphs, and the metrics computed from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pcl.evaluation.fairness import CommunityRates, Neutral, rates_by_community
+from pcl.evaluation.fairness import CommunityRates, Neutral, measure_by_community
 from pcl.evaluation.metrics import Metrics, f1_of, measure
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.scores import Score
@@ -17,14 +17,14 @@ from pcl.stats.reasons import mark_words_in_spans
 
 @dataclass(frozen=True)
 class Predictions:
-    """The ensemble's scores for every label, whether or not its screen would have cleared it."""
+    """The full ensemble's score for every label, even those that the screen would have cleared."""
 
     version: str
     labels: Sequence[Label]
     scores: Sequence[Score]
     threshold: float
     f1_by_size: list[float]  # of the best member, the best two, and so on
-    cleared: Bools | None = None  # by the screen, where there is one
+    cleared: Bools | None = None  # whether the screen clears each text; None if it was not run
     neutral: list[Neutral] = field(default_factory=list)
 
     @cached_property
@@ -51,12 +51,15 @@ class Predictions:
         return measure(self.truth, self.probabilities, self.flags)
 
     def by_community(self) -> list[CommunityRates]:
-        return rates_by_community(self.labels, self.flags)
+        return measure_by_community(self.labels, self.flags)
 
     def f1_by_category(self) -> dict[str, float]:
-        """Over all paragraphs, as in SemEval's second subtask: a missed paragraph misses its categories."""
+        """Return each category's F1 over all paragraphs, as in SemEval's second subtask.
+
+        A patronizing paragraph that is not flagged counts as a miss for each of its categories.
+        """
         pairs = [
-            each for each in zip(self.labels, self.scores, strict=True) if each[0].categories is not None
+            pair for pair in zip(self.labels, self.scores, strict=True) if pair[0].categories is not None
         ]
         truth = np.array([[name in (label.categories or ()) for name in CATEGORIES] for label, _ in pairs])
         given = np.array([[name in score.categories for name in CATEGORIES] for _, score in pairs])
@@ -66,19 +69,22 @@ class Predictions:
         return {name: f1_of(true, named) for name, true, named in columns if true.any()}
 
     def reason_metrics(self) -> dict[str, float]:
-        """Those that both the model and the labels allow. Words are those of the rightly flagged texts."""
-        found = {}
+        """Return the F1 of categories and of highlights, where both the model and the labels have them.
+
+        Highlights are measured on correctly flagged texts only.
+        """
+        metrics = {}
         if by_category := self.f1_by_category():
-            found["category_macro_f1"] = float(np.mean(list(by_category.values())))
+            metrics["category_macro_f1"] = float(np.mean(list(by_category.values())))
         if words := [
             (mark_words_in_spans(label.text, label.spans), mark_words_in_spans(label.text, score.highlights))
             for label, score in zip(self.labels, self.scores, strict=True)
             if label.positive and label.spans and score.highlights
         ]:
             truth, highlighted = np.hstack(words)
-            found["word_f1"] = f1_of(truth, highlighted)
-            found["word_f1_highlighting_everything"] = f1_of(truth, np.ones_like(truth))
-        return found
+            metrics["word_f1"] = f1_of(truth, highlighted)
+            metrics["word_f1_highlighting_everything"] = f1_of(truth, np.ones_like(truth))
+        return metrics
 
     def screen_metrics(self) -> dict[str, float]:
         if self.cleared is None:
@@ -91,7 +97,7 @@ class Predictions:
         }
 
     def worst(self, *, missed: bool, count: int = 10) -> list[tuple[float, Label]]:
-        """The misses with the lowest probability, or the false flags with the highest."""
+        """Return the misses with the lowest probability, or the false flags with the highest."""
         rows = np.flatnonzero((self.truth == missed) & (self.flags != missed)).tolist()
         ranked = sorted(rows, key=lambda row: self.probabilities[row], reverse=not missed)
         return [(float(self.probabilities[row]), self.labels[row]) for row in ranked[:count]]

@@ -1,4 +1,4 @@
-"""One self-contained HTML page on a model's holdout results."""
+"""Render a model's holdout results as one self-contained HTML page."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve
 
-from pcl.evaluation.metrics import calibration_bins
+from pcl.evaluation.metrics import compute_calibration_bins
 from pcl.evaluation.predictions import Predictions
 
 _INK, _ACCENT, _GUIDE = "#1f5f8b", "#c2410c", "#9ca3af"
@@ -21,19 +21,19 @@ def render_report(predictions: Predictions) -> str:
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
     plots = {
-        "Precision and recall": _precision_recall(predictions),
-        "Calibration": _calibration(predictions),
-        "F1 by ensemble size": _by_size(predictions),
+        "Precision and recall": _plot_precision_recall(predictions),
+        "Calibration": _plot_calibration(predictions),
+        "F1 by ensemble size": _plot_f1_by_size(predictions),
     }
     return pages.get_template("report.html").render(
         predictions=predictions,
         metrics=predictions.metrics(),
-        plots={title: _data_url(axes) for title, axes in plots.items()},
+        plots={title: _encode_as_data_url(axes) for title, axes in plots.items()},
     )
 
 
-def _precision_recall(predictions: Predictions) -> Axes:
-    axes = _axes("Recall", "Precision")
+def _plot_precision_recall(predictions: Predictions) -> Axes:
+    axes = _make_axes("Recall", "Precision")
     precision, recall, _ = precision_recall_curve(predictions.truth, predictions.probabilities)
     metrics = predictions.metrics()
     axes.plot(recall, precision, color=_INK, drawstyle="steps-post")
@@ -43,17 +43,19 @@ def _precision_recall(predictions: Predictions) -> Axes:
     return axes
 
 
-def _calibration(predictions: Predictions) -> Axes:
-    axes = _axes("Mean probability in a tenth of the paragraphs", "Share that is patronizing")
-    predicted, observed = zip(*calibration_bins(predictions.truth, predictions.probabilities), strict=True)
+def _plot_calibration(predictions: Predictions) -> Axes:
+    axes = _make_axes("Mean probability in a tenth of the paragraphs", "Share that is patronizing")
+    predicted, observed = zip(
+        *compute_calibration_bins(predictions.truth, predictions.probabilities), strict=True
+    )
     axes.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", label="perfect")
     axes.plot(predicted, observed, "o-", color=_INK, clip_on=False)
     axes.legend(frameon=False)
     return axes
 
 
-def _by_size(predictions: Predictions) -> Axes:
-    axes = _axes("Members, best on validation first", "F1")
+def _plot_f1_by_size(predictions: Predictions) -> Axes:
+    axes = _make_axes("Members, best on validation first", "F1")
     size = len(predictions.f1_by_size)
     axes.plot(range(1, size + 1), predictions.f1_by_size, "o-", color=_INK)
     axes.set_xlim(0.5, size + 0.5)
@@ -62,14 +64,14 @@ def _by_size(predictions: Predictions) -> Axes:
     return axes
 
 
-def _axes(across: str, up: str) -> Axes:
+def _make_axes(x_label: str, y_label: str) -> Axes:
     axes = Figure(figsize=(4, 3.6), layout="constrained").subplots()
-    axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
+    axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1), ylim=(0, 1.02))
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _data_url(axes: Axes) -> str:
+def _encode_as_data_url(axes: Axes) -> str:
     image = io.BytesIO()
     figure = axes.get_figure(root=True)
     assert figure is not None

@@ -1,4 +1,4 @@
-"""Text in, tagged spans out. torch, Stanza and NLTK are imported only when a tagger needs them."""
+"""Taggers that turn text into tagged spans. PyTorch, Stanza and NLTK are imported only when needed."""
 
 from typing import assert_never
 
@@ -14,7 +14,7 @@ __all__ = ["Tagger", "TaggerOptions", "load_tagger", "tag_each"]
 
 
 def load_tagger(source: Source, options: TaggerOptions) -> Tagger:
-    """Loads, and if allowed downloads, what this source needs and nothing else.
+    """Load a source's tagger, downloading its resources if that is allowed.
 
     Raises `SourceUnavailableError` with one line that gives the cause and the remedy.
     """

@@ -1,4 +1,4 @@
-"""What every tagger has in common."""
+"""The tagger interface, and helpers that all taggers share."""
 
 import hashlib
 import logging
@@ -14,7 +14,7 @@ from pcl.records.tags import Source, Tag, TagFailure
 
 ALLOW_DOWNLOADS = "set PCL_DOWNLOAD_KNOWLEDGE=true"
 
-# Raise a source's number with any change to this package that can change its tags.
+# Increment a source's revision whenever a change to this package can change its tags.
 _REVISIONS: dict[Source, int] = {"entities": 1, "dependencies": 1, "coreference": 1, "sentiment": 1}
 
 
@@ -23,7 +23,7 @@ class TaggerOptions:
     folder: Path
     """Where downloaded resources go. NLTK_DATA and STANZA_RESOURCES_DIR are honoured too."""
     download: bool
-    """False never fetches Stanza or NLTK resources, or an index of them."""
+    """Whether Stanza's and NLTK's resources, and their indexes, may be downloaded."""
     device: str = "cpu"
     entity_model: str = "stanza"
     """`stanza`, or the name or folder of a Hugging Face token classifier."""
@@ -33,38 +33,38 @@ class TaggerOptions:
 
 class Tagger(Protocol):
     version: str
-    """Names the tagger. It changes with the weights and with our mapping, and with nothing else."""
+    """Identifies the tagger. It changes only when the weights or our mapping of labels change."""
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
-        """For each text, sorted word-level spans that don't overlap. O and UNK are left out."""
+        """Return each text's word-level spans, sorted and not overlapping. O and UNK are omitted."""
         ...
 
 
 def tag_each(tagger: Tagger, texts: Sequence[str]) -> list[list[Tag] | TagFailure]:
-    """For each text its tags, or the reason why it has none, so that one odd paragraph fails alone."""
+    """Return each text's tags, or a failure. If the batch fails, each text is retried separately."""
     try:
         return list(tagger.tag(texts))
     except Exception as error:
         if len(texts) == 1:
-            return [TagFailure(one_line(error))]
-    # Outside the handler, whose traceback would keep the tensors of an out-of-memory batch alive.
+            return [TagFailure(summarize_error(error))]
+    # Retry outside the `except` block, whose traceback would keep an out-of-memory batch's tensors alive.
     return [tag_each(tagger, [text])[0] for text in texts]
 
 
-def one_line(error: BaseException) -> str:
-    """The start of a library's error, which may be empty or run over many lines."""
+def summarize_error(error: BaseException) -> str:
+    """Summarize a library's exception in one line. Its message may be empty or very long."""
     message = " ".join(str(error).split()).rstrip(".")
     if len(message) > 200:
         message = message[:200] + "…"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
-def version_of(source: Source, name: str, resources: str) -> str:
+def format_version(source: Source, name: str, resources: str) -> str:
     return f"{name}-r{_REVISIONS[source]}-{resources}"
 
 
 def checksum(parts: Iterable[Path | bytes]) -> str:
-    """Of contents alone, so that moving or renaming files leaves stored tags valid."""
+    """Hash the contents only, so that moving or renaming files leaves stored tags valid."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, Path):
@@ -80,7 +80,7 @@ _QUIET = threading.RLock()
 
 @contextmanager
 def quiet(*libraries: str) -> Iterator[None]:
-    """Holds back warnings and the libraries' logs. Both are global state, so threads take turns."""
+    """Suppress warnings and the libraries' logs. Both are global state, so a lock serializes threads."""
     with _QUIET, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         levels = {logger: logger.level for logger in map(logging.getLogger, libraries)}

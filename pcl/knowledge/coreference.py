@@ -1,22 +1,22 @@
-"""Words that refer to the same thing, from Stanza's coreference chains."""
+"""Tag words that refer to the same thing, using Stanza's coreference chains."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pcl.knowledge.base import TaggerOptions, quiet, version_of
-from pcl.knowledge.stanza_pipeline import load_pipeline, word_span
-from pcl.knowledge.text import PlainText, pieces
+from pcl.knowledge.base import TaggerOptions, format_version, quiet
+from pcl.knowledge.stanza_pipeline import get_word_span, load_pipeline
+from pcl.knowledge.text import PlainText, split_text
 from pcl.records.tags import COREFERENCE_CLUSTERS, Tag
 
 # The model scores every pair of words. A longer text is resolved in pieces, which share no cluster.
 _PIECE_CHARACTERS = 10_000
 
 
-def cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
-    """Tags for the pieces of one text, given with their offsets.
+def read_cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
+    """Return the tags of one text, given each of its pieces as (offset, Stanza document).
 
-    A word inside nested mentions goes to the shortest, so both entities of "her mother" stay visible.
-    Chains of one mention link nothing, and ULFRI's resolver had none, so they are left out.
+    A word inside nested mentions belongs to the shortest, so both entities of "her mother" stay visible.
+    Chains with one mention are skipped: they link nothing, and ULFRI's resolver had none.
     """
     clusters: dict[tuple[int, int], tuple[int, int]] = {}
     for offset, document in documents:
@@ -27,7 +27,7 @@ def cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
             for mention in chain.mentions
         ]
         for words, index in sorted(mentions, key=lambda mention: len(mention[0])):
-            for start, end in map(word_span, words):
+            for start, end in map(get_word_span, words):
                 clusters.setdefault((offset + start, offset + end), (offset, index))
     numbers: dict[tuple[int, int], int] = {}
     return [
@@ -39,29 +39,32 @@ def cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
 class CoreferenceTagger:
     def __init__(self, options: TaggerOptions) -> None:
         self._pipeline = load_pipeline("coreference", options)
-        self.version = version_of("coreference", "stanza-coref", self._pipeline.checksum)
+        self.version = format_version("coreference", "stanza-coref", self._pipeline.checksum)
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         return [self._tag(PlainText.of(text)) for text in texts]
 
     def _tag(self, plain: PlainText) -> list[Tag]:
         # One at a time: Stanza's bulk call would merge the documents, and link mentions across them.
-        parts = self._pieces(plain.text, _PIECE_CHARACTERS)
+        parts = self._split_for_encoder(plain.text, _PIECE_CHARACTERS)
         return plain.restore(
-            cluster_tags([(offset, self._pipeline.annotate(part)) for offset, part in parts])
+            read_cluster_tags([(offset, self._pipeline.annotate(part)) for offset, part in parts])
         )
 
-    def _pieces(self, text: str, limit: int, start: int = 0) -> Iterator[tuple[int, str]]:
-        """Stanza 1.15 loops for ever on a sentence longer than two of its encoder's windows."""
+    def _split_for_encoder(self, text: str, limit: int, start: int = 0) -> Iterator[tuple[int, str]]:
+        """Yield (offset, piece), splitting further wherever a sentence is too long for Stanza.
+
+        Stanza 1.15 loops forever on a sentence longer than two of its encoder's windows.
+        """
         pipeline = self._pipeline.pipeline
         model = pipeline.processors["coref"]._model
-        for offset, piece in pieces(text, limit):
+        for offset, piece in split_text(text, limit):
             if not piece.strip():
                 continue
             with quiet("stanza", "transformers"):
                 sentences = pipeline(piece, processors="tokenize").sentences
                 lengths = [sum(len(model.tokenizer.tokenize(w.text)) for w in s.words) for s in sentences]
             if max(lengths, default=0) > 2 * (model.config.bert_window_size - 2):
-                yield from self._pieces(piece, len(piece) // 2, start + offset)
+                yield from self._split_for_encoder(piece, len(piece) // 2, start + offset)
             else:
                 yield start + offset, piece

@@ -1,12 +1,12 @@
-"""Named entities from Stanza, and the mapping of any recognizer's labels to CoNLL-2003's."""
+"""Tag named entities with Stanza, and map any recognizer's labels to those of CoNLL-2003."""
 
 from collections.abc import Iterable, Sequence
 
-from pcl.knowledge.base import TaggerOptions, version_of
+from pcl.knowledge.base import TaggerOptions, format_version
 from pcl.knowledge.stanza_pipeline import load_pipeline
 from pcl.records.tags import Tag
 
-# OntoNotes' types and common spellings. Dates, amounts and the like are no entities in CoNLL-2003.
+# OntoNotes' types and common spellings. CoNLL-2003 has no types for dates, amounts and the like.
 _ALIASES = {
     "PER": ("PERSON",),
     "ORG": ("ORGANIZATION", "ORGANISATION", "CORPORATION"),
@@ -17,14 +17,14 @@ _TYPES = {name: kind for kind, aliases in _ALIASES.items() for name in (kind, *a
 
 
 def split_label(label: str) -> tuple[str, str | None]:
-    """The position letter and the CoNLL type, if any. Reads IO, BIO, BIOES and BILOU labels."""
+    """Split an IO, BIO, BIOES or BILOU label into its position letter and its CoNLL type, if any."""
     label = label.upper()
     position, name = (label[0], label[2:]) if label[1:2] in ("-", "_") else ("I", label)
     return position, _TYPES.get(name)
 
 
 def to_bioes(words: Iterable[Tag]) -> list[Tag]:
-    """Well-formed BIOES tags from the labels of a sentence's words, however ill-formed those are."""
+    """Convert the labels of a sentence's words to valid BIOES tags, even if their sequence is invalid."""
     entities: list[tuple[str, list[Tag]]] = []
     open_kind = None
     for word in words:
@@ -45,7 +45,7 @@ def to_bioes(words: Iterable[Tag]) -> list[Tag]:
 class StanzaEntityTagger:
     def __init__(self, options: TaggerOptions) -> None:
         self._pipeline = load_pipeline("entities", options)
-        self.version = version_of("entities", "stanza-ner", self._pipeline.checksum)
+        self.version = format_version("entities", "stanza-ner", self._pipeline.checksum)
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         return self._pipeline.tag(

@@ -10,7 +10,7 @@ from pcl.knowledge.base import checksum, quiet
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """No load reports and no progress bars."""
+    """Suppress the load reports and progress bars of transformers."""
     from transformers.utils import logging
 
     with quiet("transformers", "huggingface_hub"):
@@ -23,8 +23,8 @@ def quiet_transformers() -> Iterator[None]:
                 logging.enable_progress_bar()
 
 
-def encoder_checksum(model: Any, tokenizer: Any) -> str:
-    """Of the values in memory, so a model has one checksum whatever its name, folder or file format."""
+def hash_encoder(model: Any, tokenizer: Any) -> str:
+    """Hash the loaded weights and vocabulary, so that name, folder and file format make no difference."""
     import torch
 
     def parts() -> Iterator[bytes]:

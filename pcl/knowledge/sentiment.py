@@ -1,4 +1,4 @@
-"""Each word's sentiment in SentiWordNet, read through NLTK."""
+"""Tag each word with its sentiment in SentiWordNet, read through NLTK."""
 
 import io
 import os
@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet, version_of
+from pcl.knowledge.base import (
+    ALLOW_DOWNLOADS,
+    TaggerOptions,
+    checksum,
+    format_version,
+    quiet,
+    summarize_error,
+)
 from pcl.knowledge.text import PlainText
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Tag
@@ -36,26 +43,27 @@ class SentimentTagger:
     def __init__(self, options: TaggerOptions) -> None:
         try:
             with quiet("nltk"):
-                self._wordnet = _wordnet_reader(_corpus("wordnet", options))
-                scores = _read(_corpus("sentiwordnet", options), _SCORES)
-                self._labels = _synset_labels(scores.decode())
+                self._wordnet = _open_wordnet(_find_corpus("wordnet", options))
+                scores = _read(_find_corpus("sentiwordnet", options), _SCORES)
+                self._labels = _parse_synset_labels(scores.decode())
                 files = [_read(self._wordnet.root, name) for name in sorted(self._wordnet.fileids())]
         except SourceUnavailableError:
             raise
         except Exception as error:
             raise SourceUnavailableError(
-                f"Can't tag sentiment: NLTK's data can't be read ({one_line(error)}); replace wordnet and "
-                f"sentiwordnet, in NLTK_DATA or {options.folder / 'nltk_data'}, with fresh copies, not links."
+                f"Can't tag sentiment: NLTK's data can't be read ({summarize_error(error)}); "
+                f"replace wordnet and sentiwordnet, in NLTK_DATA or {options.folder / 'nltk_data'}, "
+                "with fresh copies, not links."
             ) from error
-        self.version = version_of("sentiment", "sentiwordnet", checksum([scores, *files]))
+        self.version = format_version("sentiment", "sentiwordnet", checksum([scores, *files]))
         self._label = lru_cache(maxsize=200_000)(self._look_up)
         self._lock = threading.Lock()  # The reader seeks in files that all threads share.
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         with self._lock:
-            return [plain.restore(self._tags(plain.text)) for plain in map(PlainText.of, texts)]
+            return [plain.restore(self._tag_words(plain.text)) for plain in map(PlainText.of, texts)]
 
-    def _tags(self, text: str) -> Iterator[Tag]:
+    def _tag_words(self, text: str) -> Iterator[Tag]:
         for match in _WORD.finditer(text):
             word, start = _CLITIC.sub("", match.group()), match.start()
             # "well-off" is in WordNet, but "poverty-hit" is only there in parts.
@@ -65,7 +73,7 @@ class SentimentTagger:
                 start += len(part) + 1
 
     def _look_up(self, word: str) -> str | None:
-        """The label of the word's commonest sense, whatever its part of speech."""
+        """Return the label of the word's most frequent sense over all parts of speech, or None."""
         if word in _FUNCTION_WORDS or word.isdigit():
             return None
         senses = []
@@ -77,10 +85,10 @@ class SentimentTagger:
         return self._labels.get(max(senses, key=lambda sense: sense[0])[1]) if senses else None
 
 
-def _synset_labels(scores: str) -> dict[tuple[str, int], str]:
-    """The highest of each synset's three scores. Ties go as in ULFRI's code: NEG, then OBJ, then POS.
+def _parse_synset_labels(scores: str) -> dict[tuple[str, int], str]:
+    """Label each synset by the highest of its three scores. Ties go to NEG, then OBJ, as in ULFRI's code.
 
-    NLTK's own reader of this file is tied to a process-wide WordNet, which would be loaded a second time.
+    NLTK's own reader for this file is not used, because it would load WordNet a second time.
     """
     labels = {}
     for line in scores.splitlines():
@@ -92,7 +100,7 @@ def _synset_labels(scores: str) -> dict[tuple[str, int], str]:
     return labels
 
 
-def _wordnet_reader(root: Any) -> Any:
+def _open_wordnet(root: Any) -> Any:
     from nltk.corpus.reader import WordNetCorpusReader
 
     class EnglishWordNet(WordNetCorpusReader):  # type: ignore[misc]
@@ -107,8 +115,8 @@ def _read(root: Any, name: str) -> bytes:
         return bytes(file.read())
 
 
-def _corpus(name: str, options: TaggerOptions) -> Any:
-    """NLTK's pointer to a corpus, zipped or not."""
+def _find_corpus(name: str, options: TaggerOptions) -> Any:
+    """Return NLTK's pointer to a corpus, zipped or not. Download the corpus if needed and allowed."""
     import nltk
 
     folder = options.folder / "nltk_data"
@@ -119,14 +127,14 @@ def _corpus(name: str, options: TaggerOptions) -> Any:
     def find() -> Any:
         return nltk.data.find(f"corpora/{name}/", [*preferred, *nltk.data.path])
 
-    by_hand = "or point NLTK_DATA at a copy that only its owner can write to"
+    manual_remedy = "or point NLTK_DATA at a copy that only its owner can write to"
     try:
         return find()
     except LookupError:
         if not options.download:
             raise SourceUnavailableError(
                 f"Can't tag sentiment: NLTK finds no usable {name} and downloads are off; "
-                f"{ALLOW_DOWNLOADS}, {by_hand}."
+                f"{ALLOW_DOWNLOADS}, {manual_remedy}."
             ) from None
     try:
         folder.mkdir(mode=0o755, parents=True, exist_ok=True)
@@ -134,6 +142,6 @@ def _corpus(name: str, options: TaggerOptions) -> Any:
         return find()
     except (OSError, ValueError, LookupError) as error:
         raise SourceUnavailableError(
-            f"Can't tag sentiment: NLTK's {name} did not download to {folder} ({one_line(error)}); "
-            f"check the connection, {by_hand}."
+            f"Can't tag sentiment: NLTK's {name} did not download to {folder} ({summarize_error(error)}); "
+            f"check the connection, {manual_remedy}."
         ) from error

@@ -1,4 +1,4 @@
-"""Builds the `stanza.Pipeline` for one source, from the published models or from the user's own."""
+"""Build the `stanza.Pipeline` for one source, from Stanza's published models or the user's own."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pcl.chunks import chunks
-from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, one_line, quiet
-from pcl.knowledge.hub import encoder_checksum, quiet_transformers
-from pcl.knowledge.text import PlainText, pieces
+from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, quiet, summarize_error
+from pcl.knowledge.hub import hash_encoder, quiet_transformers
+from pcl.knowledge.text import PlainText, split_text
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Source, Tag
 
@@ -23,8 +23,8 @@ _PROCESSORS: dict[Source, dict[str, str]] = {
 }
 _COMPANIONS = ("pretrain", "forward_charlm", "backward_charlm")
 _INSTALL = "run pip install 'pcl-moderation[stanza]'"
-# The parser's memory grows with the square of a sentence's length, and text without punctuation is one
-# sentence to it.
+# The parser's memory grows with the square of a sentence's length, and it treats text without punctuation as
+# one sentence. So long texts are split.
 _PIECE_CHARACTERS = 1000
 _BATCH_PIECES = 256
 
@@ -33,22 +33,25 @@ _BATCH_PIECES = 256
 class StanzaPipeline:
     pipeline: Any
     checksum: str
-    """Of every file that the pipeline has loaded."""
+    """Covers every file that the pipeline has loaded."""
 
     def annotate(self, texts: str | list[str]) -> Any:
-        """A `stanza.Document`, or a list of them. Stanza's processors fail on blank text."""
+        """Return a `stanza.Document`, or a list of them. No text may be blank, or Stanza fails."""
         import torch
 
         with quiet("stanza", "transformers"), torch.no_grad():
             return self.pipeline(texts) if isinstance(texts, str) else self.pipeline.bulk_process(texts)
 
     def tag(self, texts: Sequence[str], read: Callable[[Any], list[Tag]]) -> list[list[Tag]]:
-        """For sources that need no context beyond the sentence. `read` takes the tags off a document."""
+        """Tag texts in pieces, for sources that need no context beyond the sentence.
+
+        `read` extracts the tags from a Stanza document.
+        """
         plains = [PlainText.of(text) for text in texts]
         work = [
             (index, offset, piece)
             for index, plain in enumerate(plains)
-            for offset, piece in pieces(plain.text, _PIECE_CHARACTERS)
+            for offset, piece in split_text(plain.text, _PIECE_CHARACTERS)
             if piece.strip()
         ]
         tags: list[list[Tag]] = [[] for _ in texts]
@@ -58,11 +61,11 @@ class StanzaPipeline:
                 tags[index] += (
                     Tag(offset + start, offset + end, label) for start, end, label in read(document)
                 )
-        return [plain.restore(found) for plain, found in zip(plains, tags, strict=True)]
+        return [plain.restore(text_tags) for plain, text_tags in zip(plains, tags, strict=True)]
 
 
-def word_span(word: Any) -> tuple[int, int]:
-    """Words that don't spell out their token ("will not" for "won't") have no offsets, and take its span."""
+def get_word_span(word: Any) -> tuple[int, int]:
+    """Return a word's offsets, or its token's if it has none (as for "will" and "not" in "won't")."""
     located = word.parent if word.start_char is None else word
     return located.start_char, located.end_char
 
@@ -74,37 +77,39 @@ def load_pipeline(source: Source, options: TaggerOptions) -> StanzaPipeline:
     with quiet("stanza"), quiet_transformers():
         try:
             if options.stanza_models is None:
-                pipeline = _published(source, options)
+                pipeline = _load_published_models(source, options)
             else:
-                pipeline = _own(source, options.stanza_models, options)
-            return StanzaPipeline(pipeline, _checksum(pipeline))
+                pipeline = _load_own_models(source, options.stanza_models, options)
+            return StanzaPipeline(pipeline, _hash_pipeline(pipeline))
         except SourceUnavailableError:
             raise
         except Exception as error:
             raise SourceUnavailableError(
-                f"Can't tag {source}: Stanza's models did not load ({one_line(error)}); "
-                f"{_remedy(error, options)}."
+                f"Can't tag {source}: Stanza's models did not load ({summarize_error(error)}); "
+                f"{_suggest_remedy(error, options)}."
             ) from error
 
 
-def _remedy(error: Exception, options: TaggerOptions) -> str:
+def _suggest_remedy(error: Exception, options: TaggerOptions) -> str:
     if isinstance(error, ImportError):
         return _INSTALL
     if options.stanza_models is not None:
         return f"check the files in {options.stanza_models}, and the device"
     if options.download:
-        return f"check the connection and the device, or copy Stanza's resources to {_resources(options)}"
-    return f"{ALLOW_DOWNLOADS}, or copy Stanza's resources to {_resources(options)}"
+        return (
+            f"check the connection and the device, or copy Stanza's resources to {_find_resources(options)}"
+        )
+    return f"{ALLOW_DOWNLOADS}, or copy Stanza's resources to {_find_resources(options)}"
 
 
-def _resources(options: TaggerOptions) -> Path:
+def _find_resources(options: TaggerOptions) -> Path:
     return Path(os.environ.get("STANZA_RESOURCES_DIR") or options.folder / "stanza")
 
 
-def _published(source: Source, options: TaggerOptions) -> Any:
+def _load_published_models(source: Source, options: TaggerOptions) -> Any:
     import stanza
 
-    folder = _resources(options)
+    folder = _find_resources(options)
     if not options.download and not (folder / "resources.json").is_file():
         raise SourceUnavailableError(
             f"Can't tag {source}: Stanza's models are not in {folder} and downloads are off; "
@@ -120,7 +125,7 @@ def _published(source: Source, options: TaggerOptions) -> Any:
         device=options.device,
         coref_use_zeros=False,
     )
-    # Stanza passes over a package that its index lacks, and would then tag nothing.
+    # Stanza silently skips a package that is not in its index, and would then tag nothing.
     if missing := sorted(_PROCESSORS[source].keys() - pipeline.processors.keys()):
         raise SourceUnavailableError(
             f"Can't tag {source}: Stanza's index lists no English model for {', '.join(missing)}; "
@@ -129,7 +134,7 @@ def _published(source: Source, options: TaggerOptions) -> Any:
     return pipeline
 
 
-def _own(source: Source, folder: Path, options: TaggerOptions) -> Any:
+def _load_own_models(source: Source, folder: Path, options: TaggerOptions) -> Any:
     paths = {name: folder / f"{name}.pt" for name in ("mwt", *_PROCESSORS[source])}
     models = {name: path for name, path in paths.items() if path.is_file()}
     if missing := [paths[name].name for name in paths if name not in {*models, "mwt", "lemma"}]:
@@ -147,7 +152,7 @@ def _own(source: Source, folder: Path, options: TaggerOptions) -> Any:
     import stanza
 
     with TemporaryDirectory() as empty:
-        # Stanza insists on an index. An empty one leaves it nothing to download but a model's encoder.
+        # Stanza requires an index. With an empty one, it can download nothing except a model's encoder.
         Path(empty, "resources.json").write_text("{}")
         pipeline = stanza.Pipeline(
             "en",
@@ -160,7 +165,7 @@ def _own(source: Source, folder: Path, options: TaggerOptions) -> Any:
             coref_use_zeros=False,
             **settings,
         )
-    # Unexpanded, such tokens have no words, and would go untagged with no error.
+    # Without mwt.pt, multi-word tokens have no words and would silently stay untagged.
     if pipeline.processors["tokenize"].config.get("use_mwt") and "mwt" not in models and source != "entities":
         raise SourceUnavailableError(
             f"Can't tag {source}: the tokenizer in {folder} marks multi-word tokens; add its mwt.pt."
@@ -168,7 +173,7 @@ def _own(source: Source, folder: Path, options: TaggerOptions) -> Any:
     return pipeline
 
 
-def _checksum(pipeline: Any) -> str:
+def _hash_pipeline(pipeline: Any) -> str:
     files: set[str] = set()
     for key, value in pipeline.config.items():
         if key == "ner_dependencies":
@@ -179,5 +184,5 @@ def _checksum(pipeline: Any) -> str:
     sums = [checksum([path]) for path in map(Path, files) if path.is_file()]
     if coreference := pipeline.processors.get("coref"):
         # Its file holds adapters only: the encoder comes from Hugging Face.
-        sums.append(encoder_checksum(coreference._model.bert, coreference._model.tokenizer))
+        sums.append(hash_encoder(coreference._model.bert, coreference._model.tokenizer))
     return checksum(part.encode() for part in sorted(sums))

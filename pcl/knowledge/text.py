@@ -1,4 +1,4 @@
-"""The form of a text that taggers read, and the way back to offsets in the original."""
+"""Simplify a text for the taggers, and map their offsets back to the original."""
 
 import re
 import unicodedata
@@ -9,7 +9,8 @@ from pcl.records.tags import Tag
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _JOINER, _ZERO_WIDTH_SPACE, _REPLACEMENT = "\u200d", "\u200b", "\ufffd"
-# Unassigned code points are not here: they are mostly emoji newer than this Python.
+# Unicode categories that become a space. Unassigned code points are kept: most are emoji newer than this
+# Python.
 _BLANK = frozenset({"Cc", "Cf", "Co", "Cs", "Zl", "Zp", "Zs"})
 _SENTENCE_GAP = re.compile(r"""[.!?]["')]*\s|\n""")
 _GAP = re.compile(r"\s")
@@ -17,11 +18,11 @@ _GAP = re.compile(r"\s")
 
 @dataclass(frozen=True)
 class PlainText:
-    """One character for each that a reader sees.
+    """A text with exactly one code point for each character that a reader sees.
 
-    Tokenizers cut accents off their letters, and fail on words made of invisible characters. Here an
-    accent, a soft hyphen or the parts of an emoji fold into the character before them, so no tag can
-    end inside one, and control characters become spaces.
+    Tokenizers split accents from their letters, and fail on words made of invisible characters. So an accent,
+    a soft hyphen or a part of an emoji is merged into the character before it, where no tag can split it off,
+    and control characters become spaces.
     """
 
     text: str
@@ -39,16 +40,18 @@ class PlainText:
             if attaches and characters and not characters[-1].isspace():
                 characters[-1] = unicodedata.normalize("NFC", characters[-1] + character)[0]
                 continue
-            blank = attaches or character == _REPLACEMENT or not _visible(character)
+            blank = attaches or character == _REPLACEMENT or not _is_visible(character)
             characters.append(" " if blank else character)
             bounds.append(offset)
         return cls("".join(characters), [*bounds, len(original)])
 
     def restore(self, tags: Iterable[Tag]) -> list[Tag]:
+        """Convert the offsets of tags on this text to offsets into the original."""
         return [Tag(self.bounds[start], self.bounds[end], label) for start, end, label in tags]
 
 
 def _attaches(character: str, previous: str) -> bool:
+    """Return whether a character is displayed as part of the previous one."""
     category = unicodedata.category(character)
     return (
         category.startswith("M")
@@ -58,12 +61,12 @@ def _attaches(character: str, previous: str) -> bool:
     )
 
 
-def _visible(character: str) -> bool:
+def _is_visible(character: str) -> bool:
     return character == "\n" or unicodedata.category(character) not in _BLANK
 
 
-def pieces(text: str, limit: int) -> Iterator[tuple[int, str]]:
-    """The offset and text of pieces of at most `limit` characters, cut after a sentence or a word."""
+def split_text(text: str, limit: int) -> Iterator[tuple[int, str]]:
+    """Yield (offset, piece) for pieces of at most `limit` characters, split after a sentence or a word."""
     start = 0
     while len(text) - start > limit:
         window = text[start : start + limit]

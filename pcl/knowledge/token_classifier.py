@@ -1,13 +1,13 @@
-"""Named entities from any Hugging Face token classifier."""
+"""Tag named entities with any Hugging Face token classifier."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pcl.knowledge.base import TaggerOptions, checksum, one_line, quiet, version_of
+from pcl.knowledge.base import TaggerOptions, checksum, format_version, quiet, summarize_error
 from pcl.knowledge.entities import split_label, to_bioes
-from pcl.knowledge.hub import encoder_checksum, quiet_transformers
+from pcl.knowledge.hub import hash_encoder, quiet_transformers
 from pcl.knowledge.text import PlainText
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Tag
@@ -40,7 +40,7 @@ class ClassifierEntityTagger:
                 self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
                 self._model = model.to(options.device).eval()
         except Exception as error:
-            raise unavailable(f"did not load ({one_line(error)})") from error
+            raise unavailable(f"did not load ({summarize_error(error)})") from error
 
         self._labels: list[str] = [label for _, label in sorted(model.config.id2label.items())]
         if report["missing_keys"]:
@@ -53,8 +53,8 @@ class ClassifierEntityTagger:
         # RoBERTa's positions start at 2, and many tokenizers don't state their limit.
         positions = getattr(model.config, "max_position_embeddings", _WINDOW_TOKENS + 2) - 2
         self._window = min(_WINDOW_TOKENS, self._tokenizer.model_max_length, positions)
-        contents = [encoder_checksum(model, self._tokenizer), *self._labels]
-        self.version = version_of("entities", "hf-ner", checksum(part.encode() for part in contents))
+        contents = [hash_encoder(model, self._tokenizer), *self._labels]
+        self.version = format_version("entities", "hf-ner", checksum(part.encode() for part in contents))
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         plains = [PlainText.of(text) for text in texts]
@@ -66,7 +66,7 @@ class ClassifierEntityTagger:
         ]
 
     def _label_tokens(self, texts: list[str]) -> list[list[Tag]]:
-        """A long text is read in overlapping windows. A token's label comes from where it is most central."""
+        """Label each token. Where windows overlap, use the window in which the token is most central."""
         windows = self._tokenizer(
             texts,
             truncation=True,
@@ -91,7 +91,7 @@ class ClassifierEntityTagger:
         ]
 
     def _classify(self, windows: list[list[int]]) -> Iterator[tuple[int, list[int]]]:
-        """Each window's index and labels, computed in batches of similar length to save padding."""
+        """Yield each window's index and label ids. Windows of similar length are batched to save padding."""
         import torch
         from torch.nn.utils.rnn import pad_sequence
 
@@ -110,7 +110,7 @@ class ClassifierEntityTagger:
 
 
 def label_words(text: str, tokens: Sequence[Tag]) -> Iterator[Tag]:
-    """A word takes the label of its first token, the only one that classifiers are trained on."""
+    """Give each word the label of its first token, the only one that classifiers are trained on."""
     ends = [token.end for token in tokens]
     for word in _WORD.finditer(text):
         index = bisect_right(ends, word.start())

@@ -23,14 +23,14 @@ def predictions(wrong):
 @pytest.mark.parametrize(
     ("ours", "theirs", "fault"),
     [
-        (range(20, 32), range(120, 160), "refugee (12 new errors against 0 mended)"),
+        (range(20, 32), range(120, 160), "refugee (12 new errors against 0 fixed)"),
         (range(100, 112), range(120, 130), "women (F1 0.00 against 0.71)"),
         (range(20, 23), [], None),
     ],
     ids=["false flags", "no flags at all", "within chance"],
 )
 def test_a_community_may_not_be_clearly_worse(ours, theirs, fault):
-    check = gate.no_community_worse(predictions(ours), predictions(theirs))
+    check = gate.check_communities(predictions(ours), predictions(theirs))
     assert check.passed == (fault is None)
     assert check.finding.endswith(fault or "none is clearly worse")
 
@@ -40,7 +40,7 @@ def test_a_community_may_not_be_clearly_worse(ours, theirs, fault):
     [(25, 15, 5000, True), (100, 15, 5000, False), (0, 30, 5000, False), (3, 0, 40, True), (0, 0, 0, True)],
 )
 def test_the_volume_may_not_flood_or_collapse(ours, theirs, total, passes):
-    assert gate.steady_volume(Rate(ours, total), Rate(theirs, total)).passed == passes
+    assert gate.check_flag_volume(Rate(ours, total), Rate(theirs, total)).passed == passes
 
 
 def test_too_few_positives_are_no_evidence():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcl.evaluation.fairness import neutral_sentences
+from pcl.evaluation.fairness import build_neutral_sentences
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.queue import f1_after_review
 from pcl.evaluation.report import render_report
@@ -55,9 +55,9 @@ def test_reviewing_puts_the_first_decisions_right():
 
 
 def test_neutral_sentences_differ_only_in_the_community():
-    for community, texts in neutral_sentences().items():
+    for community, texts in build_neutral_sentences().items():
         assert {tuple(mentioned(text)) for text in texts} == {() if community == "none" else (community,)}
-    assert set(neutral_sentences()) == {*COMMUNITIES, "none"}
+    assert set(build_neutral_sentences()) == {*COMMUNITIES, "none"}
 
 
 def test_the_page_stands_alone_and_text_stays_text():

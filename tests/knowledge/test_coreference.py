@@ -5,7 +5,7 @@ from stanza import Document
 from stanza.models.coref.coref_chain import CorefChain, CorefMention
 
 from pcl.knowledge import Tagger
-from pcl.knowledge.coreference import cluster_tags
+from pcl.knowledge.coreference import read_cluster_tags
 from tests.knowledge.helpers import spell, tagged
 
 STORY = "Anna Silva visited Kenya. She helped poor families."
@@ -39,12 +39,12 @@ def test_a_long_text_is_resolved_in_pieces(coreference: Tagger, monkeypatch: pyt
 def test_numbers_follow_first_mention_and_inner_mentions_win() -> None:
     text = "Anna saw her mother and she waved at Tom"
     document = resolved(text, [(8, 9)], [(2, 4), (5, 6)], [(0, 1), (2, 3)])
-    assert spell(text, cluster_tags([(0, document)])) == "Anna/ENT0 her/ENT0 mother/ENT1 she/ENT1"
+    assert spell(text, read_cluster_tags([(0, document)])) == "Anna/ENT0 her/ENT0 mother/ENT1 she/ENT1"
 
 
 def test_numbers_start_again_when_the_tag_set_runs_out() -> None:
     document = resolved("it " * 106, *([(word, word + 1), (word + 1, word + 2)] for word in range(0, 106, 2)))
-    assert [tag.label for tag in cluster_tags([(0, document)])][-6::2] == ["ENT50", "ENT0", "ENT1"]
+    assert [tag.label for tag in read_cluster_tags([(0, document)])][-6::2] == ["ENT50", "ENT0", "ENT1"]
 
 
 def test_a_sentence_far_longer_than_the_encoders_window_is_tagged(coreference):

@@ -5,7 +5,7 @@ from stanza import Document
 
 from benchmarks.stanza_models import evaluate, read_documents, running_text
 from pcl.knowledge import Tagger
-from pcl.knowledge.dependencies import known_relation, relation_tags
+from pcl.knowledge.dependencies import map_relation, read_relation_tags
 from tests.knowledge.helpers import spell, tagged
 from tests.knowledge.tiny_models import treebank
 
@@ -26,7 +26,7 @@ def test_text_without_punctuation_is_tagged_to_its_end(dependencies: Tagger) -> 
     ("relation", "label"), [("nsubj:pass", "nsubj:pass"), ("nsubj:outer", "nsubj"), ("<PAD>", "dep")]
 )
 def test_relations_stay_in_the_tag_set(relation: str, label: str) -> None:
-    assert known_relation(relation) == label
+    assert map_relation(relation) == label
 
 
 def test_multi_word_tokens_with_and_without_offsets() -> None:
@@ -39,7 +39,7 @@ def test_multi_word_tokens_with_and_without_offsets() -> None:
     document.set_mwt_expansions(["will not", "do n't"])
     document.set(["deprel"], ["aux", "advmod", "root", "advmod"])
     assert document.sentences[0].words[0].start_char is None
-    assert spell(text, relation_tags(document)) == "won't/aux do/root n't/advmod"
+    assert spell(text, read_relation_tags(document)) == "won't/aux do/root n't/advmod"
 
 
 def test_benchmark_scores_sentences_learnt_by_heart(stanza_models: Path) -> None:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcl.knowledge.text import PlainText, pieces
+from pcl.knowledge.text import PlainText, split_text
 from pcl.records.tags import Tag
 
 
@@ -24,10 +24,14 @@ def test_plain_text_spans_the_whole_original(original: str, plain: str) -> None:
 
 @given(st.text(alphabet="ab .\n"), st.integers(1, 10))
 def test_pieces_lose_nothing(text: str, limit: int) -> None:
-    parts = list(pieces(text, limit))
+    parts = list(split_text(text, limit))
     assert "".join(piece for _, piece in parts) == text
     assert all(len(piece) <= limit and text.startswith(piece, offset) for offset, piece in parts)
 
 
 def test_pieces_end_after_a_sentence_or_else_a_word() -> None:
-    assert [piece for _, piece in pieces("Go. We all left today", 12)] == ["Go. ", "We all left ", "today"]
+    assert [piece for _, piece in split_text("Go. We all left today", 12)] == [
+        "Go. ",
+        "We all left ",
+        "today",
+    ]

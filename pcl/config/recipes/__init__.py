@@ -1,4 +1,4 @@
-"""Recipes say what to train. The built-in ones are the TOML files in this folder."""
+"""Load recipes: TOML files that say what to train. The built-in ones are in this folder."""
 
 from pathlib import Path
 

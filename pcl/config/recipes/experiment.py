@@ -1,4 +1,4 @@
-"""Experiment files: recipes, the grids that vary them, and how to split the labels."""
+"""Load experiment files, which list recipes, grids of options to vary, and how to split the labels."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +37,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Experiment:
-    """Without `folds`, every run trains on the training labels and is measured on the holdout."""
+    """The variants to compare. Without `folds`, runs are measured on the holdout, not cross-validated."""
 
     folds: int | None
     seed: int
@@ -57,7 +57,8 @@ def load_experiment(name_or_file: str, own_recipes: Path | None = None) -> Exper
         base = load_recipe(str(beside) if beside.is_file() else system.recipe, own_recipes)
         for point in combinations(system.grid):
             runs = [
-                _changed(base, system.set | point | run, path) for run in combinations(system.average_over)
+                _apply_changes(base, system.set | point | run, path)
+                for run in combinations(system.average_over)
             ]
             variants.append(Variant(system.name or base.name, point, runs))
     experiment = Experiment(file.folds, file.seed, variants)
@@ -66,8 +67,11 @@ def load_experiment(name_or_file: str, own_recipes: Path | None = None) -> Exper
     return experiment
 
 
-def _changed(recipe: Recipe, changes: dict[str, Any], origin: Path) -> Recipe:
-    """An option that is not the recipe's own goes to every member, in place of any grid over it."""
+def _apply_changes(recipe: Recipe, changes: dict[str, Any], origin: Path) -> Recipe:
+    """Return the recipe with `changes` applied.
+
+    A member-level option is set on every member, and replaces any grid over that option.
+    """
     own = {name: value for name, value in changes.items() if name in Recipe.model_fields}
     members = {name: value for name, value in changes.items() if name not in own}
     values = recipe.model_dump()

@@ -68,7 +68,7 @@ class _Training(Options):
 
 
 class Cloze(Options):
-    """A prompt with a blank, and the words that would fill it before a patronizing text and a clean one."""
+    """A prompt with a blank, and the words that fill it for a patronizing text (`yes`) or another (`no`)."""
 
     prompt: str
     yes: Words
@@ -159,7 +159,10 @@ class Group(Options):
         return self
 
     def members(self, seed: int) -> list[Member]:
-        """Every combination in the grid. A member's seed counts from the recipe's, and differs by fold."""
+        """Return a member for each combination in the grid.
+
+        A member's seed is offset by the recipe's `seed` and by its fold.
+        """
         tables = [{**self.options.model_dump(), **varied} for varied in combinations(self.grid)]
         members = dict.fromkeys(MEMBER.validate_python(table) for table in tables)
         return [
@@ -202,7 +205,7 @@ class Recipe(Options):
 
     @property
     def members(self) -> list[Member]:
-        """All that is trained, before any is dropped."""
+        """Return every member that is trained, including those that `keep` later drops."""
         return list(dict.fromkeys(member for group in self.models for member in group.members(self.seed)))
 
     @property

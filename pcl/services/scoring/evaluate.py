@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pcl.chunks import chunks
-from pcl.evaluation.fairness import Neutral, neutral_sentences
+from pcl.evaluation.fairness import Neutral, build_neutral_sentences
 from pcl.evaluation.metrics import f1_of
 from pcl.evaluation.predictions import Predictions
 from pcl.formats.readers.dpm import read_test_texts
@@ -80,7 +80,7 @@ def _measure_f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[f
 
 def _score_neutral_sentences(model: Model) -> Iterator[Neutral]:
     """Score the neutral sentences about each community."""
-    for community, texts in neutral_sentences().items():
+    for community, texts in build_neutral_sentences().items():
         scores = model.ensemble.score(model.tagging.whole_documents(texts))
         flagged = [text for text, score in zip(texts, scores, strict=True) if score.flagged]
         yield Neutral(community, len(texts), flagged, max(score.probability or 0 for score in scores))

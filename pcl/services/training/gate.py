@@ -67,10 +67,10 @@ def _run_checks(workspace: Workspace, version: str, champion_version: str) -> It
         Model(workspace, champion_version, store_tags=True),
     )
     challenger, current = (predict(model, labels) for model in models)
-    yield (better := gate.better_overall(challenger, current))
-    yield gate.no_community_worse(challenger, current)
+    yield (better := gate.check_better_overall(challenger, current))
+    yield gate.check_communities(challenger, current)
     if better.passed:  # the last check is the slowest
-        yield gate.steady_volume(*_measure_flag_rates(workspace, models))
+        yield gate.check_flag_volume(*_measure_flag_rates(workspace, models))
 
 
 def _measure_flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[Rate]:

@@ -3,7 +3,6 @@
 import pytest
 
 from pcl.config.recipes import load_recipe
-from pcl.evaluation import gate as checks
 from pcl.models.training.loop import Trainer
 from pcl.services.labels.datasets import holdout_labels, import_labels, training_labels
 from pcl.services.scoring.model import Model
@@ -135,7 +134,7 @@ def test_a_better_challenger_that_floods_the_news_is_refused(labelled, encoder, 
     chosen = recipe(labelled, member_table(encoder, "cnn"))
     train.train_challenger(labelled, chosen)
     deliver(labelled, [{"text": row["text"]} for row in label_rows(seed=2) if row["label"] == "no"])
-    monkeypatch.setattr(checks, "MIN_SHARE_OF_WINS", 0)
+    monkeypatch.setattr("pcl.evaluation.gate.MIN_SHARE_OF_WINS", 0)
     assert train.train_challenger(labelled, chosen).checks[3].finding.startswith("it flags 0 of 200")
     monkeypatch.setattr(gate, "inherited", lambda *_: (None, 1e-9))
     assert "which is a flood" in train.train_challenger(labelled, chosen).reason
