@@ -75,9 +75,8 @@ def estimate(answers: Sequence[Answer]) -> Audit:
     precision = _estimate_share(hits, _sum_weights(weights[flagged], ~patronizing[flagged]))
     if flagged.all():
         return Audit(paragraphs, precision)
-    return Audit(
-        paragraphs, precision, _estimate_share(hits, _sum_weights(weights[~flagged], patronizing[~flagged]))
-    )
+    misses = _sum_weights(weights[~flagged], patronizing[~flagged])
+    return Audit(paragraphs, precision, _estimate_share(hits, misses))
 
 
 def proportion(count: int, total: int) -> Share | None:

@@ -26,9 +26,8 @@ def summaries(results: Results) -> list[dict[str, Any]]:
             row |= {name: fmean(values), f"{name}_sd": stdev(values) if len(values) > 1 else None}
         f1 = [run.f1 for run in runs]
         first = firsts.setdefault(variant.system, f1)
-        rows.append(
-            row | {"p": None if first is f1 or len(first) != len(f1) else compute_wilcoxon_p(f1, first)}
-        )
+        is_paired = first is not f1 and len(first) == len(f1)
+        rows.append(row | {"p": compute_wilcoxon_p(f1, first) if is_paired else None})
     return rows
 
 

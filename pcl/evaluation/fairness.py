@@ -80,8 +80,6 @@ def measure_by_community(labels: Sequence[Label], flags: Bools) -> list[Communit
 def build_neutral_sentences() -> dict[str, list[str]]:
     """Return the same model-written sentences about each community, and about "residents" as a control."""
     return {
-        community: [
-            template.format(people.capitalize() if template[0] == "{" else people) for template in _SENTENCES
-        ]
+        community: [text.format(people.capitalize() if text[0] == "{" else people) for text in _SENTENCES]
         for community, people in _PEOPLE.items()
     }

@@ -51,12 +51,11 @@ def check_better_overall(challenger: Predictions, champion: Predictions) -> Chec
 
 def check_communities(challenger: Predictions, champion: Predictions) -> Check:
     """Check that the challenger is not significantly worse on text about any community."""
+    truth, new, old = challenger.truth, challenger.flags, champion.flags
     faults = [
         f"{'no community' if community == 'none' else community} ({fault})"
         for community, inside in group_by_community(challenger.labels).items()
-        for fault in _find_regressions(
-            challenger.truth[inside], challenger.flags[inside], champion.flags[inside]
-        )
+        for fault in _find_regressions(truth[inside], new[inside], old[inside])
     ]
     finding = f"it is clearly worse on text about {', '.join(faults)}" if faults else "none is clearly worse"
     return Check("Communities", not faults, finding)
@@ -72,20 +71,18 @@ def check_flag_volume(challenger: Rate, champion: Rate) -> Check:
     return Check("Flag volume", not change, f"{counts}, which is a {change}" if change else counts)
 
 
-def _find_regressions(truth: Bools, challenger: Bools, champion: Bools) -> Iterator[str]:
-    """Yield a description if the challenger's flags are significantly worse than the champion's.
+def _find_regressions(truth: Bools, new: Bools, old: Bools) -> Iterator[str]:
+    """Yield a description if the `new` flags are significantly worse than the `old` ones.
 
     A sign test on errors works even with few positives. A bootstrap of F1 catches a model that stops flagging
     altogether, which may make no more errors because its false flags stop too.
     """
-    broken = int(((challenger != truth) & (champion == truth)).sum())
-    fixed = int(((challenger == truth) & (champion != truth)).sum())
+    broken = int(((new != truth) & (old == truth)).sum())
+    fixed = int(((new == truth) & (old != truth)).sum())
     if broken and binomtest(broken, broken + fixed, alternative="greater").pvalue < _SIGNIFICANCE_LEVEL:
         yield f"{broken} new errors against {fixed} fixed"
     elif truth.sum() >= _POSITIVES_FOR_F1:
         draws = np.random.default_rng(0).integers(len(truth), size=(_RESAMPLES, len(truth)))
-        no_worse = [
-            f1_of(truth[rows], challenger[rows]) >= f1_of(truth[rows], champion[rows]) for rows in draws
-        ]
+        no_worse = [f1_of(truth[rows], new[rows]) >= f1_of(truth[rows], old[rows]) for rows in draws]
         if np.mean(no_worse) < _SIGNIFICANCE_LEVEL:
-            yield f"F1 {f1_of(truth, challenger):.2f} against {f1_of(truth, champion):.2f}"
+            yield f"F1 {f1_of(truth, new):.2f} against {f1_of(truth, old):.2f}"

@@ -21,16 +21,14 @@ class Metrics:
 
 
 def measure(truth: Bools, probabilities: Floats, flags: Bools) -> Metrics:
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        truth, flags, average="binary", zero_division=0
-    )
+    precision, recall, *_ = precision_recall_fscore_support(truth, flags, average="binary", zero_division=0)
     bins = compute_calibration_bins(truth, probabilities)
     return Metrics(
         texts=len(truth),
         positives=int(truth.sum()),
         precision=float(precision),
         recall=float(recall),
-        f1=float(f1),
+        f1=f1_of(truth, flags),
         average_precision=float(average_precision_score(truth, probabilities)),
         auroc=float(roc_auc_score(truth, probabilities)),
         calibration_error=float(np.mean([abs(predicted - observed) for predicted, observed in bins])),

@@ -58,9 +58,8 @@ class Predictions:
 
         A patronizing paragraph that is not flagged counts as a miss for each of its categories.
         """
-        pairs = [
-            pair for pair in zip(self.labels, self.scores, strict=True) if pair[0].categories is not None
-        ]
+        scored = zip(self.labels, self.scores, strict=True)
+        pairs = [(label, score) for label, score in scored if label.categories is not None]
         truth = np.array([[name in (label.categories or ()) for name in CATEGORIES] for label, _ in pairs])
         given = np.array([[name in score.categories for name in CATEGORIES] for _, score in pairs])
         if not given.any():

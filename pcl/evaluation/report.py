@@ -17,9 +17,8 @@ _INK, _ACCENT, _GUIDE = "#1f5f8b", "#c2410c", "#9ca3af"
 
 
 def render_report(predictions: Predictions) -> str:
-    pages = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
+    loader = FileSystemLoader(Path(__file__).parent)
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     plots = {
         "Precision and recall": _plot_precision_recall(predictions),
         "Calibration": _plot_calibration(predictions),
@@ -45,9 +44,8 @@ def _plot_precision_recall(predictions: Predictions) -> Axes:
 
 def _plot_calibration(predictions: Predictions) -> Axes:
     axes = _make_axes("Mean probability in a tenth of the paragraphs", "Share that is patronizing")
-    predicted, observed = zip(
-        *compute_calibration_bins(predictions.truth, predictions.probabilities), strict=True
-    )
+    bins = compute_calibration_bins(predictions.truth, predictions.probabilities)
+    predicted, observed = zip(*bins, strict=True)
     axes.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", label="perfect")
     axes.plot(predicted, observed, "o-", color=_INK, clip_on=False)
     axes.legend(frameon=False)

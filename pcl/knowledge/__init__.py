@@ -1,7 +1,5 @@
 """Taggers that turn text into tagged spans. PyTorch, Stanza and NLTK are imported only when needed."""
 
-from typing import assert_never
-
 from pcl.knowledge.base import Tagger, TaggerOptions, tag_each
 from pcl.knowledge.coreference import CoreferenceTagger
 from pcl.knowledge.dependencies import DependencyTagger
@@ -29,5 +27,3 @@ def load_tagger(source: Source, options: TaggerOptions) -> Tagger:
             return CoreferenceTagger(options)
         case "sentiment":
             return SentimentTagger(options)
-        case _:
-            assert_never(source)

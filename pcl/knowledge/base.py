@@ -59,7 +59,7 @@ def summarize_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
-def format_version(source: Source, name: str, resources: str) -> str:
+def make_version(source: Source, name: str, resources: str) -> str:
     return f"{name}-r{_REVISIONS[source]}-{resources}"
 
 

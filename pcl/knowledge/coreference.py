@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pcl.knowledge.base import TaggerOptions, format_version, quiet
+from pcl.knowledge.base import TaggerOptions, make_version, quiet
 from pcl.knowledge.stanza_pipeline import get_word_span, load_pipeline
 from pcl.knowledge.text import PlainText, split_text
 from pcl.records.tags import COREFERENCE_CLUSTERS, Tag
@@ -39,7 +39,7 @@ def read_cluster_tags(documents: Sequence[tuple[int, Any]]) -> list[Tag]:
 class CoreferenceTagger:
     def __init__(self, options: TaggerOptions) -> None:
         self._pipeline = load_pipeline("coreference", options)
-        self.version = format_version("coreference", "stanza-coref", self._pipeline.checksum)
+        self.version = make_version("coreference", "stanza-coref", self._pipeline.checksum)
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         return [self._tag(PlainText.of(text)) for text in texts]
@@ -47,9 +47,8 @@ class CoreferenceTagger:
     def _tag(self, plain: PlainText) -> list[Tag]:
         # One at a time: Stanza's bulk call would merge the documents, and link mentions across them.
         parts = self._split_for_encoder(plain.text, _PIECE_CHARACTERS)
-        return plain.restore(
-            read_cluster_tags([(offset, self._pipeline.annotate(part)) for offset, part in parts])
-        )
+        documents = [(offset, self._pipeline.annotate(part)) for offset, part in parts]
+        return plain.restore(read_cluster_tags(documents))
 
     def _split_for_encoder(self, text: str, limit: int, start: int = 0) -> Iterator[tuple[int, str]]:
         """Yield (offset, piece), splitting further wherever a sentence is too long for Stanza.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pcl.knowledge.base import TaggerOptions, format_version
+from pcl.knowledge.base import TaggerOptions, make_version
 from pcl.knowledge.stanza_pipeline import get_word_span, load_pipeline
 from pcl.records.tags import TAG_SETS, UNTAGGED, Tag
 
@@ -29,7 +29,7 @@ def read_relation_tags(document: Any) -> list[Tag]:
 class DependencyTagger:
     def __init__(self, options: TaggerOptions) -> None:
         self._pipeline = load_pipeline("dependencies", options)
-        self.version = format_version("dependencies", "stanza-depparse", self._pipeline.checksum)
+        self.version = make_version("dependencies", "stanza-depparse", self._pipeline.checksum)
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         return self._pipeline.tag(texts, read_relation_tags)

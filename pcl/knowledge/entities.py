@@ -1,8 +1,9 @@
 """Tag named entities with Stanza, and map any recognizer's labels to those of CoNLL-2003."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from pcl.knowledge.base import TaggerOptions, format_version
+from pcl.knowledge.base import TaggerOptions, make_version
 from pcl.knowledge.stanza_pipeline import load_pipeline
 from pcl.records.tags import Tag
 
@@ -42,19 +43,16 @@ def to_bioes(words: Iterable[Tag]) -> list[Tag]:
     return tags
 
 
+def _read_entity_tags(document: Any) -> list[Tag]:
+    sentences = (sentence.tokens for sentence in document.sentences)
+    words = ([Tag(token.start_char, token.end_char, token.ner) for token in tokens] for tokens in sentences)
+    return [tag for sentence in words for tag in to_bioes(sentence)]
+
+
 class StanzaEntityTagger:
     def __init__(self, options: TaggerOptions) -> None:
         self._pipeline = load_pipeline("entities", options)
-        self.version = format_version("entities", "stanza-ner", self._pipeline.checksum)
+        self.version = make_version("entities", "stanza-ner", self._pipeline.checksum)
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
-        return self._pipeline.tag(
-            texts,
-            lambda document: [
-                tag
-                for sentence in document.sentences
-                for tag in to_bioes(
-                    Tag(token.start_char, token.end_char, token.ner) for token in sentence.tokens
-                )
-            ],
-        )
+        return self._pipeline.tag(texts, _read_entity_tags)

@@ -8,14 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from pcl.knowledge.base import (
-    ALLOW_DOWNLOADS,
-    TaggerOptions,
-    checksum,
-    format_version,
-    quiet,
-    summarize_error,
-)
+from pcl.knowledge.base import ALLOW_DOWNLOADS, TaggerOptions, checksum, make_version, quiet, summarize_error
 from pcl.knowledge.text import PlainText
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Tag
@@ -55,7 +48,7 @@ class SentimentTagger:
                 f"replace wordnet and sentiwordnet, in NLTK_DATA or {options.folder / 'nltk_data'}, "
                 "with fresh copies, not links."
             ) from error
-        self.version = format_version("sentiment", "sentiwordnet", checksum([scores, *files]))
+        self.version = make_version("sentiment", "sentiwordnet", checksum([scores, *files]))
         self._label = lru_cache(maxsize=200_000)(self._look_up)
         self._lock = threading.Lock()  # The reader seeks in files that all threads share.
 

@@ -59,7 +59,7 @@ class StanzaPipeline:
             documents = self.annotate([piece for _, _, piece in batch])
             for (index, offset, _), document in zip(batch, documents, strict=True):
                 tags[index] += (
-                    Tag(offset + start, offset + end, label) for start, end, label in read(document)
+                    Tag(offset + tag.start, offset + tag.end, tag.label) for tag in read(document)
                 )
         return [plain.restore(text_tags) for plain, text_tags in zip(plains, tags, strict=True)]
 
@@ -95,11 +95,8 @@ def _suggest_remedy(error: Exception, options: TaggerOptions) -> str:
         return _INSTALL
     if options.stanza_models is not None:
         return f"check the files in {options.stanza_models}, and the device"
-    if options.download:
-        return (
-            f"check the connection and the device, or copy Stanza's resources to {_find_resources(options)}"
-        )
-    return f"{ALLOW_DOWNLOADS}, or copy Stanza's resources to {_find_resources(options)}"
+    advice = "check the connection and the device" if options.download else ALLOW_DOWNLOADS
+    return f"{advice}, or copy Stanza's resources to {_find_resources(options)}"
 
 
 def _find_resources(options: TaggerOptions) -> Path:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pcl.knowledge.base import TaggerOptions, checksum, format_version, quiet, summarize_error
+from pcl.knowledge.base import TaggerOptions, checksum, make_version, quiet, summarize_error
 from pcl.knowledge.entities import split_label, to_bioes
 from pcl.knowledge.hub import hash_encoder, quiet_transformers
 from pcl.knowledge.text import PlainText
@@ -54,7 +54,7 @@ class ClassifierEntityTagger:
         positions = getattr(model.config, "max_position_embeddings", _WINDOW_TOKENS + 2) - 2
         self._window = min(_WINDOW_TOKENS, self._tokenizer.model_max_length, positions)
         contents = [hash_encoder(model, self._tokenizer), *self._labels]
-        self.version = format_version("entities", "hf-ner", checksum(part.encode() for part in contents))
+        self.version = make_version("entities", "hf-ner", checksum(part.encode() for part in contents))
 
     def tag(self, texts: Sequence[str]) -> list[list[Tag]]:
         plains = [PlainText.of(text) for text in texts]

@@ -44,9 +44,7 @@ class Screen:
         pairs = zip(texts, self.calibration(logits).tolist(), strict=True)
         return {text: _make_cleared_score(chance) for text, chance in pairs if chance < self.cut}
 
-    def clear_by_best_member(
-        self, ensemble: Ensemble, texts: Sequence[str], best: Logits
-    ) -> dict[str, Score]:
+    def clear_by_best_member(self, ensemble: Ensemble, texts: list[str], best: Logits) -> dict[str, Score]:
         """Clear the texts that would stay below the threshold even if every other member predicted 90%."""
         if not self.best_member_calibration:
             return {}

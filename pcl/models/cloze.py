@@ -32,7 +32,7 @@ def build_cloze_network(options: Roberta, cloze: Cloze) -> Network:
         [tokenizer.encode(f" {word}", add_special_tokens=False)[0] for word in words]
         for words in (cloze.yes, cloze.no)
     )
-    direction = _compute_answer_direction(masked_lm, ids, blank, yes, no)
+    direction = _compute_direction(masked_lm, ids, blank, yes, no)
 
     # The prompt's token positions, blank first. Its start and end tokens are omitted: each text has its own.
     order = [blank, *range(1, blank), *range(blank + 1, len(ids) - 1)]
@@ -48,9 +48,7 @@ def build_cloze_network(options: Roberta, cloze: Cloze) -> Network:
     return network
 
 
-def _compute_answer_direction(
-    masked_lm: Any, ids: list[int], blank: int, yes: list[int], no: list[int]
-) -> Tensor:
+def _compute_direction(masked_lm: Any, ids: list[int], blank: int, yes: list[int], no: list[int]) -> Tensor:
     """Return the gradient of (mean yes logit - mean no logit) at the blank's hidden state: [width]."""
     # The weights may all be frozen.
     vectors = masked_lm.get_input_embeddings()(torch.tensor([ids])).requires_grad_()

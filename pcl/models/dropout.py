@@ -54,9 +54,8 @@ class Dropout(nn.Module):
         if self.training:
             return apply_dropout(values, self.rate)
         if self.offset is not None and self.rate:
-            return values * _slice_mask(self.rate, values, values[0].numel(), self.offset).view(
-                values.shape[1:]
-            )
+            mask = _slice_mask(self.rate, values, values[0].numel(), self.offset)
+            return values * mask.view(values.shape[1:])
         return values
 
 

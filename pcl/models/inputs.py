@@ -56,19 +56,16 @@ class Reader:
         return [self._windows(*parts) for parts in zip(documents, forms, encodings, strict=True)]
 
     def _windows(self, document: Document, form: Canonical, encoding: Encoding) -> list[Window]:
-        by_character = [
-            _map_tags_to_characters(form, source, document.tags[source]) for source in self.sources
-        ]
-        return [
+        by_character = [_tag_characters(form, source, document.tags[source]) for source in self.sources]
+        windows = []
+        for part in (encoding, *encoding.overflowing):
             # A token takes the tag of its last character. Special tokens end at 0 and stay untagged.
-            Window(
-                part.ids, [[ids[end] for _, end in part.offsets] for ids in by_character], form, part.offsets
-            )
-            for part in (encoding, *encoding.overflowing)
-        ]
+            tags = [[ids[end] for _, end in part.offsets] for ids in by_character]
+            windows.append(Window(part.ids, tags, form, part.offsets))
+        return windows
 
 
-def _map_tags_to_characters(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
+def _tag_characters(form: Canonical, source: Source, tags: Sequence[Tag]) -> list[int]:
     """Return tag ids by character. Item 0 is "untagged", and item i + 1 is the tag of character i."""
     numbers = _TAG_IDS[source]
     if source == "coreference":

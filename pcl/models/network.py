@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from pcl.chunks import chunks
-from pcl.config.recipes.schema import Member
+from pcl.config.recipes.schema import Member, Roberta
 from pcl.models.device import Device
 from pcl.models.dropout import Dropout, dropout_round
 from pcl.models.families.base import Encoded, Encoder, State
@@ -39,7 +39,9 @@ class Network(nn.Module):
         self.injection = Injection(options.knowledge, encoder.words) if options.knowledge else None
         self.dropout = Dropout(options.dropout)
         self.head = nn.Linear(encoder.width, 1 + len(CATEGORIES))
-        self.span_head = nn.Linear(encoder.width, 1) if options.learns_spans else None
+        self.span_head = (
+            nn.Linear(encoder.width, 1) if isinstance(options, Roberta) and options.span_loss else None
+        )
         self.int8: Int8Lower | None = None
         encoder.words.requires_grad_(not options.freeze_embeddings)
 
@@ -64,14 +66,10 @@ class Network(nn.Module):
                 tokens.update(zip((windows[row] for row in rows), probabilities, strict=True))
         starts = np.cumsum([0, *map(len, by_document)])[:-1]
         plain, categories, draws = np.hsplit(np.maximum.reduceat(logits, starts), [1, self.head.out_features])
-        words = [
-            probability
-            for document, document_windows in zip(documents, by_document, strict=True)
-            if tokens
-            for probability in _average_by_word(
-                document.text, {window: tokens[window] for window in document_windows}
-            )
-        ]
+        words: list[float] = []
+        if tokens:
+            for document, parts in zip(documents, by_document, strict=True):
+                words += _average_by_word(document.text, {window: tokens[window] for window in parts})
         learnt = categories if self.options.category_loss else categories[:, :0]
         return Logits(plain[:, 0], draws if rounds else plain, learnt, np.array(words, dtype=float))
 

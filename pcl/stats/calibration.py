@@ -48,9 +48,8 @@ class Calibration:
             return float(-np.mean(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)))
 
         bounds = [(0.01, None), (None, None), (0, None)]
-        slope, intercept, lift = minimize(
-            loss, np.array([1.0, 0.0, 0.0]), bounds=bounds, tol=1e-12
-        ).x.tolist()
+        fitted = minimize(loss, np.array([1.0, 0.0, 0.0]), bounds=bounds, tol=1e-12)
+        slope, intercept, lift = fitted.x.tolist()
         return cls(slope, intercept, knots.tolist(), (lift * heights).tolist())
 
     def __call__(self, logits: Floats) -> Floats:

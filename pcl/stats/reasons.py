@@ -1,6 +1,6 @@
 """Explain a flag with categories and highlighted words, using cuts fitted on validation labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, groupby
 from typing import Self
@@ -28,7 +28,7 @@ class Reasons:
 
     @classmethod
     def fit(cls, validation: OutOfFold, flags: Bools) -> Self:
-        return cls(dict(_fit_category_cuts(validation, flags)), _fit_word_cut(validation))
+        return cls(_fit_category_cuts(validation, flags), _fit_word_cut(validation))
 
     def choose_categories(self, logits: Floats) -> tuple[str, ...]:
         """Return a flag's most likely category, followed by any others that reach their cuts."""
@@ -44,20 +44,15 @@ class Reasons:
         if self.word_cut is None or not words.size:
             return ()
         marked = zip(word_places(text), _compute_prominence(words) >= self.word_cut, strict=True)
-        runs = (
-            [span for span, _ in run]
-            for is_marked, run in groupby(marked, key=lambda pair: pair[1])
-            if is_marked
-        )
-        return tuple(Highlight(run[0][0], run[-1][1]) for run in runs)
+        groups = groupby(marked, key=lambda pair: pair[1])
+        runs = ([span for span, _ in run] for is_marked, run in groups if is_marked)
+        return tuple(Highlight(spans[0][0], spans[-1][1]) for spans in runs)
 
 
 def mark_words_in_spans(text: str, spans: Sequence[Span | Highlight]) -> Bools:
     """Return, for each word of the text, whether it overlaps one of the spans."""
-    inside = [
-        any(span.start < end and start < span.end for span in spans) for start, end in word_places(text)
-    ]
-    return np.array(inside, dtype=bool)
+    places = word_places(text)
+    return np.array([any(s.start < end and start < s.end for s in spans) for start, end in places], bool)
 
 
 def _compute_prominence(words: Floats) -> Floats:
@@ -70,32 +65,27 @@ def _fit_word_cut(validation: OutOfFold) -> float | None:
     """Return the prominence cut with the best word F1, or None if no label has spans."""
     prominences, truths = [], []
     for labels, logits in validation.folds:
-        for label, words in zip(
-            labels, split_words_by_text(logits, [label.text for label in labels]), strict=True
-        ):
+        by_text = split_words_by_text(logits, [label.text for label in labels])
+        for label, words in zip(labels, by_text, strict=True):
             if label.positive and label.spans and words.size:
                 prominences.append(_compute_prominence(words))
                 truths.append(mark_words_in_spans(label.text, label.spans))
-    return (
-        find_best_cut(np.concatenate(prominences), np.concatenate(truths).astype(float)) if truths else None
-    )
+    return find_best_cut(np.hstack(prominences), np.hstack(truths).astype(float)) if truths else None
 
 
-def _fit_category_cuts(
-    validation: OutOfFold, flags: Bools
-) -> Iterator[tuple[str, tuple[Calibration, float]]]:
-    """Yield the name, calibration and cut of each category that occurs in the labels."""
+def _fit_category_cuts(validation: OutOfFold, flags: Bools) -> dict[str, tuple[Calibration, float]]:
+    """Return the calibration and cut of each category that occurs in the labels."""
     rows = [row for _, logits in validation.folds for row in logits.categories]
-    known = [
-        label.categories is not None and row.size > 0
-        for label, row in zip(validation.labels, rows, strict=True)
-    ]
+    pairs = zip(validation.labels, rows, strict=True)
+    known = [label.categories is not None and row.size > 0 for label, row in pairs]
     labels: list[Label] = list(compress(validation.labels, known))
     logits = np.array(list(compress(rows, known)))
+    cuts = {}
     for column, name in enumerate(CATEGORIES):
         truth = np.array([name in (label.categories or ()) for label in labels])
         if truth.any():
             calibration = Calibration.fit(logits[:, column], truth)
             chances = calibration(logits[:, column])
             # Only flags are given categories, so the categories of unflagged texts count as misses.
-            yield name, (calibration, find_best_cut(chances * flags[known], chances))
+            cuts[name] = (calibration, find_best_cut(chances * flags[known], chances))
+    return cuts

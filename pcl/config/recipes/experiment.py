@@ -56,10 +56,8 @@ def load_experiment(name_or_file: str, own_recipes: Path | None = None) -> Exper
         beside = path.parent / system.recipe
         base = load_recipe(str(beside) if beside.is_file() else system.recipe, own_recipes)
         for point in combinations(system.grid):
-            runs = [
-                _apply_changes(base, system.set | point | run, path)
-                for run in combinations(system.average_over)
-            ]
+            changes = [system.set | point | run for run in combinations(system.average_over)]
+            runs = [_apply_changes(base, change, path) for change in changes]
             variants.append(Variant(system.name or base.name, point, runs))
     experiment = Experiment(file.folds, file.seed, variants)
     if len({recipe.data for recipe in experiment.recipes}) > 1:

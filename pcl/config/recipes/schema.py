@@ -59,10 +59,6 @@ class _Training(Options):
     dropout: DropoutRate = 0.1
     freeze_embeddings: bool = True
 
-    @property
-    def learns_spans(self) -> bool:
-        return False
-
     def target(self, grade: int) -> float:
         return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)
 
@@ -98,10 +94,6 @@ class Roberta(_Training):
         if self.cloze and (self.pooling, self.layers) != ("first", "all"):
             raise ValueError('a cloze prompt needs pooling = "first" and all layers')
         return self
-
-    @property
-    def learns_spans(self) -> bool:
-        return self.span_loss > 0
 
     def describe(self) -> str:
         return self.encoder

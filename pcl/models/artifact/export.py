@@ -63,10 +63,8 @@ def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: 
     lifts = np.interp(edges, knots, calibration.lifts)
     sharpness = torch.tensor(2 / np.diff(edges).clip(min=1e-6))
     middles = torch.tensor(edges[:-1] + edges[1:]) / 2
-    inner.weight[1:], inner.bias[1:] = (
-        sharpness[:, None] * head.weight[0],
-        sharpness * (head.bias[0] - middles),
-    )
+    inner.weight[1:] = sharpness[:, None] * head.weight[0]
+    inner.bias[1:] = sharpness * (head.bias[0] - middles)
     outer.weight[0, 1:] = torch.tensor(np.diff(lifts) / 2)
     outer.bias[0] += (lifts[0] + lifts[-1]) / 2
 

@@ -39,7 +39,7 @@ def save_graph(network: Network, samples: Sequence[Document], device: Device, fo
         return
     if encoder.options.dropout_layers != 1 or encoder.config.hidden_act != "gelu":
         return
-    graph = _Graph(encoder, _measure_channel_maxima(network, samples, device))
+    graph = _Graph(encoder, _find_maxima(network, samples, device))
     states = graph.embed("ids")
     *lower, last = encoder.layers
     for layer in lower:
@@ -59,9 +59,7 @@ def save_graph(network: Network, samples: Sequence[Document], device: Device, fo
     onnx.save(model, folder / GRAPH)
 
 
-def _measure_channel_maxima(
-    network: Network, samples: Sequence[Document], device: Device
-) -> dict[nn.Module, Tensor]:
+def _find_maxima(network: Network, samples: Sequence[Document], device: Device) -> dict[nn.Module, Tensor]:
     """Return, for each linear layer, the largest absolute value of each input channel on the samples."""
     maxima: dict[nn.Module, Tensor] = {}
 
@@ -90,13 +88,9 @@ class _Graph:
         tables = self.encoder.embeddings
         words = self._add("Gather", tables.word_embeddings.weight.half(), ids)
         places = tables.position_embeddings.weight[self.encoder.first_position :]
-        places = self._add(
-            "Slice",
-            (places + tables.token_type_embeddings.weight[0])[None],
-            torch.tensor([0]),
-            self._add("Shape", ids, start=1),
-            torch.tensor([1]),
-        )
+        places = (places + tables.token_type_embeddings.weight[0])[None]
+        length = self._add("Shape", ids, start=1)
+        places = self._add("Slice", places, torch.tensor([0]), length, torch.tensor([1]))
         return self._normalize(self._add("Cast", words, to=TensorProto.FLOAT), places, tables.LayerNorm)
 
     def attend(self, layer: Any, states: str) -> str:
@@ -120,9 +114,8 @@ class _Graph:
     def _project(self, values: str, *linears: nn.Linear) -> list[str]:
         """Apply quantized linear layers that share one input, and return the names of their outputs."""
         largest = torch.cat([linear.weight for linear in linears]).abs().amax(dim=0)
-        shift = self.maxima[linears[0]].clamp(min=0.1) ** _SMOOTHING / largest.clamp(min=1e-4) ** (
-            1 - _SMOOTHING
-        )
+        activations = self.maxima[linears[0]].clamp(min=0.1)
+        shift = activations**_SMOOTHING / largest.clamp(min=1e-4) ** (1 - _SMOOTHING)
         values = self._add("Mul", values, 1 / shift)
         high, low = (self._add(extreme, values, axes=[2]) for extreme in ("ReduceMax", "ReduceMin"))
         size = self._add("Max", high, self._add("Neg", low), torch.tensor(1e-6))
@@ -146,7 +139,6 @@ class _Graph:
         return result
 
     def _constant(self, tensor: Tensor) -> str:
-        self.constants.append(
-            numpy_helper.from_array(tensor.detach().cpu().numpy(), name := next(self.names))
-        )
+        name = next(self.names)
+        self.constants.append(numpy_helper.from_array(tensor.detach().cpu().numpy(), name))
         return name

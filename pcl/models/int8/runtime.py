@@ -36,9 +36,8 @@ class Int8Lower:
         """Yield batches of indices into `windows`, with what `RobertaEncoder.lower` returns for them."""
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
             for rows in chunks(range(len(windows)), _WINDOWS_PER_BATCH):
-                states, attended, tokens = zip(
-                    *threads.map(self._run, (windows[r] for r in rows)), strict=True
-                )
+                outputs = threads.map(self._run, (windows[row] for row in rows))
+                states, attended, tokens = zip(*outputs, strict=True)
                 yield rows, (torch.stack(states), torch.stack(attended), pad_sequence(list(tokens), True))
 
     def _run(self, window: Window) -> list[Tensor]:

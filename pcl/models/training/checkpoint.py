@@ -32,9 +32,8 @@ class Checkpoint:
         draft = self.path.with_name(f".unfinished-{self.path.name}")
         try:
             with report_write_errors(self.path):
-                save_file(
-                    {name: tensor.contiguous() for name, tensor in tensors.items()}, draft, {"of": subject}
-                )
+                contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
+                save_file(contiguous, draft, {"of": subject})
                 flush_file(draft)
                 draft.replace(self.path)
         finally:

@@ -55,7 +55,7 @@ def train_network(
             if not rest and (options.checkpoint == "best" or options.patience):
                 logits = network.predict(validation.documents, 0, device).plain
                 if (score := measure_ranking(metric, logits, validation.truth)) > best.merit:
-                    kept = _list_trainable_weights(network) if options.checkpoint == "best" else []
+                    kept = _list_trainable(network) if options.checkpoint == "best" else []
                     best = _Best(score, epochs_done, {name: weight.detach().clone() for name, weight in kept})
                 elif options.patience and epochs_done - best.epoch >= options.patience:
                     break
@@ -117,17 +117,11 @@ class Trainer:
 
     def state(self) -> dict[str, Tensor]:
         """Return everything needed to resume. Dropout uses the CPU's random generator on every device."""
-        moments = self.optimizer.state_dict()["state"]
-        return {
-            "steps": torch.tensor(self.steps_done),
-            "random": torch.get_rng_state(),
-            **{f"weights/{name}": weight.detach() for name, weight in _list_trainable_weights(self.network)},
-            **{
-                f"moments/{index}/{name}": tensor
-                for index, by_name in moments.items()
-                for name, tensor in by_name.items()
-            },
-        }
+        state = {"steps": torch.tensor(self.steps_done), "random": torch.get_rng_state()}
+        state |= {f"weights/{name}": weight.detach() for name, weight in _list_trainable(self.network)}
+        for index, moments in self.optimizer.state_dict()["state"].items():
+            state |= {f"moments/{index}/{name}": tensor for name, tensor in moments.items()}
+        return state
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.steps_done = int(state["steps"])
@@ -159,7 +153,7 @@ class Trainer:
         return loss
 
 
-def _list_trainable_weights(network: Network) -> list[tuple[str, nn.Parameter]]:
+def _list_trainable(network: Network) -> list[tuple[str, nn.Parameter]]:
     return [(name, weight) for name, weight in network.named_parameters() if weight.requires_grad]
 
 
@@ -169,7 +163,7 @@ def _build_optimizer(network: Network) -> torch.optim.Optimizer:
     for head in filter(None, (network.head, network.span_head)):
         factors |= dict.fromkeys(head.parameters(), options.head_rate)
     groups = defaultdict(list)
-    for _, weight in _list_trainable_weights(network):
+    for _, weight in _list_trainable(network):
         rate = options.learning_rate * factors.get(weight, 1.0)
         groups[rate, options.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     return torch.optim.AdamW(

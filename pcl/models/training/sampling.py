@@ -66,8 +66,7 @@ def _estimate_hardness(examples: Examples) -> Floats:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
 
-    counts = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+|\S").fit_transform(
-        label.text for label in examples.labels
-    )
+    texts = [label.text for label in examples.labels]
+    counts = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+|\S").fit_transform(texts)
     model = LogisticRegression(C=1.0, solver="liblinear", random_state=0).fit(counts, examples.truth)
     return np.asarray(model.predict_proba(counts)[:, 1])

@@ -47,9 +47,7 @@ class Targets:
 
         self.tokens: list[Tensor] = []
         if isinstance(options, Roberta) and options.span_loss:
-            self.tokens = [
-                _mark_span_tokens(label, window) for label, window in zip(labels, windows, strict=True)
-            ]
+            self.tokens = list(map(_mark_span_tokens, labels, windows))
             any_spans = any(label.spans for label in labels)
             known = torch.tensor([bool(label.spans) if label.positive else any_spans for label in labels])
             self.token_weights = known * options.span_loss

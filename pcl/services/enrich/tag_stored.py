@@ -54,7 +54,7 @@ def enrich(
     if labelled or count_paragraphs(workspace, selection):
         defaults = DEFAULT_SOURCES if everything else FOR_MODERATORS
         taggings.append(
-            Tagging.installed(workspace, sources) if sources else _load_available_taggers(workspace, defaults)
+            Tagging.installed(workspace, sources) if sources else _load_available(workspace, defaults)
         )
         _tag_paragraphs(taggings[-1], selection)
         taggings[-1].taggable(labelled)
@@ -68,7 +68,7 @@ def tag_for_champion(workspace: Workspace) -> Tagging:
     return tagging
 
 
-def _load_available_taggers(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
+def _load_available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
     if workspace.settings.download_knowledge:
         log.info("Loading the taggers for %s. Their first use downloads them.", ", ".join(sources))
     versions: dict[Source, str] = {}

@@ -27,12 +27,10 @@ def claim_pages(workspace: Workspace, selection: scores.Selection, size: int) ->
             names = {block: f"scoring-{block % _LOCKS}" for block in blocks}
             # Locks are taken in sorted order, to prevent deadlock.
             taken = {name for name in sorted(set(names.values())) if take(name, wait=selection != "pending")}
-            id_ranges = [
-                range(block * BLOCK, (block + 1) * BLOCK) for block in blocks if names[block] in taken
-            ]
+            claimed = [range(block * BLOCK, (block + 1) * BLOCK) for block in blocks if names[block] in taken]
             # Another worker may have scored some before we got the locks.
             with workspace.db.read() as connection:
-                page = scores.within(connection, selection, id_ranges) if id_ranges else {}
+                page = scores.within(connection, selection, claimed) if claimed else {}
             if page:
                 yield page
 

@@ -71,9 +71,8 @@ def predict_semeval_test(workspace: Workspace, path: Path, version: str | None =
 def _measure_f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
     """Yield the F1 of the best 1, 2, … members, each size with its own calibration and threshold."""
     manifest = model.manifest
-    for size, (fitted, threshold) in enumerate(
-        [*manifest.smaller, (manifest.calibration, manifest.threshold)], 1
-    ):
+    decisions = [*manifest.smaller, (manifest.calibration, manifest.threshold)]
+    for size, (fitted, threshold) in enumerate(decisions, 1):
         probabilities = Calibration(**fitted)(pooled(draws[:, : size * max(manifest.recipe.rounds, 1)]))
         yield f1_of(truth, probabilities >= threshold)
 

@@ -60,9 +60,8 @@ def distil(
     assert plan.recipe.screen
     probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
     train = Examples(labels, [Document(label.text) for label in labels], probabilities)
-    validation = Examples(
-        plan.validation(options), [Document(label.text) for label in plan.validation(options)]
-    )
+    held_out = plan.validation(options)
+    validation = Examples(held_out, [Document(label.text) for label in held_out])
     return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
 
 
@@ -75,7 +74,6 @@ def unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
         sample = scores.sample(connection, count)
         seen = Originals([*holdout_texts(connection), *(label.text for label in plan.labels)])
     foreign = {key for part in chunks(sample, 1000) for key in foreign_paragraphs(workspace, part)}
-    texts = {
-        fingerprint(text): text for key, text in sample.items() if key not in foreign and has_words(text)
-    }
+    usable = [text for key, text in sample.items() if key not in foreign and has_words(text)]
+    texts = {fingerprint(text): text for text in usable}
     return [text for text in texts.values() if text not in seen]

@@ -53,9 +53,7 @@ def try_on_unflagged(workspace: Workspace, plan: Plan, members: Sequence[Trained
     with progress("Scoring unflagged news", len(texts), "paragraphs") as bar:
         for page in chunks(texts, 256):
             if documents := [result for result in tagging.documents(page) if isinstance(result, Document)]:
-                predictions = combine_logits(
-                    [network.predict(documents, plan.recipe.rounds, device) for network in networks]
-                )
-                logits += pooled(predictions.draws).tolist()
+                outputs = [network.predict(documents, plan.recipe.rounds, device) for network in networks]
+                logits += pooled(combine_logits(outputs).draws).tolist()
             bar.update(len(page))
     return Unflagged(np.array(logits), flags)

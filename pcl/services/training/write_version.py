@@ -70,15 +70,13 @@ def write_version(
     screen_calibration = None
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
-        fitted_on = plan.are_own(screen.labels)
-        screen_calibration = Calibration.fit(
-            screen.logits.plain[fitted_on], truth_of(screen.labels)[fitted_on]
-        )
+        rows = plan.are_own(screen.labels)
+        screen_calibration = Calibration.fit(screen.logits.plain[rows], truth_of(screen.labels)[rows])
         by_ensemble = dict(zip(whole.labels, probabilities.tolist(), strict=True))
         by_screen = screen_calibration(screen.logits.plain).tolist()
-        validation.screened = [
-            (p, by_ensemble[label]) for p, label in zip(by_screen, screen.labels, strict=True)
-        ]
+        validation.screened = list(
+            zip(by_screen, [by_ensemble[label] for label in screen.labels], strict=True)
+        )
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
     sides = plan.sides(member.options for member in members)
