@@ -1,7 +1,7 @@
-"""SIGKILL at random moments of each step, then a plain re-run, and a comparison with a run left in peace.
+"""Kill each step at random moments, run it again, and compare the result with an uninterrupted run.
 
-`python -m benchmarks.faults [KILLS] [SEED]`, with tiny real models. It uses PostgreSQL too if
-PCL_TEST_POSTGRES_URL names a server. Steps are forked with their imports done, so that kills land in work.
+`python -m benchmarks.faults [KILLS] [SEED]`, with tiny real models. It also uses PostgreSQL if
+PCL_TEST_POSTGRES_URL is set. Steps are forked after their imports, so that kills interrupt real work.
 """
 
 import json
@@ -61,7 +61,7 @@ _QUERIES = (
 
 @dataclass
 class Trial:
-    """The inputs, and what an undisturbed run makes of them on one kind of database."""
+    """Repeated runs on one kind of database, with the result of an uninterrupted run to compare them with."""
 
     inputs: Path
     server: str | None
@@ -72,27 +72,28 @@ class Trial:
     expected: list[Any] = field(default_factory=list)
 
     def round(self) -> None:
-        """The first is left in peace."""
+        """Run all steps on an empty database, with kills. The first round has none, and sets `expected`."""
         with empty(self.server) as workspace:
             import_labels(workspace, [self.inputs / "labels.jsonl"])
             for step in STEPS:
                 if step == "promote":
-                    _register(workspace, next((self.inputs / "challenger").iterdir()))
+                    _register_version(workspace, next((self.inputs / "challenger").iterdir()))
                 shares = (1, 0.6) if self.expected else ()
                 delays = [self.rng.uniform(0, share * self.seconds[step]) for share in shares]
-                if all(self._is_cut_short(workspace, step, delay) for delay in delays):
+                if all(self._run_and_kill(workspace, step, delay) for delay in delays):
                     start = time.perf_counter()
-                    self._is_cut_short(workspace, step, None)
+                    self._run_and_kill(workspace, step, None)
                     self.seconds.setdefault(step, time.perf_counter() - start)
-            found = _state(workspace)
+            found = _read_state(workspace)
             self.resumed += (workspace.settings.home / "log").read_text().count("Going on from step")
         self.expected = self.expected or found
         for expected, got in zip(self.expected, found, strict=True):
             assert got == expected, f"{str(got)[:500]} in place of {str(expected)[:500]}"
 
-    def _is_cut_short(self, workspace: Workspace, step: str, delay: float | None) -> bool:
+    def _run_and_kill(self, workspace: Workspace, step: str, delay: float | None) -> bool:
+        """Run a step and kill it after `delay` seconds. Return whether it was left unfinished."""
         home = workspace.settings.home
-        process = _FORKS.Process(target=_step, args=(step, workspace.settings, self.inputs))
+        process = _FORKS.Process(target=_run_step, args=(step, workspace.settings, self.inputs))
         process.start()
         process.join(delay)
         process.kill()
@@ -104,12 +105,12 @@ class Trial:
         versions = [home / "models" / each["version"] for each in list_versions(workspace)]
         for folder in versions:
             Manifest.read(folder).verify(folder)
-        # A training that has closed its job has only to exit, and the next would rightly be a new one.
+        # A training killed after closing its job is finished: running it again would train a new version.
         return not (step == "train" and versions and not any((home / "training").glob("*-job")))
 
 
 def prepare(folder: Path, articles: int) -> None:
-    """Labels, a poor recipe for the first champion, a good challenger, news, and a revised edition."""
+    """Write the inputs: labels, a poor recipe for the first champion, a good challenger, news, and edits."""
     _FORKS.set_forkserver_preload(_PRELOADED)
     encoder = tiny.make_encoder(folder / "encoder")
     train_classifier(folder / "tagger")
@@ -130,7 +131,7 @@ def prepare(folder: Path, articles: int) -> None:
     write_jsonl(news / "3.jsonl", edited[: articles // 2 * 4])
 
 
-def _step(step: str, settings: Settings, inputs: Path) -> None:
+def _run_step(step: str, settings: Settings, inputs: Path) -> None:
     os.environ |= {
         "PCL_HOME": str(settings.home),
         "PCL_DATABASE_URL": settings.database_url or "",
@@ -155,22 +156,22 @@ def _step(step: str, settings: Settings, inputs: Path) -> None:
     pcl()
 
 
-def _register(workspace: Workspace, folder: Path) -> None:
+def _register_version(workspace: Workspace, folder: Path) -> None:
     shutil.copytree(folder, workspace.settings.models_folder / folder.name)
     with workspace.db.write() as connection:
         registry.register(connection, folder.name, "good")
 
 
-def _state(workspace: Workspace) -> list[Any]:
+def _read_state(workspace: Workspace) -> list[Any]:
     settings, versions = workspace.settings, [each["version"] for each in list_versions(workspace)]
     assert {path.name for path in settings.models_folder.iterdir()} == set(versions)
     assert not list(settings.training_folder.glob("[!.]*"))
     with workspace.db.read() as connection:
-        tables = [sorted(map(_rounded, connection.exec_driver_sql(query))) for query in _QUERIES]
+        tables = [sorted(map(_format_row, connection.exec_driver_sql(query))) for query in _QUERIES]
     return [*tables, [Manifest.read(settings.models_folder / each).checksums for each in versions]]
 
 
-def _rounded(row: Any) -> str:
+def _format_row(row: Any) -> str:
     return json.dumps([round(each, 4) if isinstance(each, float) else each for each in row])
 
 
@@ -182,8 +183,8 @@ def main(kills: str = "100", seed: str = "0") -> None:
             trial = Trial(Path(folder), server, random.Random(f"{seed} {name}"))
             while trial.kills.total() < int(kills) / len(servers()):
                 trial.round()
-            print(f"{name}: {trial.kills.total()} kills {dict(trial.kills)}, and every re-run ended alike.")
-            print(f"  Training went on from a checkpoint {trial.resumed} times.", flush=True)
+            print(f"{name}: {trial.kills.total()} kills {dict(trial.kills)}, and every re-run matched.")
+            print(f"  Training resumed from a checkpoint {trial.resumed} times.", flush=True)
 
 
 if __name__ == "__main__":

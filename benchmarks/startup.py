@@ -1,4 +1,4 @@
-"""How long the light commands take, beside importing sqlalchemy.orm. Uses the home in PCL_HOME."""
+"""Time the light commands, compared with importing sqlalchemy.orm. Uses the home in PCL_HOME."""
 
 import statistics
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 RUNS = 15
 
 
-def seconds(command: list[str]) -> float:
+def time_command(command: list[str]) -> float:
     start = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - start
@@ -22,8 +22,8 @@ def main() -> None:
         "pcl --help": [pcl, "--help"],
         "pcl flags": [pcl, "flags"],
     }
-    # Taking turns spreads any drift of the machine evenly. The first turn only warms the caches.
-    turns = [[seconds(command) for command in commands.values()] for _ in range(RUNS + 1)][1:]
+    # Interleave the commands, so that changes in load affect all equally. The first turn warms the caches.
+    turns = [[time_command(command) for command in commands.values()] for _ in range(RUNS + 1)][1:]
     medians = [statistics.median(times) for times in zip(*turns, strict=True)]
     for name, median in zip(commands, medians, strict=True):
         print(f"{name:24}{median:6.2f} s{median / medians[0]:6.1f}x")

@@ -15,7 +15,7 @@ import pytest
 from benchmarks import faults
 from pcl.services import runs
 from pcl.services.flags.listing import count_paragraphs
-from pcl.services.scoring import score_stored as score
+from pcl.services.scoring import score_stored
 from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import open_workspace
 from tests.support import free_port, unavailable, write_jsonl
@@ -72,7 +72,7 @@ def news(folder, count):
 
 def test_a_restart_of_postgresql_in_mid_run_is_retried(restart, champion, pcl, tmp_path, monkeypatch):
     assert pcl("ingest", news(tmp_path, 900)).code == 0
-    pages, real, waits = [], score.foreign_paragraphs, []
+    pages, real, waits = [], score_stored.foreign_paragraphs, []
 
     def stop_at_the_second_page(workspace, page):
         pages.append(page)
@@ -87,7 +87,7 @@ def test_a_restart_of_postgresql_in_mid_run_is_retried(restart, champion, pcl, t
             if len(waits) == 2:
                 restart("start")
 
-    monkeypatch.setattr(score, "foreign_paragraphs", stop_at_the_second_page)
+    monkeypatch.setattr(score_stored, "foreign_paragraphs", stop_at_the_second_page)
     monkeypatch.setattr(runs, "time", Clock)
     result = pcl("score")
     assert (result.code, result.err.count("Trying again"), waits) == (0, 2, [1, 2])

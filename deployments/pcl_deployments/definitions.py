@@ -1,4 +1,4 @@
-"""The three deployments, alike on one machine and on many."""
+"""The three deployments (news, training and health), used by both `pcl serve` and `pcl deploy`."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from prefect.schedules import Schedule
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
-from pcl.config.schedule import OFF, interval
+from pcl.config.schedule import OFF, parse_interval
 from pcl.config.settings import Settings
 from pcl.services.runs import NEWS, TRAINING, alone
 from pcl.services.workspace import Workspace
@@ -30,44 +30,50 @@ _ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyL
 class Definition:
     flow: Flow[..., Any]
     schedule: str
-    lock: str  # held by a run that is alive
+    lock: str  # the name of the lock that a running flow holds
     needs_gpu: bool = False
-    on_schedule: dict[str, Any] = field(default_factory=dict)  # the parameters of scheduled runs
+    scheduled_parameters: dict[str, Any] = field(default_factory=dict)
 
-    def deployment(self, name: str, zone: str, **placing: Any) -> RunnerDeployment:
-        made = self.flow.to_deployment(
+    def build_deployment(self, name: str, zone: str, **pool_options: Any) -> RunnerDeployment:
+        deployment = self.flow.to_deployment(
             name,
-            schedules=[self._schedule(zone)],
+            schedules=[self._build_schedule(zone)],
             paused=False,
             concurrency_limit=_ONE_AT_A_TIME,
             tags=["pcl"],
             entrypoint_type=EntrypointType.MODULE_PATH,
-            **placing,
+            **pool_options,
         )
-        return cast(RunnerDeployment, made)
+        return cast(RunnerDeployment, deployment)
 
     def clear_dead_runs(self, workspace: Workspace, deployment: UUID) -> None:
-        """A run whose machine went down would stay "running", and keep the next from starting."""
-        unended = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-        ours = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}, "state": unended})
-        with alone(workspace, self.lock) as none_is_alive, get_client(sync_client=True) as client:
-            for run in client.read_flow_runs(flow_run_filter=ours) if none_is_alive else []:
+        """Mark runs as crashed if their process is gone. Left as "running", they would block the next run."""
+        unfinished = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+        run_filter = FlowRunFilter.model_validate(
+            {"deployment_id": {"any_": [deployment]}, "state": unfinished}
+        )
+        with alone(workspace, self.lock) as has_lock, get_client(sync_client=True) as client:
+            for run in client.read_flow_runs(flow_run_filter=run_filter) if has_lock else []:
                 client.set_flow_run_state(run.id, Crashed(message="Its process is gone."), force=True)
 
-    def _schedule(self, zone: str) -> Schedule:
-        """One that is off stays, switched off, since Prefect takes an empty list for "leave as it is"."""
+    def _build_schedule(self, zone: str) -> Schedule:
+        """Build Prefect's schedule. "off" gives an inactive one, as an empty list would keep the old one."""
         when: dict[str, Any] = {"cron": self.schedule}
-        if (every := interval(self.schedule)) or self.schedule == OFF:
+        if (every := parse_interval(self.schedule)) or self.schedule == OFF:
             when = {
                 "interval": every or timedelta(days=1),
                 "anchor_date": datetime(2024, 1, 1, tzinfo=ZoneInfo(zone)),
             }
         return Schedule(
-            **when, timezone=zone, active=self.schedule != OFF, parameters=self.on_schedule, slug="pcl"
+            **when,
+            timezone=zone,
+            active=self.schedule != OFF,
+            parameters=self.scheduled_parameters,
+            slug="pcl",
         )
 
 
-def definitions(settings: Settings) -> list[Definition]:
+def list_definitions(settings: Settings) -> list[Definition]:
     return [
         Definition(news_flow, settings.news.schedule, NEWS),
         Definition(train_flow, settings.retraining.schedule, TRAINING, True, {"only_with_new_labels": True}),

@@ -1,4 +1,4 @@
-"""The deployments on Prefect's work pools."""
+"""Register the deployments on Prefect work pools."""
 
 from contextlib import suppress
 
@@ -8,24 +8,26 @@ from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessWorker
 
 from pcl.services.workspace import Workspace
-from pcl_deployments.definitions import definitions
-from pcl_flows.fan_out import worker_environment
+from pcl_deployments.definitions import list_definitions
+from pcl_flows.fan_out import build_worker_environment
 
 NAME = "pools"
 
 
 def deploy(workspace: Workspace, cpu_pool: str, gpu_pool: str) -> list[dict[str, str]]:
-    """A pool that does not exist is made, for process workers."""
+    """Register the deployments and return a row about each. Missing pools are created as process pools."""
     settings, rows = workspace.settings, []
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client:
         for pool in (cpu_pool, gpu_pool):
             with suppress(ObjectAlreadyExists):
                 client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
-    variables = {"env": worker_environment(settings)}
-    for each in definitions(settings):
-        pool = gpu_pool if each.needs_gpu else cpu_pool
-        deployment = each.deployment(NAME, settings.timezone, work_pool_name=pool, job_variables=variables)
-        each.clear_dead_runs(workspace, deployment.apply())  # type: ignore[arg-type]
-        rows.append({"deployment": deployment.full_name, "pool": pool, "schedule": each.schedule})
+    variables = {"env": build_worker_environment(settings)}
+    for definition in list_definitions(settings):
+        pool = gpu_pool if definition.needs_gpu else cpu_pool
+        deployment = definition.build_deployment(
+            NAME, settings.timezone, work_pool_name=pool, job_variables=variables
+        )
+        definition.clear_dead_runs(workspace, deployment.apply())  # type: ignore[arg-type]
+        rows.append({"deployment": deployment.full_name, "pool": pool, "schedule": definition.schedule})
     return rows

@@ -1,5 +1,5 @@
-"""Prefect flows over the services: order and fan-out, nothing more.
+"""Prefect flows. They decide the order of the work and where it runs, and the services do the work.
 
-Tasks pass names, paths and counts. Each opens the workspace itself, so no database address, model or text
-reaches Prefect, which stores parameters in clear.
+Prefect stores parameters unencrypted, so tasks pass only names, paths and counts. Each task opens the
+workspace itself, and no database URL, model or text reaches Prefect.
 """

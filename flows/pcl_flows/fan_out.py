@@ -1,4 +1,4 @@
-"""Running a task many times: here and in turn, or at once on the Ray cluster that the settings name."""
+"""Run a task many times: sequentially in this process, or in parallel on a Ray cluster."""
 
 import logging
 import os
@@ -19,26 +19,32 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Workers:
-    """`count` can be at work at once."""
+    """Where tasks run: `count` at a time on `runner`, or one by one in this process if there is no runner."""
 
     count: int = 1
     runner: TaskRunner[Any] | None = None
 
-    def run(self, task: Task[..., Result], calls: Sequence[dict[str, Any]]) -> list[Result]:
+    def map(
+        self, task: Task[..., Result], parameter: str, values: Sequence[Any], **fixed: str
+    ) -> list[Result]:
+        """Run `task` once for each of the `values` of `parameter`, and return the results in order."""
         if not self.runner:
-            return [task(**call) for call in calls]
+            return [task(**{parameter: value}, **fixed) for value in values]
         results: list[Result] = []
-        for wave in chunks(calls, self.count):
-            futures = [self.runner.submit(task, call) for call in wave]
-            for future in futures:  # one that fails doesn't cut the others short
-                future.wait()
-            results += [future.result() for future in futures]
+        # Ray starts every task that fits, so only batches keep a worker free for scoring during training.
+        for batch in chunks(values, self.count):
+            futures = self.runner.map(task, {parameter: batch, **fixed})
+            futures.wait()  # if one task fails, the others still finish
+            results += futures.result()
         return results
 
 
 @contextmanager
-def workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
-    """Training takes the GPUs, and without any it leaves one worker free, so that scoring goes on."""
+def open_workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
+    """Connect to the Ray cluster if the settings name one, and yield its workers.
+
+    Training gets one worker for each GPU. On a cluster without GPUs it leaves one worker free for scoring.
+    """
     if not settings.ray_address:
         yield Workers()
         return
@@ -50,7 +56,7 @@ def workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
     except ImportError as error:
         raise ConfigurationError("PCL_RAY_ADDRESS needs the extra `ray` of pcl-moderation.") from error
     try:
-        environment = {"env_vars": worker_environment(settings)}
+        environment = {"env_vars": build_worker_environment(settings)}
         ray.init(
             settings.ray_address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False
         )
@@ -72,8 +78,11 @@ def workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
         ray.shutdown()
 
 
-def worker_environment(settings: Settings) -> dict[str, str]:
-    """What another machine is told. It has to know the database itself, whose address may hold a password."""
+def build_worker_environment(settings: Settings) -> dict[str, str]:
+    """Return the environment variables for a worker on another machine.
+
+    The database URL is left out, because it may contain a password. The worker must be given it separately.
+    """
     return {
         "PCL_HOME": str(settings.home),
         "PCL_REQUIRE_POSTGRESQL": str(settings.uses_postgresql),

@@ -1,4 +1,4 @@
-"""From files to flags: the flow of `pcl run`, and the scheduled one."""
+"""The flows that turn news into flags: one for `pcl run`, and one that runs on a schedule."""
 
 import logging
 from collections.abc import Sequence
@@ -12,31 +12,32 @@ from prefect.runtime import deployment
 
 from pcl.formats.http.addresses import Address, is_address
 from pcl.services.flags.listing import count_paragraphs
-from pcl.services.ingest import ingest_news as ingest
 from pcl.services.ingest import watch
+from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.labels.datasets import has_labels
-from pcl.services.runs import NEWS, TRAINING, alone, recorded, retried
+from pcl.services.runs import NEWS, TRAINING, alone, recorded, retry_on_outage
 from pcl.services.versions.registry import champion
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
-from pcl_flows.reports import publish
+from pcl_flows.reports import publish_report
 from pcl_flows.scoring import score_pending
-from pcl_flows.steps import flow_workspace, skipped, step
+from pcl_flows.steps import mark_skipped, open_flow_workspace, step
 
 log = logging.getLogger("pcl.flows")
 
-# Prefect stores and shows a run's parameters, so they only name an address that holds a secret.
-_addresses: ContextVar[dict[str | Path, str]] = ContextVar("addresses")
+# Prefect stores and shows a run's parameters, so a URL is passed without its password or token.
+# This maps each shortened URL back to the full one.
+_full_urls: ContextVar[dict[str | Path, str]] = ContextVar("addresses")
 
 
 @step()
-def ingest_news(paths: list[str | Path], text_column: str | None, dates: DateOrder | None) -> ingest.Ingested:
+def store_news(paths: list[str | Path], text_column: str | None, dates: DateOrder | None) -> Ingested:
     with open_workspace() as workspace:
-        return ingest.ingest(workspace, _with_secrets(paths), text_column, dates)
+        return ingest(workspace, _restore_secrets(paths), text_column, dates)
 
 
 @step()
-def ingest_watched() -> ingest.Ingested:
+def store_watched_news() -> Ingested:
     with open_workspace() as workspace:
         return watch.ingest_watched(workspace)
 
@@ -47,75 +48,80 @@ def run_flow(
     recipe: str | None = None,
     text_column: str | None = None,
     dates: DateOrder | None = None,
-) -> ingest.Ingested:
-    with flow_workspace() as workspace:
+) -> Ingested:
+    """Ingest `paths`, train a first model if there is no champion, and score the new paragraphs."""
+    with open_flow_workspace() as workspace:
         with recorded(workspace, "ingest") as ending:
-            ending.summary = ingested = ingest_news(paths, text_column, dates)
+            ending.summary = ingested = store_news(paths, text_column, dates)
         log.info("Paragraphs: %s.", ingested)
-        pending, reigning = _state(workspace)
+        pending, champion_version = _read_backlog_and_champion(workspace)
         if not pending:
-            log.info("Nothing waits for a score.")
+            log.info("There is nothing to score.")
             return ingested
-        if reigning is None:
+        if champion_version is None:
             from pcl_flows.training import train_flow  # PyTorch is slow to import
 
-            log.info(train_flow(recipe or _first_recipe(workspace)))
+            log.info(train_flow(recipe or _choose_first_recipe(workspace)))
         elif recipe:
             log.info("There is a champion, so --recipe is not used. `pcl train` trains another version.")
-        publish("pcl-news", "News", {"Ingested": ingested, "Scored": score_pending(workspace)})
+        publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": score_pending(workspace)})
         return ingested
 
 
 @flow(name="pcl-news")
 def news_flow() -> State[Any] | None:
     """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score."""
-    with flow_workspace() as workspace, alone(workspace, NEWS) as is_alone:
-        if not is_alone:
-            return skipped("the run before is still under way")
+    with open_flow_workspace() as workspace, alone(workspace, NEWS) as has_lock:
+        if not has_lock:
+            return mark_skipped("the previous run is still in progress")
         with recorded(workspace, "news"):
             with recorded(workspace, "ingest") as ending:
-                ending.summary = ingested = ingest_watched()
+                ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)
-            pending, reigning = _state(workspace)
-            scored: object = "nothing waited for a score"
+            pending, champion_version = _read_backlog_and_champion(workspace)
+            scored: object = "there was nothing to score"
             if pending:
-                scored = score_pending(workspace) if reigning else _ask_for_a_model(workspace)
-            publish("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
+                scored = score_pending(workspace) if champion_version else _request_first_model(workspace)
+            publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
     return None
 
 
 def start_run(
     inputs: Sequence[str], recipe: str | None, text_column: str | None, dates: DateOrder | None
-) -> ingest.Ingested:
+) -> Ingested:
     """Run the main flow in this process, with no password or token in its parameters."""
     names: list[str | Path] = [Address(each).name if is_address(each) else each for each in inputs]
-    before = _addresses.set(dict(zip(names, inputs, strict=True)))
+    token = _full_urls.set(dict(zip(names, inputs, strict=True)))
     try:
         return run_flow(names, recipe, text_column, dates)
     finally:
-        _addresses.reset(before)
+        _full_urls.reset(token)
 
 
-def _with_secrets(names: list[str | Path]) -> list[str | Path]:
-    """Apart from its task, which Ray pickles with all the variables that it names."""
-    return [_addresses.get({}).get(each, each) for each in names]
+def _restore_secrets(names: list[str | Path]) -> list[str | Path]:
+    """Return the inputs with their full URLs.
+
+    This is outside the task because Ray pickles every global that a task uses, and can't pickle a ContextVar.
+    """
+    return [_full_urls.get({}).get(name, name) for name in names]
 
 
-def _state(workspace: Workspace) -> tuple[int, str | None]:
-    return retried(lambda: (count_paragraphs(workspace, "pending"), champion(workspace)))
+def _read_backlog_and_champion(workspace: Workspace) -> tuple[int, str | None]:
+    """Return the number of unscored paragraphs, and the champion's version if there is one."""
+    return retry_on_outage(lambda: (count_paragraphs(workspace, "pending"), champion(workspace)))
 
 
-def _ask_for_a_model(workspace: Workspace) -> str:
-    """The training deployment makes it, where the GPUs are, and a later run scores."""
+def _request_first_model(workspace: Workspace) -> str:
+    """Start the training deployment, which runs where the GPUs are. A later news run does the scoring."""
     with alone(workspace, TRAINING) as is_idle:
         pass
     if is_idle and deployment.name:
-        parameters = {"recipe": _first_recipe(workspace)}
+        parameters = {"recipe": _choose_first_recipe(workspace)}
         run_deployment(f"pcl-train/{deployment.name}", parameters=parameters, timeout=0, as_subflow=False)
-    return "the paragraphs wait for a first model"
+    return "none, until the first model is trained"
 
 
-def _first_recipe(workspace: Workspace) -> str:
+def _choose_first_recipe(workspace: Workspace) -> str:
     if has_labels(workspace):
         log.info("There is no model yet, so one is trained on your labels.")
         return workspace.settings.retraining.recipe

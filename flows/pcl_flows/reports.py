@@ -1,4 +1,4 @@
-"""What a run shows in Prefect: pcl's messages, its progress, and a report at the end."""
+"""Show pcl's log messages, progress and final report on a run's page in Prefect."""
 
 import logging
 import math
@@ -15,55 +15,58 @@ from prefect.exceptions import MissingContextError
 from pcl.progress import follower
 
 _SECONDS_BETWEEN_UPDATES = 10
-_ALIVE_IN_MARKDOWN = re.compile(r"[\\`*_\[\]<>|#&~@]|:(?=/)|(?<=www)\.")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|#&~@]|:(?=/)|(?<=www)\.")
 
 
-class _ToTheRun(logging.Handler):
+class _RunLogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(MissingContextError):
             get_run_logger().log(record.levelno, record.getMessage())
 
 
-_TO_THE_RUN = _ToTheRun()
+_HANDLER = _RunLogHandler()
 
 
 @contextmanager
-def followed() -> Iterator[None]:
+def forward_to_prefect() -> Iterator[None]:
+    """Send pcl's log messages and progress to the current Prefect run while the block lasts."""
     log = logging.getLogger("pcl")
     log.setLevel(logging.INFO)
-    log.addHandler(_TO_THE_RUN)
+    log.addHandler(_HANDLER)
     log.propagate = False
-    before = follower.set(_progress_artifact)
+    token = follower.set(_make_progress_reporter)
     try:
         yield
     finally:
-        follower.reset(before)
+        follower.reset(token)
 
 
-def publish(key: str, title: str, lines: Mapping[str, object], notes: Sequence[str] = ()) -> None:
-    rows = [f"| {_inert(name)} | {_inert(value)} |" for name, value in lines.items()]
+def publish_report(key: str, title: str, lines: Mapping[str, object], notes: Sequence[str] = ()) -> None:
+    """Publish a Markdown artifact with a title, a paragraph for each note, and `lines` as a table."""
+    rows = [f"| {_escape_markdown(name)} | {_escape_markdown(value)} |" for name, value in lines.items()]
     table = "\n".join(["| | |", "|---|---|", *rows]) if rows else ""
-    parts = [f"## {_inert(title)}", *map(_inert, notes), table]
-    create_markdown_artifact("\n\n".join(parts), key=key, description=_inert(title))
+    parts = [f"## {_escape_markdown(title)}", *map(_escape_markdown, notes), table]
+    create_markdown_artifact("\n\n".join(parts), key=key, description=_escape_markdown(title))
 
 
-def _inert(value: object) -> str:
-    """Messages may quote a file's name or a server's answer."""
-    return _ALIVE_IN_MARKDOWN.sub(lambda sign: f"\\{sign[0]}", " ".join(str(value).split()))
+def _escape_markdown(value: object) -> str:
+    """Return `value` as one line of literal text. Messages may quote a file name or a server's response."""
+    return _MARKDOWN_SYNTAX.sub(lambda sign: f"\\{sign[0]}", " ".join(str(value).split()))
 
 
-def _progress_artifact(description: str) -> Callable[[float], None]:
-    artifact, told_at = None, -math.inf
+def _make_progress_reporter(description: str) -> Callable[[float], None]:
+    """Return a function that shows the completed share of some work as a progress artifact."""
+    artifact, updated_at = None, -math.inf
 
-    def tell(share: float) -> None:
-        nonlocal artifact, told_at
-        if share < 1 and time.monotonic() - told_at < _SECONDS_BETWEEN_UPDATES:
+    def update(share: float) -> None:
+        nonlocal artifact, updated_at
+        if share < 1 and time.monotonic() - updated_at < _SECONDS_BETWEEN_UPDATES:
             return
-        with suppress(httpx.HTTPError):  # the work matters more than its bar
+        with suppress(httpx.HTTPError):  # a failed progress update must not stop the work
             if artifact:
                 update_progress_artifact(artifact, 100 * share)
             else:
                 artifact = create_progress_artifact(100 * share, description=description)
-        told_at = time.monotonic()
+        updated_at = time.monotonic()
 
-    return tell
+    return update

@@ -1,4 +1,4 @@
-"""Setting Prefect up for one command. It reads its settings on import, so this comes first."""
+"""Set up Prefect for one command. Prefect reads its settings on import, so do this before importing it."""
 
 import os
 import secrets
@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 
 from pcl.config.toml import read_toml
 from pcl.records.errors import PclError
-from pcl_flows.server import prefect_server
+from pcl_flows.server import start_prefect_server
 
-PROFILE = "client.toml"  # how to reach the server of `pcl serve`, for pcl and for Prefect's own command
+PROFILE = "client.toml"  # connection settings for the server of `pcl serve`, read by pcl and Prefect's CLI
 
 _URL, _SECRET = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 _NO_TELEMETRY = {
@@ -25,28 +25,30 @@ _NO_TELEMETRY = {
 
 
 @contextmanager
-def prefect_runtime(home: Path, port: int | None = None) -> Iterator[str]:
-    """The server that `PREFECT_API_URL` names, or else one of our own. Gives its address, without a password.
+def connect_to_prefect(home: Path, port: int | None = None) -> Iterator[str]:
+    """Connect to the server in `PREFECT_API_URL`, or else start one. Yield its URL, without any password.
 
-    With a `port`, ours is a whole server, which other commands find and use. Without, it is a temporary one.
-    The user's profile is not read.
+    With a `port`, the server that we start has a UI, and other commands find and use it. Without one, it is
+    temporary. The user's own Prefect profile is not read.
     """
     folder = home / "prefect"
     _set_environment(folder)
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that runs are closed
     with ExitStack() as stack:
         if not os.environ.get(_URL):
-            os.environ |= stack.enter_context(_temporary(folder) if port is None else _lasting(folder, port))
+            os.environ |= stack.enter_context(
+                _use_temporary_server(folder) if port is None else _start_persistent_server(folder, port)
+            )
         parts = urlsplit(os.environ[_URL])
         url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        _greet(urlsplit(url).netloc or url)
+        _check_connection(urlsplit(url).netloc or url)
 
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
 
         try:
             yield url
-        finally:  # while the server is still there to take them
+        finally:  # send queued logs and events before the server stops
             APILogWorker.drain_all(timeout=10)
             EventsWorker.drain_all(timeout=10)
 
@@ -66,7 +68,7 @@ def _set_environment(folder: Path) -> None:
         "PREFECT_HOME": str(folder),
         "PREFECT_PROFILES_PATH": str(folder / "profiles.toml"),
         "DO_NOT_TRACK": "1",
-        "PYTHONSAFEPATH": "1",  # no process of ours may import from the working folder
+        "PYTHONSAFEPATH": "1",  # child processes must not import from the working directory
         # A failure reaches the user as pcl's own message. The server's log of the run keeps the traceback.
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
         "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
@@ -74,54 +76,53 @@ def _set_environment(folder: Path) -> None:
 
 
 @contextmanager
-def _temporary(folder: Path) -> Iterator[dict[str, str]]:
+def _use_temporary_server(folder: Path) -> Iterator[dict[str, str]]:
+    """Yield the connection settings of a running `pcl serve`, or else of a server started for this block."""
     try:
         with FileLock(folder / "serve.lock", blocking=False):
             is_served = False
     except Timeout:
         is_served = (folder / PROFILE).exists()
     if is_served:
-        yield _profile(folder)
+        yield _read_profile(folder)
         return
-    secret, bare = _new_secret(), {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
-    with prefect_server(folder, secret, 0, bare) as url:
+    secret, without_ui = _generate_secret(), {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+    with start_prefect_server(folder, secret, 0, without_ui) as url:
         yield {_URL: url, _SECRET: secret}
 
 
 @contextmanager
-def _lasting(folder: Path, port: int) -> Iterator[dict[str, str]]:
+def _start_persistent_server(folder: Path, port: int) -> Iterator[dict[str, str]]:
+    """Start the server of `pcl serve`. Save its connection settings for other commands, and yield them."""
     try:
         lock = FileLock(folder / "serve.lock").acquire(timeout=1)
     except Timeout as error:
         raise PclError(f"`pcl serve` is already running for {folder.parent}.") from error
-    secret = _profile(folder)[_SECRET] if (folder / PROFILE).exists() else _new_secret()
-    pages = {
+    secret = _read_profile(folder)[_SECRET] if (folder / PROFILE).exists() else _generate_secret()
+    ui_settings = {
         "PREFECT_UI_API_URL": "/api",
-        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # or it would write beside its own code
+        "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # the default is inside Prefect's installation
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
-    with lock, prefect_server(folder, secret, port, pages) as url:
+    with lock, start_prefect_server(folder, secret, port, ui_settings) as url:
         profile = {_URL: url, _SECRET: secret, **_NO_TELEMETRY}
-        lines = [
-            'active = "pcl"',
-            "[profiles.pcl]",
-            *(f'{name} = "{value}"' for name, value in profile.items()),
-        ]
-        (draft := folder / f"{PROFILE}.new").touch(mode=0o600)
-        draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
+        settings = "".join(f'{name} = "{value}"\n' for name, value in profile.items())
+        draft = folder / f"{PROFILE}.new"
+        draft.touch(mode=0o600)
+        draft.write_text(f'active = "pcl"\n[profiles.pcl]\n{settings}', encoding="utf-8")
         draft.replace(folder / PROFILE)
         yield profile
 
 
-def _profile(folder: Path) -> dict[str, str]:
+def _read_profile(folder: Path) -> dict[str, str]:
     return dict(read_toml(folder / PROFILE)["profiles"]["pcl"])
 
 
-def _new_secret() -> str:
+def _generate_secret() -> str:
     return f"pcl:{secrets.token_urlsafe()}"
 
 
-def _greet(shown: str) -> None:
+def _check_connection(host: str) -> None:
     from prefect.client.orchestration import get_client
 
     try:
@@ -129,6 +130,6 @@ def _greet(shown: str) -> None:
             client.hello().raise_for_status()
     except Exception as error:
         raise PclError(
-            f"The Prefect server at {shown} can't be used ({type(error).__name__}). "
+            f"The Prefect server at {host} can't be used ({type(error).__name__}). "
             "Check PREFECT_API_URL and its key, or unset it to run without one."
         ) from error

@@ -1,4 +1,4 @@
-"""From stored paragraphs to flags: tagging for the champion, scoring in shards, and tagging the flags."""
+"""Score stored paragraphs in shards, then tag the flagged ones with the knowledge sources."""
 
 import logging
 import math
@@ -7,51 +7,52 @@ from dataclasses import astuple
 from prefect import flow
 
 from pcl.records.tags import Source
-from pcl.services.enrich import tag_stored as enrich
+from pcl.services.enrich import tag_stored
 from pcl.services.flags.listing import count_paragraphs
-from pcl.services.runs import recorded, retried
-from pcl.services.scoring import score_stored as score
+from pcl.services.runs import recorded, retry_on_outage
+from pcl.services.scoring import score_stored
 from pcl.services.scoring.claims import BLOCK
 from pcl.services.versions.registry import manifest_of
 from pcl.services.workspace import Workspace, open_workspace
-from pcl_flows.fan_out import workers
-from pcl_flows.steps import flow_workspace, step
+from pcl_flows.fan_out import open_workers
+from pcl_flows.steps import open_flow_workspace, step
 
 log = logging.getLogger("pcl.flows")
 
-_WORTH_A_WORKER = 4 * BLOCK
+_PARAGRAPHS_PER_SHARD = 4 * BLOCK
 
 
 @step("score-{shard}")
-def score_shard(version: str, shard: int) -> score.Scored:
-    """Loads the model once, and claims pages until none is left. It tags what the model needs."""
+def score_shard(version: str, shard: int) -> score_stored.Scored:
+    """Load the model once, then claim, tag and score blocks of paragraphs until none is left."""
     with open_workspace() as workspace:
-        return score.score_paragraphs(workspace, version)
+        return score_stored.score_paragraphs(workspace, version)
 
 
 @step()
-def tag_paragraphs(sources: list[Source], everything: bool) -> enrich.Enriched:
+def tag_paragraphs(sources: list[Source], everything: bool) -> tag_stored.Enriched:
     with open_workspace() as workspace:
-        return enrich.enrich(workspace, sources=sources, everything=everything)
+        return tag_stored.enrich(workspace, sources=sources, everything=everything)
 
 
 @flow(name="pcl-enrich")
-def enrich_flow(sources: list[Source] | None = None, everything: bool = False) -> enrich.Enriched:
-    with flow_workspace() as workspace, recorded(workspace, "enrich") as ending:
+def enrich_flow(sources: list[Source] | None = None, everything: bool = False) -> tag_stored.Enriched:
+    """Tag the flagged paragraphs, or all stored text if `everything` is set."""
+    with open_flow_workspace() as workspace, recorded(workspace, "enrich") as ending:
         ending.summary = enriched = tag_paragraphs(sources or [], everything)
     return enriched
 
 
-def score_pending(workspace: Workspace) -> score.Scored:
-    """Every shard gets the version that is champion now."""
+def score_pending(workspace: Workspace) -> score_stored.Scored:
+    """Score all unscored paragraphs. Every shard uses the version that is champion when this starts."""
     with recorded(workspace, "score") as ending:
-        version, pending = retried(
+        version, pending = retry_on_outage(
             lambda: (manifest_of(workspace).version, count_paragraphs(workspace, "pending"))
         )
-        with workers(workspace.settings) as pool:
-            shards = min(pool.count, max(1, math.ceil(pending / _WORTH_A_WORKER)))
-            counts = pool.run(score_shard, [{"version": version, "shard": n + 1} for n in range(shards)])
-        ending.summary = scored = score.Scored(*map(sum, zip(*map(astuple, counts), strict=True)))
+        with open_workers(workspace.settings) as workers:
+            shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))
+            counts = workers.map(score_shard, "shard", range(1, shards + 1), version=version)
+        ending.summary = scored = score_stored.Scored(*map(sum, zip(*map(astuple, counts), strict=True)))
     log.info("Paragraphs: %s.", scored)
     if scored.flagged:
         enrich_flow()

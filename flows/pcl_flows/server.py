@@ -1,4 +1,4 @@
-"""A Prefect server on loopback, in a process that ends when its parent does, however that ends."""
+"""Run a Prefect server on loopback, in a child process that exits with its parent, even after a kill."""
 
 import os
 import socket
@@ -15,20 +15,20 @@ from pcl.records.errors import ConfigurationError, PclError
 
 
 @contextmanager
-def prefect_server(folder: Path, secret: str, port: int, extra: Mapping[str, str]) -> Iterator[str]:
-    """Gives the address of its API. Port 0 takes a free one."""
+def start_prefect_server(folder: Path, secret: str, port: int, extra: Mapping[str, str]) -> Iterator[str]:
+    """Start the server and yield the URL of its API. Port 0 picks a free port."""
     environment = os.environ | {
         "PREFECT_SERVER_API_AUTH_STRING": secret,
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
-        # Leases in memory would be lost in a restart, and their slots with them.
+        # A restart would lose leases kept in memory, and their concurrency slots would never be freed.
         "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         **extra,
     }
     log = folder / "server.log"
     with (
         log.open("w") as errors,
-        # Its own session keeps it deaf to Ctrl-C, so that a flow can still report that it was stopped.
+        # In its own session it does not receive Ctrl-C, so a flow can still report that it was stopped.
         subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(port)],
             stdin=subprocess.PIPE,
@@ -61,6 +61,7 @@ def prefect_server(folder: Path, secret: str, port: int, extra: Mapping[str, str
 
 
 def _serve(port: int) -> None:
+    """Print the port that was bound, or why binding failed. Then serve until the parent closes our stdin."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -78,11 +79,11 @@ def _serve(port: int) -> None:
     )
     server = uvicorn.Server(config)
 
-    def follow_parent() -> None:
+    def stop_when_parent_exits() -> None:
         os.read(sys.stdin.fileno(), 1)
         server.should_exit = True
 
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=stop_when_parent_exits, daemon=True).start()
     server.run([listener])
 
 

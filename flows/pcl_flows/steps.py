@@ -1,4 +1,4 @@
-"""What all flows and tasks share: retries, their log, and their workspace."""
+"""What all flows and tasks share: retries, logging to Prefect, and opening the workspace."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,45 +9,37 @@ from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
-from pcl.records.errors import DatabaseUnavailableError
-from pcl.services.runs import RETRY_SECONDS, retried
+from pcl.services.runs import retry_on_outage
 from pcl.services.workspace import Workspace, open_workspace
-from pcl_flows.reports import followed
+from pcl_flows.reports import forward_to_prefect
 
-Given = ParamSpec("Given")
+Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
-def step(name: str | None = None) -> Callable[[Callable[Given, Result]], Task[Given, Result]]:
-    """A task that is run again if the database goes away. `name` may hold its parameters, in braces."""
+def step(name: str | None = None) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:
+    """Make a function a Prefect task that is retried while the database is unavailable.
 
-    def decorate(work: Callable[Given, Result]) -> Task[Given, Result]:
+    `name` names each run of the task, and may refer to its parameters in braces.
+    """
+
+    def decorate(work: Callable[Parameters, Result]) -> Task[Parameters, Result]:
         @wraps(work)
-        def run(*arguments: Given.args, **keywords: Given.kwargs) -> Result:
-            with followed():
-                return work(*arguments, **keywords)
+        def run(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+            with forward_to_prefect():
+                return retry_on_outage(lambda: work(*arguments, **keywords))
 
-        return task(
-            task_run_name=name,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=len(RETRY_SECONDS),
-            retry_delay_seconds=RETRY_SECONDS,
-            retry_condition_fn=_after_an_outage,
-        )(run)
+        return task(task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(run)
 
     return decorate
 
 
 @contextmanager
-def flow_workspace() -> Iterator[Workspace]:
-    with followed(), ExitStack() as stack:
-        yield retried(lambda: stack.enter_context(open_workspace()))
+def open_flow_workspace() -> Iterator[Workspace]:
+    """Open the workspace for a flow, and forward pcl's log messages and progress to its run."""
+    with forward_to_prefect(), ExitStack() as stack:
+        yield retry_on_outage(lambda: stack.enter_context(open_workspace()))
 
 
-def skipped(reason: str) -> State[Any]:
+def mark_skipped(reason: str) -> State[Any]:
     return Completed(name="Skipped", message=f"Skipped: {reason}.")
-
-
-def _after_an_outage(task: Task[..., Any], task_run: Any, state: State[Any]) -> bool:
-    return isinstance(state.result(raise_on_failure=False), DatabaseUnavailableError)

@@ -1,52 +1,39 @@
-"""The training flow: freeze the labels, train each member in a task, and face the gate."""
+"""The training flow, which runs each step of the training sequence as a Prefect task."""
 
+from collections import ChainMap
 from typing import Annotated, Any
 
 from prefect import State, flow, get_run_logger
 from pydantic import Field
 
 from pcl.config.recipes import load_recipe
-from pcl.services.runs import TRAINING, alone, recorded, retried
-from pcl.services.training import gate, train
+from pcl.services.runs import TRAINING, alone, recorded, retry_on_outage
+from pcl.services.training.gate import Verdict
 from pcl.services.training.resume import Job
-from pcl.services.training.retraining import reason_to_skip
+from pcl.services.training.retraining import find_reason_to_skip
+from pcl.services.training.train import list_stages
 from pcl.services.versions.registry import manifest_of
 from pcl.services.workspace import Workspace, open_workspace
-from pcl_flows.fan_out import workers
-from pcl_flows.reports import publish
-from pcl_flows.steps import flow_workspace, skipped, step
+from pcl_flows.fan_out import open_workers
+from pcl_flows.reports import publish_report
+from pcl_flows.steps import mark_skipped, open_flow_workspace, step
 
 _REPORT = "pcl-training"
 
 
 @step()
-def freeze_labels(recipe: str, seed: int | None) -> tuple[str, int]:
-    """The job's name, and how many members it has."""
+def freeze_labels(recipe: str, seed: int | None) -> tuple[str, list[list[str]]]:
+    """Start or resume a training job. Return its name, and the names of the steps in each stage."""
     with open_workspace() as workspace:
         job = Job.open(workspace, load_recipe(recipe, workspace.settings.recipes_folder, seed))
-        return job.name, len(job.plan.recipe.members)
+        return job.name, [list(stage) for stage in list_stages(job)]
 
 
-@step("member-{number}")
-def train_member(job: str, number: int) -> None:
+@step("{step_name}")
+def run_training_step(job_name: str, step_name: str) -> Verdict | None:
     with open_workspace() as workspace:
-        train.train_member(workspace, Job.load(workspace, job), number)
-
-
-@step()
-def train_screen(job: str) -> None:
-    with open_workspace() as workspace:
-        train.train_screen(workspace, Job.load(workspace, job))
-
-
-@step()
-def face_gate(job: str) -> gate.Verdict:
-    with open_workspace() as workspace:
-        train.assemble(workspace, loaded := Job.load(workspace, job))
-        verdict = gate.face_gate(workspace, loaded.version)
-        _report(workspace, verdict)
-        loaded.close(workspace)
-        return verdict
+        job = Job.load(workspace, job_name)
+        return ChainMap(*list_stages(job))[step_name](workspace, job)
 
 
 @flow(name="pcl-train")
@@ -54,35 +41,41 @@ def train_flow(
     recipe: str | None = None,
     seed: Annotated[int, Field(ge=0, le=2**31)] | None = None,
     only_with_new_labels: bool = False,
-) -> gate.Verdict | State[Any]:
-    """Train a challenger, which becomes champion if it passes the gate.
+) -> Verdict | State[Any]:
+    """Train a new version. It replaces the model in use if it passes the gate, which compares the two.
 
     Args:
-        recipe: A recipe's name. Without one, that of `[retraining]` in pcl.toml.
-        seed: In place of the recipe's seed.
-        only_with_new_labels: Skip the run if there are too few, as the schedule does.
+        recipe: The recipe's name. Default: the one under `[retraining]` in pcl.toml.
+        seed: Overrides the recipe's seed.
+        only_with_new_labels: Skip the run if there are too few new labels. Scheduled runs set this.
     """
-    with flow_workspace() as workspace, alone(workspace, TRAINING, wait=not only_with_new_labels) as is_alone:
-        if not is_alone:
-            return skipped("another training is under way")
+    with (
+        open_flow_workspace() as workspace,
+        alone(workspace, TRAINING, wait=not only_with_new_labels) as has_lock,
+    ):
+        if not has_lock:
+            return mark_skipped("another training is in progress")
         with recorded(workspace, "train") as ending:
             recipe = recipe or workspace.settings.retraining.recipe
             loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
-            if only_with_new_labels and (reason := retried(lambda: reason_to_skip(workspace, loaded))):
+            if only_with_new_labels and (
+                reason := retry_on_outage(lambda: find_reason_to_skip(workspace, loaded))
+            ):
                 ending.outcome, ending.summary = "skipped", reason
-                publish(_REPORT, "Retraining was skipped", {"Reason": reason})
-                return skipped(reason)
-            job, members = freeze_labels(recipe, seed)
-            with workers(workspace.settings, training=True) as pool:
-                pool.run(train_member, [{"job": job, "number": number + 1} for number in range(members)])
-                pool.run(train_screen, [{"job": job}])
-                [verdict] = pool.run(face_gate, [{"job": job}])
+                publish_report(_REPORT, "Retraining was skipped", {"Reason": reason})
+                return mark_skipped(reason)
+            job_name, stages = freeze_labels(recipe, seed)
+            with open_workers(workspace.settings, training=True) as workers:
+                for step_names in stages:
+                    *_, verdict = workers.map(run_training_step, "step_name", step_names, job_name=job_name)
+            assert verdict
+            retry_on_outage(lambda: _publish_verdict(workspace, verdict))
             ending.summary = verdict
             get_run_logger().info(verdict)
             return verdict
 
 
-def _report(workspace: Workspace, verdict: gate.Verdict) -> None:
+def _publish_verdict(workspace: Workspace, verdict: Verdict) -> None:
     manifest = manifest_of(workspace, verdict.version)
     labels = sum(count for count in manifest.labels.values() if isinstance(count, int))
     lines = {
@@ -95,4 +88,4 @@ def _report(workspace: Workspace, verdict: gate.Verdict) -> None:
         },
     }
     title = f"Version {verdict.version} is champion" if verdict.promoted else "The champion stays"
-    publish(_REPORT, title, lines, [str(verdict).replace("`", '"')])
+    publish_report(_REPORT, title, lines, [str(verdict).replace("`", '"')])

@@ -3,11 +3,12 @@
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from pcl.cli import evaluate, export, flags, labels, models, news, operate, review, score, train
-from pcl.cli.output import inert
+from pcl.cli.output import replace_control_characters
 from pcl.records.errors import PclError
 
 app = typer.Typer(
@@ -25,13 +26,30 @@ app.add_typer(models.app, name="models")
 app.add_typer(export.app, name="export")
 
 
-class _Messages(logging.Handler):
-    """To standard error, clear of any progress bar."""
+def _print_version(requested: bool) -> None:
+    if requested:
+        from importlib.metadata import version  # slow to import
+
+        print(f"pcl {version('pcl-moderation')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _add_global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+class _MessageHandler(logging.Handler):
+    """Write log messages to standard error without breaking a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(inert(record.getMessage()), file=sys.stderr)
+        tqdm.write(replace_control_characters(record.getMessage()), file=sys.stderr)
 
 
 def main() -> None:
@@ -42,7 +60,7 @@ def main() -> None:
             reconfigure(encoding="utf-8", errors="replace")
     log = logging.getLogger("pcl")
     log.setLevel(logging.INFO)
-    log.handlers, log.propagate = [_Messages()], False
+    log.handlers, log.propagate = [_MessageHandler()], False
     try:
         app(prog_name="pcl")
     except (PclError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Where the review desk listens, for `review` and `serve` alike."""
+"""Options for where the review desk listens, shared by `pcl review` and `pcl serve`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,24 +9,28 @@ if TYPE_CHECKING:
     from pcl.web.server import Address
 
 
-def _file(help: str) -> Any:
+def _make_file_option(help: str) -> Any:
     return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
 
 
 Port = Annotated[
-    int, typer.Option(min=0, max=65535, metavar="N", help="The desk's port. 0 takes a free one.")
+    int, typer.Option(min=0, max=65535, metavar="N", help="The desk's port. 0 picks a free one.")
 ]
 Host = Annotated[
-    str, typer.Option(metavar="ADDRESS", help="Where the desk listens. Any but loopback needs accounts.")
+    str,
+    typer.Option(metavar="ADDRESS", help="The address to listen on. Only loopback works without accounts."),
 ]
 AllowHost = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A name that others reach the desk by.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A host name that others use for the desk. Repeatable."),
 ]
-Certificate = Annotated[Path | None, _file("Serve the desk over HTTPS with this PEM certificate.")]
-Key = Annotated[Path | None, _file("The certificate's key, if it is in a file of its own.")]
+Certificate = Annotated[
+    Path | None, _make_file_option("Serve the desk over HTTPS with this PEM certificate.")
+]
+Key = Annotated[Path | None, _make_file_option("The certificate's key, if it is in a separate file.")]
 
 
-def address(
+def build_address(
     host: str, port: int, names: list[str] | None, certificate: Path | None, key: Path | None
 ) -> "Address":
     from pcl.web.server import Address

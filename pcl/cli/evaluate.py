@@ -1,4 +1,4 @@
-"""evaluate and experiment."""
+"""The commands `pcl evaluate` and `pcl experiment`."""
 
 import json
 from dataclasses import asdict
@@ -17,29 +17,29 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _new_file(help: str) -> Any:
-    def in_a_folder(path: Path | None) -> Path | None:
-        if path and not path.parent.is_dir():  # better known now than after the scoring
+def _make_output_option(help: str) -> Any:
+    def check_folder(path: Path | None) -> Path | None:
+        if path and not path.parent.is_dir():  # fail before the slow scoring
             raise typer.BadParameter(f"the folder {path.parent} does not exist")
         return path
 
-    return typer.Option(dir_okay=False, metavar="FILE", callback=in_a_folder, help=help)
+    return typer.Option(dir_okay=False, metavar="FILE", callback=check_folder, help=help)
 
 
 @app.command()
 def evaluate(
     version: Version = None,
-    report: Annotated[Path | None, _new_file("Write one HTML page with plots and errors.")] = None,
-    semeval: Annotated[Path | None, _new_file("Write SemEval's submission format: 0 or 1 a line.")] = None,
+    report: Annotated[Path | None, _make_output_option("Write one HTML page with plots and errors.")] = None,
+    semeval: Annotated[
+        Path | None, _make_output_option("Write SemEval's submission format: 0 or 1 on each line.")
+    ] = None,
     semeval_test: Annotated[
         Path | None,
-        typer.Option(
-            exists=True, dir_okay=False, metavar="FILE", help="Make --semeval predict this test file."
-        ),
+        typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Write --semeval for this test file."),
     ] = None,
     form: ReportFormat = "table",
 ) -> None:
-    """Measure one version on the holdout."""
+    """Measure a model version on the holdout: the labels that are never trained on."""
     if semeval_test and not semeval:
         raise typer.BadParameter("--semeval-test needs --semeval, the file to write")
 
@@ -65,19 +65,19 @@ def evaluate(
         **predictions.screen_metrics(),
     }
     if form == "json":
-        print(json.dumps({**results, **_details(predictions)}, indent=2))
+        print(json.dumps({**results, **_collect_details(predictions)}, indent=2))
     else:
         _write_tables(results, predictions)
 
 
-def _details(predictions: "Predictions") -> Row:
-    def spelt_out(rate: "Rate") -> Row:
+def _collect_details(predictions: "Predictions") -> Row:
+    def expand_rate(rate: "Rate") -> Row:
         return {"value": rate.value, "interval": rate.interval, **rate._asdict()}
 
     return {
         "f1_by_category": predictions.f1_by_category(),
         "communities": {
-            name: {"false_positive_rate": spelt_out(false_flags), "recall": spelt_out(recall)}
+            name: {"false_positive_rate": expand_rate(false_flags), "recall": expand_rate(recall)}
             for name, false_flags, recall in predictions.by_community()
         },
         "neutral": [each._asdict() for each in predictions.neutral],
@@ -127,7 +127,7 @@ def experiment(
     rows = [
         row
         | {"options": ", ".join(f"{name}={shown(value)}" for name, value in row["options"].items())}
-        | {name: _with_deviation(row, name) for name in measures}
+        | {name: _format_with_deviation(row, name) for name in measures}
         for row in variants
     ]
     write_table(rows, ["system", "options", "runs", *measures, "p"])
@@ -136,6 +136,6 @@ def experiment(
         write_table(options, list(options[0]))
 
 
-def _with_deviation(row: Row, name: str) -> str:
+def _format_with_deviation(row: Row, name: str) -> str:
     deviation = row[f"{name}_sd"]
     return f"{row[name]:.3f}" + ("" if deviation is None else f" ({deviation:.3f})")

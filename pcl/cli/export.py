@@ -1,4 +1,4 @@
-"""pcl export."""
+"""The `pcl export` commands."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -17,44 +17,46 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Write stored data as CSV, xlsx or JSON Lines.", no_args_is_help=True)
 
-ExportFormat = Annotated[Format | None, typer.Option("--format", help="Default: as --output ends, else csv.")]
+ExportFormat = Annotated[
+    Format | None, typer.Option("--format", help="Default: from the extension of --output, or csv.")
+]
 
 _FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".xlsx": "xlsx"}
 
 
 @app.command()
 def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
-    """Every current paragraph with its latest score: the view scored_paragraphs."""
+    """Export every current paragraph with its latest score (the view scored_paragraphs)."""
     from pcl.services.flags.listing import COLUMNS, list_paragraphs
 
-    _export(list_paragraphs, COLUMNS, form, output)
+    _export_rows(list_paragraphs, COLUMNS, form, output)
 
 
 @app.command()
 def flags(form: ExportFormat = None, output: Output = None) -> None:
-    """Every flag with its review status, the most probable first: the view flagged_paragraphs."""
+    """Export every flag with its review status, the most probable first (the view flagged_paragraphs)."""
     from pcl.services.flags.listing import COLUMNS, list_flags
 
-    _export(lambda workspace: list_flags(workspace, Filters()), COLUMNS, form, output)
+    _export_rows(lambda workspace: list_flags(workspace, Filters()), COLUMNS, form, output)
 
 
 @app.command()
 def decisions(form: ExportFormat = None, output: Output = None) -> None:
-    """The moderators' whole log, oldest first: the view decisions."""
+    """Export the full log of moderators' decisions, oldest first (the view decisions)."""
     from pcl.services.review.decisions import COLUMNS, list_decisions
 
-    _export(list_decisions, COLUMNS, form, output)
+    _export_rows(list_decisions, COLUMNS, form, output)
 
 
 @app.command()
 def rejected(form: ExportFormat = None, output: Output = None) -> None:
-    """The rows that were kept aside, with file, line and reason."""
+    """Export the input rows that were rejected, with file, line and reason."""
     from pcl.services.flags.listing import REJECTED_COLUMNS, list_rejected
 
-    _export(list_rejected, REJECTED_COLUMNS, form, output)
+    _export_rows(list_rejected, REJECTED_COLUMNS, form, output)
 
 
-def _export(
+def _export_rows(
     rows: Callable[["Workspace"], Iterable[Row]],
     columns: Sequence[str],
     form: Format | None,

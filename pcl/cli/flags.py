@@ -1,4 +1,4 @@
-"""Getting results out: flags and check."""
+"""The commands `pcl flags` and `pcl check`."""
 
 import logging
 import sys
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcl.cli.options import Format, as_usage
+from pcl.cli.options import Format, convert_option
 from pcl.cli.output import Row, write_rows
-from pcl.cli.verdicts import cells
+from pcl.cli.verdicts import format_cells
 from pcl.records.filters import Filters
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _CHECK_COLUMNS = """probability uncertainty flagged not_scored_reason model_vers
     stage categories highlights quoted communities""".split()
 
 
-def _share(help: str) -> Any:
+def _make_fraction_option(help: str) -> Any:
     return typer.Option(min=0, max=1, metavar="X", help=help)
 
 
@@ -33,10 +33,14 @@ def flags(
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Published on or before.")] = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="From this outlet.")] = None,
     community: Annotated[str | None, typer.Option(metavar="NAME", help="Mentions this community.")] = None,
-    min_probability: Annotated[float | None, _share("At least this probable.")] = None,
-    max_probability: Annotated[float | None, _share("At most this probable.")] = None,
-    min_uncertainty: Annotated[float | None, _share("At least this uncertain.")] = None,
-    max_uncertainty: Annotated[float | None, _share("At most this uncertain.")] = None,
+    min_probability: Annotated[float | None, _make_fraction_option("The lowest probability to list.")] = None,
+    max_probability: Annotated[
+        float | None, _make_fraction_option("The highest probability to list.")
+    ] = None,
+    min_uncertainty: Annotated[float | None, _make_fraction_option("The lowest uncertainty to list.")] = None,
+    max_uncertainty: Annotated[
+        float | None, _make_fraction_option("The highest uncertainty to list.")
+    ] = None,
     text: Annotated[str | None, typer.Option(metavar="WORDS", help="Contains these words.")] = None,
     limit: Annotated[
         int | None,
@@ -50,10 +54,10 @@ def flags(
     from pcl.services.workspace import open_workspace
 
     filters = Filters(
-        as_usage("--since", bound, since),
-        as_usage("--until", bound, until, end_of_day=True),
+        convert_option("--since", bound, since),
+        convert_option("--until", bound, until, end_of_day=True),
         source,
-        as_usage("--community", checked_community, community),
+        convert_option("--community", checked_community, community),
         min_probability,
         max_probability,
         min_uncertainty,
@@ -70,7 +74,10 @@ def flags(
 def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
     from pcl.services.flags.listing import count_flags, count_paragraphs, list_flags
 
-    rows = [cells(row) | {"article": _article(row)} for row in list_flags(workspace, filters, limit)]
+    rows = [
+        format_cells(row) | {"article": _describe_article(row)}
+        for row in list_flags(workspace, filters, limit)
+    ]
     if not rows:
         log.info("No flags%s.", "" if filters == Filters() else " pass these filters")
         if pending := count_paragraphs(workspace, "pending"):
@@ -81,7 +88,7 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
         log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
 
 
-def _article(row: Row) -> str:
+def _describe_article(row: Row) -> str:
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
     about = (row["source"], date, row["communities"].replace(",", ", "), f"#{row['paragraph_id']}")
     return "\n".join(filter(None, about))
@@ -92,10 +99,12 @@ def check(
     texts: Annotated[
         list[str] | None, typer.Argument(help="Default: the paragraphs on standard input.")
     ] = None,
-    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Pass over the screen.")] = False,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Skip the fast first stage, and use the full ensemble.")
+    ] = False,
     form: Format = "table",
 ) -> None:
-    """Score text with the champion, and store nothing."""
+    """Score text with the champion (the model in use), without storing it."""
     from pcl.formats.values import paragraphs
     from pcl.services.workspace import open_workspace
 
@@ -118,6 +127,6 @@ def check(
         for text, score in zip(texts, scores, strict=True)
     ]
     if form == "table":
-        write_rows([row | cells(row) for row in rows], ["probability", "flagged", "text"], form)
+        write_rows([row | format_cells(row) for row in rows], ["probability", "flagged", "text"], form)
     else:
         write_rows(rows, _CHECK_COLUMNS, form)

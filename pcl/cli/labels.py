@@ -1,4 +1,4 @@
-"""pcl labels."""
+"""The `pcl labels` commands."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ import typer
 
 from pcl.cli.options import Paths, TextColumn
 
-app = typer.Typer(help="Labelled data, to train on and to evaluate with.", no_args_is_help=True)
+app = typer.Typer(help="Manage labelled data for training and evaluation.", no_args_is_help=True)
 
 
 @app.command("import")
@@ -15,7 +15,9 @@ def import_(
     text_column: TextColumn = None,
     scale: Annotated[
         Literal["auto", "binary", "graded"],
-        typer.Option(help="Whether 1 means yes or a grade. auto: yes, unless the file has a higher grade."),
+        typer.Option(
+            help="Whether 1 means yes (binary) or a grade (graded). auto: graded if any label is above 1."
+        ),
     ] = "auto",
 ) -> None:
     """Store a labelled table (CSV, TSV, Excel, Parquet or JSON), or the Don't Patronize Me folder."""

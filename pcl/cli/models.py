@@ -1,4 +1,4 @@
-"""pcl models."""
+"""The `pcl models` commands."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,12 +8,12 @@ import typer
 from pcl.cli.options import Format, Version
 from pcl.cli.output import write_rows
 
-app = typer.Typer(help="The registered model versions.", no_args_is_help=True)
+app = typer.Typer(help="Manage model versions. The champion is the version in use.", no_args_is_help=True)
 
 
 @app.command("list")
 def list_(form: Format = "table") -> None:
-    """All versions, oldest first."""
+    """List all versions, oldest first."""
     from pcl.services.versions.registry import list_versions
     from pcl.services.workspace import open_workspace
 
@@ -23,7 +23,7 @@ def list_(form: Format = "table") -> None:
 
 @app.command()
 def show(version: Version = None) -> None:
-    """A version's manifest, as JSON."""
+    """Print a version's manifest (its recipe, metrics and checksums) as JSON."""
     from pcl.services.versions.registry import manifest_of
     from pcl.services.workspace import open_workspace
 
@@ -33,29 +33,29 @@ def show(version: Version = None) -> None:
 
 @app.command()
 def promote(version: Annotated[str, typer.Argument(help="A model version.")]) -> None:
-    """Make a version champion, whatever the gate said."""
+    """Make a version the champion, even if it failed the comparison with the current one."""
     from pcl.services.versions import promotion
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         promotion.promote(workspace, version, "promoted by hand")
-    print(f"Version {version} is now champion. `pcl score --rescore` renews the stored scores.")
+    print(f"Version {version} is now champion. `pcl score --rescore` updates the stored scores.")
 
 
 @app.command()
 def rollback() -> None:
-    """Go back to the champion before, with its calibration and threshold."""
+    """Restore the previous champion, with its calibration and threshold."""
     from pcl.services.versions.promotion import roll_back
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         version = roll_back(workspace)
-    print(f"Version {version} is champion again. `pcl score --rescore` renews the stored scores.")
+    print(f"Version {version} is champion again. `pcl score --rescore` updates the stored scores.")
 
 
 @app.command()
 def log(form: Format = "table") -> None:
-    """Every promotion and rollback, with its reason."""
+    """List every promotion and rollback, with its reason."""
     from pcl.services.versions.promotion import promotion_log
     from pcl.services.workspace import open_workspace
 
@@ -83,18 +83,19 @@ def export(
 def prune(
     keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the newest to keep.")] = 3,
     unfinished: Annotated[
-        bool, typer.Option("--unfinished", help="Also drop the work of trainings that were stopped.")
+        bool, typer.Option("--unfinished", help="Also delete the files of interrupted trainings.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Name them, and delete nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the versions without deleting them.")
+    ] = False,
 ) -> None:
     """Delete old versions' folders. The champion and the one before it always stay."""
     from pcl.services.versions import prune
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        versions = (
-            prune.prunable(workspace, keep)
-            if dry_run
-            else prune.prune(workspace, keep, unfinished=unfinished)
-        )
+        if dry_run:
+            versions = prune.prunable(workspace, keep)
+        else:
+            versions = prune.prune(workspace, keep, unfinished=unfinished)
     print(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(versions) or 'no version'}.")

@@ -1,4 +1,4 @@
-"""From files to the database: run, ingest and enrich."""
+"""The commands `pcl run`, `pcl ingest` and `pcl enrich`."""
 
 from enum import StrEnum
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from pcl.cli.flags import show_flags
-from pcl.cli.options import Dates, Inputs, TextColumn, checked_inputs
+from pcl.cli.options import Dates, Inputs, TextColumn, validate_inputs
 from pcl.records.filters import Filters
 from pcl.records.tags import SOURCES, Source
 
@@ -20,22 +20,22 @@ SourceName = StrEnum("SourceName", SOURCES)  # type: ignore[misc]
 def run(
     inputs: Inputs = None,
     recipe: Annotated[
-        str | None, typer.Option(metavar="NAME_OR_FILE", help="What to train if there is no champion.")
+        str | None, typer.Option(metavar="NAME_OR_FILE", help="The recipe to train if there is no model yet.")
     ] = None,
     text_column: TextColumn = None,
     dates: Dates = None,
 ) -> None:
     """Ingest news, train if there is no model, score, and show the top flags."""
-    inputs = checked_inputs(inputs)
+    inputs = validate_inputs(inputs)
 
     from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
-    from pcl_flows.runtime import prefect_runtime
+    from pcl_flows.runtime import connect_to_prefect
 
     with open_workspace() as workspace:
         if recipe:
             load_recipe(recipe, workspace.settings.recipes_folder)  # fail before Prefect's slow start
-        with prefect_runtime(workspace.settings.home):
+        with connect_to_prefect(workspace.settings.home):
             from pcl_flows.news import start_run
 
             ingested = start_run(inputs, recipe, text_column, dates)
@@ -46,19 +46,20 @@ def run(
 
 @app.command()
 def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates = None) -> None:
-    """Store news from tables, drafts, saved pages, feeds and addresses.
+    """Store news from tables, drafts, saved pages, feeds and URLs.
 
     Tables: .csv, .tsv, .xlsx, .parquet, .json, .jsonl. Drafts: .docx, .md, .txt. Pages: .html. Feeds and
     WordPress exports: .xml, .rss, .atom. Any of them may be gzipped.
     """
-    inputs = checked_inputs(inputs)
+    inputs = validate_inputs(inputs)
 
-    from pcl.services.ingest import ingest_news as ingest
+    from pcl.services.ingest import ingest_news
     from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        ingested = run_step(workspace, "ingest", lambda: ingest.ingest(workspace, inputs, text_column, dates))
+        work = partial(ingest_news.ingest, workspace, inputs, text_column, dates)
+        ingested = run_step(workspace, "ingest", work)
     print(f"Paragraphs: {ingested}.")
     raise typer.Exit(bool(ingested.rejected))
 
@@ -67,21 +68,21 @@ def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates =
 def enrich(
     everything: Annotated[bool, typer.Option("--all", help="Tag all news and all labels.")] = False,
     source: Annotated[
-        list[SourceName] | None, typer.Option(help="In place of the usual sources. May be repeated.")
+        list[SourceName] | None, typer.Option(help="Use this source instead of the defaults. Repeatable.")
     ] = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME_OR_FILE", help="Also tag what this recipe trains on.")
     ] = None,
 ) -> None:
-    """Tag flagged paragraphs, and those the champion needs tags for."""
+    """Tag flagged paragraphs with entities, sentiment and other knowledge, and any that the model needs."""
     from pcl.config.recipes import load_recipe
-    from pcl.services.enrich import tag_stored as enrich
+    from pcl.services.enrich import tag_stored
     from pcl.services.runs import run_step
     from pcl.services.workspace import open_workspace
 
     sources = [cast(Source, str(name)) for name in source or ()]
     with open_workspace() as workspace:
         loaded = load_recipe(recipe, workspace.settings.recipes_folder) if recipe else None
-        work = partial(enrich.enrich, workspace, sources=sources, recipe=loaded, everything=everything)
+        work = partial(tag_stored.enrich, workspace, sources=sources, recipe=loaded, everything=everything)
         enriched = run_step(workspace, "enrich", work)
     print(f"Texts, counted once for each source: {enriched}.")

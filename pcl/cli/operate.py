@@ -1,4 +1,4 @@
-"""serve, deploy and status."""
+"""The commands `pcl serve`, `pcl deploy` and `pcl status`."""
 
 import json
 import logging
@@ -26,7 +26,7 @@ def serve(
     port: desk.Port = 8000,
     prefect_port: Annotated[
         int,
-        typer.Option(min=0, max=65535, metavar="N", help="Prefect's port, on loopback. 0 takes a free one."),
+        typer.Option(min=0, max=65535, metavar="N", help="Prefect's port, on loopback. 0 picks a free one."),
     ] = 4200,
     host: desk.Host = "127.0.0.1",
     allow_host: desk.AllowHost = None,
@@ -39,33 +39,32 @@ def serve(
     from pcl.services.ingest.watch import watched
     from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
-    from pcl_flows.runtime import PROFILE, prefect_runtime
+    from pcl_flows.runtime import PROFILE, connect_to_prefect
 
-    address, is_ours = (
-        desk.address(host, port, allow_host, certificate, key),
-        not os.environ.get("PREFECT_API_URL"),
-    )
+    address = desk.build_address(host, port, allow_host, certificate, key)
+    starts_prefect = not os.environ.get("PREFECT_API_URL")
 
     def announce(schedules: dict[str, str]) -> None:
         profile = settings.home / "prefect" / PROFILE
         prefect = {"Prefect": api.removesuffix("/api")}
-        if is_ours:
+        if starts_prefect:
             prefect["Its password"] = f"PREFECT_API_AUTH_STRING in {profile}"
             prefect["For its commands"] = f"export PREFECT_PROFILES_PATH={shlex.quote(str(profile))}"
         write_pairs({"Review desk": server.url, **prefect, "Watching": inputs or "nothing", **schedules})
-        log.info("Ctrl-C stops it.")
+        log.info("Press Ctrl-C to stop.")
 
     with open_workspace() as workspace:
         settings = workspace.settings
-        load_recipe(settings.retraining.recipe, settings.recipes_folder)  # fail now, and not next Sunday
+        load_recipe(settings.retraining.recipe, settings.recipes_folder)  # fail at startup if it is invalid
         inputs = ", ".join(
             Address(each).shown if isinstance(each, str) else str(each) for each in watched(settings)
         )
         server = DeskServer(workspace, address)
-        with prefect_runtime(settings.home, prefect_port) as api:
+        with connect_to_prefect(settings.home, prefect_port) as api:
             from pcl_deployments import local
 
-            (thread := Thread(target=server.run)).start()
+            thread = Thread(target=server.run)
+            thread.start()
             try:
                 local.serve(workspace, announce)
             finally:
@@ -73,30 +72,30 @@ def serve(
                 thread.join()
 
 
-def _pool(help: str) -> Any:
-    def checked(name: str) -> str:
+def _make_pool_option(help: str) -> Any:
+    def validate_name(name: str) -> str:
         if not re.fullmatch(r"\w[\w. -]*", name) or name.lower().startswith("prefect"):
             raise typer.BadParameter('use letters, digits and hyphens, and don\'t begin with "prefect"')
         return name
 
-    return typer.Option(metavar="NAME", callback=checked, help=help)
+    return typer.Option(metavar="NAME", callback=validate_name, help=help)
 
 
 @app.command()
 def deploy(
-    cpu_pool: Annotated[str, _pool("The work pool for news and the health report.")] = "pcl-cpu",
-    gpu_pool: Annotated[str, _pool("The work pool for training.")] = "pcl-gpu",
+    cpu_pool: Annotated[str, _make_pool_option("The work pool for news and the health report.")] = "pcl-cpu",
+    gpu_pool: Annotated[str, _make_pool_option("The work pool for training.")] = "pcl-gpu",
 ) -> None:
     """Register the scheduled flows on work pools of the Prefect server that PREFECT_API_URL names."""
     from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
-    from pcl_flows.runtime import prefect_runtime
+    from pcl_flows.runtime import connect_to_prefect
 
     if not os.environ.get("PREFECT_API_URL"):
         raise ConfigurationError(
             "Set PREFECT_API_URL to your Prefect server. For one machine, use `pcl serve`."
         )
-    with open_workspace() as workspace, prefect_runtime(workspace.settings.home):
+    with open_workspace() as workspace, connect_to_prefect(workspace.settings.home):
         from pcl_deployments import pools
 
         load_recipe(workspace.settings.retraining.recipe, workspace.settings.recipes_folder)
@@ -108,8 +107,8 @@ def deploy(
 
 
 @app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
-    """Health at a glance. Exits 1 if something needs attention."""
+def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Show the model, recent runs and the backlog. Exit with code 1 if something needs attention."""
     from pcl.services.monitoring.health import check_health
     from pcl.services.workspace import open_workspace
 
@@ -119,7 +118,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")
         values = asdict(health)
         print(json.dumps(values.pop("status") | values, indent=2, default=datetime.isoformat))
     else:
-        write_pairs(health.lines())
+        write_pairs(health.describe())
         for concern in health.attention:
             write_pairs({"Needs attention": concern})
     raise typer.Exit(bool(health.attention))

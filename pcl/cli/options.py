@@ -18,37 +18,36 @@ Paths = Annotated[list[Path], typer.Argument(exists=True, readable=False, help="
 Inputs = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="INPUT", help="Files, folders, addresses of feeds or articles, or - for standard input."
+        metavar="INPUT", help="Files, folders, URLs of feeds or articles, or - for standard input."
     ),
 ]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column that holds the text.")]
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, typer.Option(help="How to read a date such as 03/04/2026.")
 ]
-RecipeName = Annotated[str, typer.Option("--recipe", metavar="NAME_OR_FILE", help="What to train.")]
-Seed = Annotated[
-    int | None, typer.Option(min=0, max=2**31, metavar="N", help="In place of the recipe's seed.")
-]
+RecipeName = Annotated[str, typer.Option("--recipe", metavar="NAME_OR_FILE", help="The recipe to train.")]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**31, metavar="N", help="Override the recipe's seed.")]
 Version = Annotated[str | None, typer.Argument(help="A model version. Default: the champion.")]
 Format = Annotated[Literal["table", "csv", "jsonl"], typer.Option("--format", help="How to write the rows.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", dir_okay=False, help="A file, in place of standard output.")
+    Path | None,
+    typer.Option("--output", "-o", dir_okay=False, help="Write to this file, not standard output."),
 ]
 ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help="How to write the results.")]
 
 
-def checked_inputs(given: list[str] | None) -> list[str]:
-    """With none given, whatever is piped in."""
+def validate_inputs(given: list[str] | None) -> list[str]:
+    """Check that each input is an existing path or a valid URL. With no inputs, use piped standard input."""
     from pcl.formats.http.addresses import Address, is_address
 
     if not given and not _is_piped():
-        raise typer.BadParameter("Give a file, a folder or an address.", param_hint="INPUT")
-    for each in given or []:
-        if is_address(each):
-            as_usage("INPUT", Address, each)
-        elif each != "-" and not (each and os.path.exists(each)):  # noqa: PTH110 - Path's raises on odd names
-            # It may be a mistyped address, with a password or a token in it.
-            shown = "An input" if re.search(r"://|:.*@|\?.*=", each) else repr(each)
+        raise typer.BadParameter("Give a file, a folder or a URL.", param_hint="INPUT")
+    for name in given or []:
+        if is_address(name):
+            convert_option("INPUT", Address, name)
+        elif name != "-" and not os.path.exists(name):  # noqa: PTH110 - Path.exists raises on overlong names
+            # It may be a mistyped URL, with a password or a token in it.
+            shown = "An input" if re.search(r"://|:.*@|\?.*=", name) else repr(name)
             raise typer.BadParameter(
                 f"{shown} does not exist, and begins with neither https:// nor http://.", param_hint="INPUT"
             )
@@ -62,8 +61,8 @@ def _is_piped() -> bool:
         return False
 
 
-def as_usage(option: str, convert: Callable[..., Value], *arguments: Any, **keywords: Any) -> Value:
-    """Make a bad value wrong usage, with exit code 2."""
+def convert_option(option: str, convert: Callable[..., Value], *arguments: Any, **keywords: Any) -> Value:
+    """Call `convert`, and report an invalid value as a usage error (exit code 2)."""
     try:
         return convert(*arguments, **keywords)
     except InputError as error:

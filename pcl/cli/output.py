@@ -1,4 +1,4 @@
-"""Writing results. Users' text stays text: no terminal escape or markup comes alive."""
+"""Write results. Terminal escapes and markup in users' text are never interpreted."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ Row = Mapping[str, Any]
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def inert(text: str) -> str:
+def replace_control_characters(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
@@ -40,9 +40,11 @@ def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, leading=int("text" in columns))
     for column in columns:
-        table.add_column(column.replace("_", " ").capitalize(), overflow="fold", no_wrap=column in _NARROW)
+        table.add_column(
+            column.replace("_", " ").capitalize(), overflow="fold", no_wrap=column in _UNWRAPPED_COLUMNS
+        )
     for row in rows:
-        table.add_row(*(Text(inert(_table_cell(row[column]))) for column in columns))
+        table.add_row(*(Text(replace_control_characters(_format_cell(row[column]))) for column in columns))
     console = Console(file=file or sys.stdout)
     if not console.is_terminal:
         console.width = max(console.width, 120)
@@ -50,14 +52,18 @@ def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None
 
 
 def write_pairs(pairs: Mapping[str, object]) -> None:
+    """Print each name and its value on one line, in aligned columns."""
     for name, value in pairs.items():
-        print(inert(f"{name:23}{f'{value:.3f}' if isinstance(value, float) else value}"), flush=True)
+        print(
+            replace_control_characters(f"{name:23}{f'{value:.3f}' if isinstance(value, float) else value}"),
+            flush=True,
+        )
 
 
-_NARROW = ("probability", "flagged", "version")
+_UNWRAPPED_COLUMNS = ("probability", "flagged", "version")
 
 
-def _table_cell(value: Any) -> str:
+def _format_cell(value: Any) -> str:
     match value:
         case None:
             return ""
@@ -67,6 +73,6 @@ def _table_cell(value: Any) -> str:
             return f"{value:.3f}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
-        case tuple() if hasattr(value, "_fields"):  # a record such as a rate, which words itself
+        case tuple() if hasattr(value, "_fields"):  # a named tuple, such as Rate, has its own __str__
             return str(value)
     return str(sheets.flat(value))

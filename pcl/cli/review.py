@@ -1,4 +1,4 @@
-"""review and users."""
+"""The commands `pcl review` and `pcl users`."""
 
 import logging
 import sys
@@ -13,7 +13,7 @@ from pcl.cli.output import write_rows
 log = logging.getLogger(__name__)
 
 app = typer.Typer()
-users = typer.Typer(help="Accounts for the review desk.", no_args_is_help=True)
+users = typer.Typer(help="Manage accounts for the review desk.", no_args_is_help=True)
 app.add_typer(users, name="users")
 
 Name = Annotated[str, typer.Argument(help="The account's name, as the log will show it.")]
@@ -28,14 +28,14 @@ def review(
     key: desk.Key = None,
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="You, while there are no accounts. Default: your login."),
+        typer.Option("--name", metavar="NAME", help="Your name if there are no accounts. Default: login."),
     ] = None,
     hold_minutes: Annotated[
         float,
         typer.Option(min=0.1, max=1440, metavar="X", help="How long a paragraph is held for one moderator."),
     ] = 10,
     audit_share: Annotated[
-        float, typer.Option(min=0, max=0.5, metavar="X", help="The share of items drawn at random.")
+        float, typer.Option(min=0, max=0.5, metavar="X", help="The share of items sampled for the audit.")
     ] = 0.1,
     second_share: Annotated[
         float, typer.Option(min=0, max=0.25, metavar="X", help="The share of decisions reviewed twice.")
@@ -48,12 +48,12 @@ def review(
     from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
 
-    address = desk.address(host, port, allow_host, certificate, key)
+    address = desk.build_address(host, port, allow_host, certificate, key)
     rules = Rules(timedelta(minutes=hold_minutes), audit_share, second_share)
     with open_workspace() as workspace:
         server = DeskServer(workspace, address, rules, name)
         print(f"The review desk is at {server.url}", flush=True)
-        log.info("Ctrl-C stops it.")
+        log.info("Press Ctrl-C to stop.")
         server.run()
 
 
@@ -70,13 +70,13 @@ def add(
 
     name = checked_name(name)
     with open_workspace() as workspace:
-        add_account(workspace, name, None if no_password else _new_password())
-    print(f"Added {name}. With any account, the desk asks everyone to sign in.")
+        add_account(workspace, name, None if no_password else _read_new_password())
+    print(f"Added {name}. The desk now asks everyone to sign in.")
 
 
 @users.command("list")
 def list_(form: Format = "table") -> None:
-    """All accounts."""
+    """List all accounts."""
     from pcl.services.review.accounts import list_accounts
     from pcl.services.workspace import open_workspace
 
@@ -91,13 +91,13 @@ def password(name: Name) -> None:
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        set_password(workspace, name, _new_password())
+        set_password(workspace, name, _read_new_password())
     print("The password is changed.")
 
 
 @users.command()
 def token(name: Name) -> None:
-    """Make an API token. It is shown this once."""
+    """Create an API token and print it. It can't be shown again."""
     from pcl.services.review.accounts import new_token
     from pcl.services.workspace import open_workspace
 
@@ -126,7 +126,7 @@ def remove(name: Name) -> None:
     print("The account is removed. Its decisions stay in the log.")
 
 
-def _new_password() -> str:
+def _read_new_password() -> str:
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")

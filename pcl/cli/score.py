@@ -1,4 +1,4 @@
-"""score and threshold."""
+"""The commands `pcl score` and `pcl threshold`."""
 
 import logging
 from functools import partial
@@ -17,42 +17,51 @@ app = typer.Typer()
 @app.command()
 def score(
     exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="Pass over the screen, and take up what it has cleared.")
+        bool,
+        typer.Option("--exhaustive", help="Skip the fast first stage, and rescore what it passed as clean."),
     ] = False,
     rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
 ) -> None:
-    """Score the paragraphs that have no score yet, with the champion."""
+    """Score all unscored paragraphs with the champion (the model in use)."""
     from pcl.services.runs import run_step
     from pcl.services.scoring.score_stored import score_paragraphs
     from pcl.services.versions.registry import manifest_of
     from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
-        version = manifest_of(workspace).version  # a retry keeps it
+        version = manifest_of(workspace).version  # read once, so that a retry uses the same version
         work = partial(score_paragraphs, workspace, version, rescore=rescore, exhaustive=exhaustive)
         print(f"Paragraphs: {run_step(workspace, 'score', work)}.")
 
 
-def _goal(help: str, metavar: str = "X", most: float = 1) -> Any:
-    def in_range(value: float | None) -> float | None:
-        if value is not None and not 0 < value <= most:
-            raise typer.BadParameter(f"it must be above 0 and at most {most:,}")
+def _make_goal_option(help: str, metavar: str = "X", maximum: float = 1) -> Any:
+    def check_range(value: float | None) -> float | None:
+        if value is not None and not 0 < value <= maximum:
+            raise typer.BadParameter(f"it must be above 0 and at most {maximum:,}")
         return value
 
-    return typer.Option(metavar=metavar, callback=in_range, help=help)
+    return typer.Option(metavar=metavar, callback=check_range, help=help)
 
 
 @app.command()
 def threshold(
-    precision: Annotated[float | None, _goal("At least this share of flags should be right.")] = None,
-    recall: Annotated[float | None, _goal("At least this share of cases should be caught.")] = None,
-    flags_a_day: Annotated[float | None, _goal("About this many flags a day.", "N", 10**9)] = None,
-    best_f1: Annotated[bool, typer.Option("--best-f1", help="Go back to the default balance.")] = False,
+    precision: Annotated[
+        float | None, _make_goal_option("At least this share of flags should be right.")
+    ] = None,
+    recall: Annotated[
+        float | None, _make_goal_option("At least this share of cases should be caught.")
+    ] = None,
+    flags_a_day: Annotated[
+        float | None, _make_goal_option("About this many flags a day.", "N", 10**9)
+    ] = None,
+    best_f1: Annotated[
+        bool, typer.Option("--best-f1", help="Restore the default goal: the best F1.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what to expect, and change nothing.")
     ] = False,
 ) -> None:
-    """Show the champion's threshold, or set it by a goal."""
+    """Show the probability at which a paragraph is flagged, or set it to meet a goal."""
     goals = [Goal()] * best_f1
     goals += [Goal("precision", precision)] if precision else []
     goals += [Goal("recall", recall)] if recall else []

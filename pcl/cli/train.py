@@ -1,4 +1,4 @@
-"""train and retrain."""
+"""The commands `pcl train` and `pcl retrain`."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ app = typer.Typer()
 
 @app.command()
 def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
-    """Train a version. The first becomes champion; later ones face the gate."""
+    """Train a model version. It replaces the one in use only if it does better on held-out labels."""
     from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
 
@@ -28,19 +28,19 @@ def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
 def retrain(
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME_OR_FILE", help="In place of the recipe in pcl.toml, or `default`."),
+        typer.Option(metavar="NAME_OR_FILE", help="Default: the recipe in pcl.toml, or else `default`."),
     ] = None,
     seed: Seed = None,
 ) -> None:
-    """Start the retraining flow by hand, however few the new labels."""
+    """Train as a Prefect flow, as the schedule does, even if there are few new labels."""
     from pcl.config.recipes import load_recipe
     from pcl.services.workspace import open_workspace
-    from pcl_flows.runtime import prefect_runtime
+    from pcl_flows.runtime import connect_to_prefect
 
     with open_workspace() as workspace:  # fail before Prefect's slow start
         settings = workspace.settings
         load_recipe(recipe or settings.retraining.recipe, settings.recipes_folder)
-    with prefect_runtime(settings.home):
+    with connect_to_prefect(settings.home):
         from pcl_flows.training import train_flow
 
         print(train_flow(recipe, seed))

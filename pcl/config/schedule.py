@@ -1,4 +1,4 @@
-"""When a deployment runs: "every 15 minutes", a cron line, or "off"."""
+"""Parse schedules: "every 15 minutes", a cron expression, or "off"."""
 
 import re
 from datetime import datetime, timedelta
@@ -13,22 +13,23 @@ OFF = "off"
 _EVERY = re.compile(r"every (?:([1-9]\d{0,4}) )?(second|minute|hour|day|week)s?")
 
 
-def interval(schedule: str) -> timedelta | None:
+def parse_interval(schedule: str) -> timedelta | None:
+    """Return the interval of an "every ..." schedule, or None for any other kind."""
     match = _EVERY.fullmatch(schedule)
     return timedelta(**{f"{match[2]}s": int(match[1] or 1)}) if match else None
 
 
-def next_after(schedule: str, moment: datetime, zone: str) -> datetime | None:
-    """At the latest."""
-    if every := interval(schedule):
+def find_next_run(schedule: str, moment: datetime, zone: str) -> datetime | None:
+    """Return the latest time at which the first run after `moment` is due, or None if there is none."""
+    if every := parse_interval(schedule):
         return moment + every
     return None if schedule == OFF else next(CronSim(schedule, moment.astimezone(ZoneInfo(zone))), None)
 
 
-def _checked(given: str) -> str:
+def _validate_schedule(given: str) -> str:
     schedule = " ".join(given.lower().split())
     try:
-        next_after(schedule, datetime.now(ZoneInfo("UTC")), "UTC")
+        find_next_run(schedule, datetime.now(ZoneInfo("UTC")), "UTC")
     except CronSimError:
         raise ValueError(
             'give one like "every 15 minutes", a cron line like "0 3 * * sun", or "off"'
@@ -36,4 +37,4 @@ def _checked(given: str) -> str:
     return schedule
 
 
-Schedule = Annotated[str, AfterValidator(_checked)]
+Schedule = Annotated[str, AfterValidator(_validate_schedule)]

@@ -16,6 +16,8 @@ INBOX = "inbox"
 
 
 class Table(BaseModel):
+    """A table of `pcl.toml`. Unknown options are refused."""
+
     # A value may hold a password, and tracebacks reach Prefect's log.
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
@@ -58,6 +60,7 @@ class Settings(Table):
 
     @classmethod
     def load(cls, home: str | Path | None = None) -> Self:
+        """Read the settings of `home`. The default is PCL_HOME, or else the user's data folder."""
         folder = Path(home or os.environ.get("PCL_HOME") or user_data_path("pcl")).expanduser().absolute()
         file = folder / "pcl.toml"
         values = read_toml(file) if file.is_file() else {}
@@ -70,7 +73,7 @@ class Settings(Table):
 
     @field_validator("timezone")
     @classmethod
-    def _known_zone(cls, zone: str) -> str:
+    def _validate_timezone(cls, zone: str) -> str:
         if zone != "UTC" and zone not in available_timezones():
             raise ValueError("give a name like Europe/London")
         return zone

@@ -1,4 +1,4 @@
-"""TOML files, read into typed models, with errors that name the file and the option."""
+"""Read TOML files into typed models, with errors that name the file and the option."""
 
 import tomllib
 from pathlib import Path
@@ -19,6 +19,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def validated(model: type[Model], values: dict[str, Any], origin: Path | str) -> Model:
+    """Build `model` from `values`, or raise an error that names `origin` and each invalid option."""
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Running a step so that `pcl status` knows of it, and so that it outlasts a restart of the database."""
+"""Record runs for `pcl status`, keep them from overlapping, and retry them when the database is down."""
 
 import logging
 import time
@@ -20,12 +20,14 @@ Result = TypeVar("Result")
 Step = Literal["news", "ingest", "enrich", "score", "train"]
 Outcome = Literal["done", "skipped", "failed", "stopped", "running"]
 
-TRAINING, NEWS = "training", "news"  # the work that only one process may be at
+TRAINING, NEWS = "training", "news"  # names of locks, for work that only one process may do at a time
 RETRY_SECONDS = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0]
 
 
 @dataclass
 class Ending:
+    """What `recorded` stores when its block ends. The block fills it in."""
+
     outcome: Outcome = "done"
     summary: object = ""
 
@@ -39,8 +41,11 @@ class Run:
     summary: str
 
 
-def retried(work: Callable[[], Result]) -> Result:
-    """For work that takes up where it left off."""
+def retry_on_outage(work: Callable[[], Result]) -> Result:
+    """Call `work`, and call it again for up to two minutes while the database is unavailable.
+
+    `work` must be safe to repeat.
+    """
     for seconds in RETRY_SECONDS:
         try:
             return work()
@@ -51,13 +56,19 @@ def retried(work: Callable[[], Result]) -> Result:
 
 
 def run_step(workspace: Workspace, step: Step, work: Callable[[], Result]) -> Result:
+    """Run `work` with retries, and record it as a run of `step`."""
     with recorded(workspace, step) as ending:
-        ending.summary = result = retried(work)
+        ending.summary = result = retry_on_outage(work)
     return result
 
 
 @contextmanager
 def recorded(workspace: Workspace, step: Step) -> Iterator[Ending]:
+    """Record the block as a run of `step`, with its outcome.
+
+    The run holds its own lock, so other processes can tell a run in progress from one that was killed.
+    """
+
     def start() -> int:
         take = held.enter_context(locks(workspace.db))
         lock = next(name for number in count() if take(name := f"run-{step}-{number}"))
@@ -69,39 +80,42 @@ def recorded(workspace: Workspace, step: Step) -> Iterator[Ending]:
             runs.finish(connection, run_id, outcome, str(summary))
 
     with ExitStack() as held:
-        run_id, ending = retried(start), Ending()
+        run_id, ending = retry_on_outage(start), Ending()
         try:
             yield ending
         except Exception as error:
             cause = error if isinstance(error, PclError) else f"{type(error).__name__}: {first_line(error)}"
-            with suppress(DatabaseError):  # the first error says more
+            with suppress(DatabaseError):  # report the original error, not this one
                 finish("failed", cause)
             raise
-        retried(lambda: finish(ending.outcome, ending.summary))
+        retry_on_outage(lambda: finish(ending.outcome, ending.summary))
 
 
 @contextmanager
 def alone(workspace: Workspace, name: str, *, wait: bool = False) -> Iterator[bool]:
-    """Whether no other process, on any machine, is at this work. With `wait`, that comes true first."""
+    """Try to take the lock `name` for the block, and yield whether that succeeded.
 
-    def take_it() -> bool:
+    The lock is shared by all machines that use the database. With `wait`, block until it is free.
+    """
+
+    def take_lock() -> bool:
         take = held.enter_context(locks(workspace.db))
-        if (is_ours := take(name)) or not wait:
-            return is_ours
+        if (has_lock := take(name)) or not wait:
+            return has_lock
         log.info("Waiting for another %s to end.", name)
         return take(name, wait=True)
 
     with ExitStack() as held:
-        yield retried(take_it)
+        yield retry_on_outage(take_lock)
 
 
-def last_runs(workspace: Workspace) -> list[Run]:
-    """One that never ended is running while its process lives, and was stopped otherwise."""
+def list_last_runs(workspace: Workspace) -> list[Run]:
+    """Return each step's latest run. An unfinished one is "running" if its process lives, or "stopped"."""
     with workspace.db.read() as connection:
         dead = {
             row.id for row in runs.latest(connection) if not (row.outcome or is_held(workspace.db, row.lock))
         }
-        rows = runs.latest(connection)  # again, since one may have ended meanwhile
+        rows = runs.latest(connection)  # read again, in case a run finished during the check
     return [
         Run(
             row.step,

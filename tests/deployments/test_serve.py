@@ -13,7 +13,7 @@ import httpx
 import psutil
 
 from pcl.services.flags.listing import list_paragraphs
-from pcl.services.runs import last_runs
+from pcl.services.runs import list_last_runs
 from tests.formats.samples import rss
 from tests.formats.site import Site
 from tests.support import PCL, Patient, eventually, kill_family, run, write_jsonl
@@ -95,7 +95,9 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
             environment = os.environ | profile | {"PREFECT_HOME": str(home / "theirs")}
             subprocess.run([*command, "--param", "recipe=endless"], env=environment, check=True)
             eventually(
-                lambda: ("train", "running") in [(each.step, each.outcome) for each in last_runs(labelled)]
+                lambda: (
+                    ("train", "running") in [(each.step, each.outcome) for each in list_last_runs(labelled)]
+                )
             )
             assert ended(api, start(api, "pcl-train"))["type"] == "CANCELLED", "runs never pile up"
             os.utime(write_jsonl(home / "inbox" / "late.jsonl", [{"text": f"{PITY} {PITY}"}]), (0, 0))

@@ -1,4 +1,4 @@
-"""The state of a home: the champion, the last runs, the backlog, and the day beside those before."""
+"""Collect the status: the champion, the last runs, the backlog, and how today compares with earlier days."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pcl.db import health, scores
 from pcl.evaluation import drift
 from pcl.services.flags.listing import count_paragraphs
-from pcl.services.runs import Run, last_runs
+from pcl.services.runs import Run, list_last_runs
 from pcl.services.versions.registry import champion
 from pcl.services.workspace import Workspace
 from pcl.stats.rates import Rate
@@ -18,7 +18,12 @@ ENOUGH_PARAGRAPHS = 500
 
 @dataclass(frozen=True)
 class Screening:
-    """Of the champion's scores. `missed` is the number of flags estimated to lie among those `cleared`."""
+    """How the champion's screen, its fast first stage, has done.
+
+    `cleared` counts the paragraphs that it passed as clean without the full ensemble. Spot checks are a
+    random sample that the ensemble scored anyway. `missed` estimates from them how many cleared paragraphs
+    should be flags.
+    """
 
     cleared: int
     spot_checks: int
@@ -53,14 +58,14 @@ class Status:
     runs: list[Run]
 
 
-def status(workspace: Workspace) -> Status:
-    total, pending, flagged = (count_paragraphs(workspace, each) for each in ("all", "pending", "flagged"))
+def read_status(workspace: Workspace) -> Status:
+    total, pending, flagged = (count_paragraphs(workspace, kind) for kind in ("all", "pending", "flagged"))
     version, now = champion(workspace), datetime.now(UTC)
     start = now - DAY
     with workspace.db.read() as connection:
         since = health.waiting_since(connection) if pending else None
         rejected, recent, unreadable = health.rejected(connection, start)
-        came_in = health.ingested(connection, start)
+        ingested = health.ingested(connection, start)
         today, usual = (
             health.spread(connection, version or "", *period, drift.EDGES)
             for period in ((start, now), (start - USUAL_DAYS * DAY, start))
@@ -68,7 +73,7 @@ def status(workspace: Workspace) -> Status:
     rate, usual_rate = (Rate(flags, scored) for flags, scored, *_ in (today, usual))
     comparable = min(rate.total, usual_rate.total) >= ENOUGH_PARAGRAPHS
     day = Day(
-        paragraphs=came_in,
+        paragraphs=ingested,
         rejected_rows=recent - unreadable,
         unreadable_inputs=unreadable,
         flag_rate=rate.value if rate.total >= ENOUGH_PARAGRAPHS else None,
@@ -76,11 +81,11 @@ def status(workspace: Workspace) -> Status:
         flag_change=rate.change_from(usual_rate) if comparable else None,
         drift=drift.stability_index(today[1:], usual[1:]) if comparable else None,
     )
-    screen = _screening(workspace, version) if version else None
-    return Status(version, total, pending, since, flagged, rejected, day, screen, last_runs(workspace))
+    screen = _measure_screen(workspace, version) if version else None
+    return Status(version, total, pending, since, flagged, rejected, day, screen, list_last_runs(workspace))
 
 
-def _screening(workspace: Workspace, version: str) -> Screening | None:
+def _measure_screen(workspace: Workspace, version: str) -> Screening | None:
     with workspace.db.read() as connection:
         cleared, checks, flagged = scores.screening(connection, version)
     if not cleared and not checks:

@@ -1,7 +1,8 @@
-"""Running an experiment.
+"""Run an experiment, which compares variants of a recipe on the same data.
 
-Each distinct member is trained once for each split, and only its logits are kept, in the home's `experiments`
-folder. Variants that differ in rounds, threshold or members share them, and so does a run that resumes.
+Each distinct member is trained once for each split, and only its logits are cached, in the home's
+`experiments` folder. Variants that differ only in dropout rounds, threshold or choice of members share that
+cache, and so does a resumed run.
 """
 
 import logging
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def run_experiment(workspace: Workspace, experiment: Experiment) -> Results:
+    """Measure every variant on the holdout, or by cross-validation if the experiment sets `folds`."""
     recipes = experiment.recipes
     tagging = Tagging.installed(workspace, {source for recipe in recipes for source in recipe.sources})
     labels = tagging.taggable(training_labels(workspace, recipes[0].data))
@@ -55,6 +57,8 @@ def run_experiment(workspace: Workspace, experiment: Experiment) -> Results:
 
 @dataclass(frozen=True)
 class _Split:
+    """One division of the labels into a part to train and validate on, and a part to test on."""
+
     workspace: Workspace
     experiment: Experiment
     tagging: Tagging
@@ -63,36 +67,44 @@ class _Split:
     _plans: dict[float, Plan] = field(default_factory=dict)
 
     def measure(self, recipe: Recipe) -> Metrics:
-        """Members, calibration and threshold come from validation, just as in training a version."""
-        plan = self._plan(recipe)
-        tested = len(self.test)
-        found = {member: self._logits(plan, member) for member in recipe.members}
+        """Return the recipe's test metrics. Members, calibration and threshold are fitted on validation."""
+        plan = self._make_plan(recipe)
+        test_size = len(self.test)
+        logits = {member: self._predict_logits(plan, member) for member in recipe.members}
         results = {
-            member: (each.plain[tested:], truth_of(plan.validation(member))) for member, each in found.items()
+            member: (each.plain[test_size:], truth_of(plan.validation(member)))
+            for member, each in logits.items()
         }
-        draws = {member: found[member].first(recipe.rounds) for member in choose_members(recipe, results)}
+        draws = {member: logits[member].first(recipe.rounds) for member in choose_members(recipe, results)}
         validation = OutOfFold.gather(
-            (plan.validation(member), found[member]._replace(draws=each[tested:]))
+            (plan.validation(member), logits[member]._replace(draws=each[test_size:]))
             for member, each in draws.items()
         )
         calibration, threshold = fit_decision(validation.logits, validation.truth, recipe.threshold)
-        probabilities = calibration(pooled(np.hstack([each[:tested] for each in draws.values()])))
+        probabilities = calibration(pooled(np.hstack([each[:test_size] for each in draws.values()])))
         return measure(truth_of(self.test), probabilities, probabilities >= threshold)
 
-    def _plan(self, recipe: Recipe) -> Plan:
-        """Splitting by article takes seconds, and of a recipe it depends on the share alone."""
+    def _make_plan(self, recipe: Recipe) -> Plan:
+        """Return the recipe's plan. Splitting takes seconds, so the folds are cached by validation share."""
         if (share := recipe.validation_share) not in self._plans:
             self._plans[share] = Plan.split(recipe, self.labels, self.tagging.versions, self.experiment.seed)
         return self._plans[share].model_copy(update={"recipe": recipe})
 
-    def _logits(self, plan: Plan, member: Member) -> Logits:
-        """On the test labels, then the validation labels, with the most rounds that any variant asks for."""
+    def _predict_logits(self, plan: Plan, member: Member) -> Logits:
+        """Return the member's logits on the test labels followed by its validation labels.
+
+        They are computed once, with the most dropout rounds that any variant needs.
+        """
         rounds = max(recipe.rounds for recipe in self.experiment.recipes if member in recipe.members)
         texts = [label.text for label in (*self.test, *plan.validation(member))]
-        folder = self.workspace.settings.home / "experiments" / digest(f"{plan.key(member)} {rounds} {texts}")
+        folder = (
+            self.workspace.settings.home
+            / "experiments"
+            / digest(f"{plan.hash_member(member)} {rounds} {texts}")
+        )
         if not folder.exists():
             device = Device.choose(self.workspace.settings.device)
-            network = plan.train_member(self.workspace, member, device)
+            network = plan.fit_network(self.workspace, member, device)
             logits = network.predict(self.tagging.whole_documents(texts), rounds, device)
             with staged(folder) as draft:
                 logits.save(draft)

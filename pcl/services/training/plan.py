@@ -1,4 +1,4 @@
-"""A training plan: the recipe, the labels as they stood, and the taggers that tagged them."""
+"""The training plan: a recipe, a snapshot of the labels, their validation folds, and tagger versions."""
 
 import logging
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ from pcl.text.words import digest
 
 log = logging.getLogger(__name__)
 
-_WORTH_BORROWING = 200
+_MIN_BORROWED_LABELS = 200
 
 
 class Plan(BaseModel):
@@ -35,22 +35,25 @@ class Plan(BaseModel):
     labels: list[Label]
     folds: list[Rows]
     taggers: dict[Source, str]
-    borrowed: int = 0  # how many of the labels, at their end, are the starter corpus's
+    borrowed: int = 0  # the last this many labels come from the starter corpus
 
     @classmethod
     def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
+        """Make a plan, splitting the labels into validation folds."""
         folds = validation_folds(labels, recipe.validation_share, seed)
         return cls(recipe=recipe, labels=labels, folds=folds, taggers=taggers)
 
-    def borrowing(self, more: list[Label]) -> Self:
-        """With labels that teach the members, but have no say in the calibration or the threshold."""
-        theirs = validation_folds(more, self.recipe.validation_share, self.recipe.seed)
+    def borrow_labels(self, more: list[Label]) -> Self:
+        """Return a plan with `more` labels, used for training but not for calibration or the threshold."""
+        extra_folds = validation_folds(more, self.recipe.validation_share, self.recipe.seed)
         folds = [
-            own + [len(self.labels) + row for row in rows] for own, rows in zip(self.folds, cycle(theirs))
+            own + [len(self.labels) + row for row in rows]
+            for own, rows in zip(self.folds, cycle(extra_folds))
         ]
         return self.model_copy(update={"labels": self.labels + more, "folds": folds, "borrowed": len(more)})
 
     def are_own(self, labels: Iterable[Label]) -> Bools:
+        """Return, for each label, whether it is the user's own rather than borrowed."""
         own = set(self.labels[: len(self.labels) - self.borrowed])
         return np.array([label in own for label in labels])
 
@@ -58,25 +61,28 @@ class Plan(BaseModel):
     def digest(self) -> str:
         return digest(self.model_dump_json(include={"labels", "folds"}))
 
-    def key(self, member: Member) -> str:
-        """The same only for a member that would come out the same."""
+    def hash_member(self, member: Member) -> str:
+        """Return a hash of everything that determines the member's trained weights."""
         taggers = [self.taggers[source] for source in member.knowledge]
         return digest(f"{member.model_dump_json()} {self.digest} {taggers} {self.recipe.select_by}")
 
-    def held_out(self, member: Member) -> Rows:
-        """The labels that a member validates on. Where folds are few, their numbers wrap around."""
+    def get_validation_rows(self, member: Member) -> Rows:
+        """Return the indices of the member's validation labels. Fold numbers past the last wrap around."""
         return self.folds[member.fold % len(self.folds)]
 
     def validation(self, member: Member) -> list[Label]:
-        return [self.labels[row] for row in self.held_out(member)]
+        """Return the labels that the member is validated on."""
+        return [self.labels[row] for row in self.get_validation_rows(member)]
 
     def training(self, member: Member) -> list[Label]:
-        held_out = set(self.held_out(member))
+        """Return the labels that the member is trained on."""
+        held_out = set(self.get_validation_rows(member))
         return [label for row, label in enumerate(self.labels) if row not in held_out]
 
-    def train_member(
+    def fit_network(
         self, workspace: Workspace, member: Member, device: Device, checkpoint: Checkpoint | None = None
     ) -> Network:
+        """Train a member's network in memory and return it. Versions and experiments both use this."""
         log.info("Training %s, on %s.", member.describe(), device)
         tagging = self.tagging(workspace, member)
         train, validation = (
@@ -89,28 +95,29 @@ class Plan(BaseModel):
         return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
 
     def sides(self, members: Iterable[Member]) -> list[str]:
-        """For each label: `train` if all members learnt from it, `validation` if none did, else `both`."""
-        left_out = [set(self.held_out(member)) for member in members]
-        by_none, by_some = set.intersection(*left_out), set.union(*left_out)
+        """Return each label's role: `train` if all members trained on it, `validation` if none, or `both`."""
+        left_out = [set(self.get_validation_rows(member)) for member in members]
+        held_out_by_all, held_out_by_some = set.intersection(*left_out), set.union(*left_out)
         return [
-            "validation" if row in by_none else "both" if row in by_some else "train"
+            "validation" if row in held_out_by_all else "both" if row in held_out_by_some else "train"
             for row in range(len(self.labels))
         ]
 
 
 def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
+    """Snapshot and split the labels, adding the starter corpus if too few of them are positive."""
     labels = training_labels(workspace, recipe.data)
-    validation_folds(labels, recipe.validation_share, recipe.seed)  # too few fail before the slow tagging
+    validation_folds(labels, recipe.validation_share, recipe.seed)  # fail before the slow tagging
     tagging = Tagging.installed(workspace, recipe.sources)
     plan = Plan.split(recipe, tagging.taggable(labels), tagging.versions, recipe.seed)
     if recipe.data == "labels" and sum(label.positive for label in labels) < recipe.starter_below:
         own = Originals(label.text for label in labels)
         more = [label for label in training_labels(workspace, "starter") if label.text not in own]
-        if len(more) >= _WORTH_BORROWING:  # the user may have imported that corpus
+        if len(more) >= _MIN_BORROWED_LABELS:  # few remain if the user imported that corpus
             log.info(
                 "The starter corpus fills in until you have %d patronizing labels.", recipe.starter_below
             )
-            plan = plan.borrowing(tagging.taggable(more))
+            plan = plan.borrow_labels(tagging.taggable(more))
     sizes = f"{len(plan.labels):,} paragraphs, of which a member leaves out {len(plan.folds[0]):,}"
     log.info("Recipe %s: %s to validate on.", recipe.name, sizes)
     return plan

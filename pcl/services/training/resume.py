@@ -1,7 +1,7 @@
-"""A training under way: its frozen plan, its version's name, and its files in the home's `training` folder.
+"""Keep an unfinished training, called a job, in the home's `training` folder so that it can be resumed.
 
-A finished member waits there under a key made of all that shaped it, and an unfinished one has a checkpoint.
-So the same command after a crash does only what is missing, and ends with one version.
+A finished member is stored under a hash of everything that determines it, and an unfinished one has a
+checkpoint. After a crash, the same command does only the missing work and produces one version.
 """
 
 import logging
@@ -25,19 +25,21 @@ log = logging.getLogger(__name__)
 
 
 class Job(BaseModel):
+    """A training in progress: its frozen plan, and the name of the version that it will produce."""
+
     version: str
     plan: Plan
 
     @classmethod
     def open(cls, workspace: Workspace, recipe: Recipe) -> Self:
-        """Freeze the labels, or take up this recipe's unfinished job. Needs the `TRAINING` lock."""
+        """Resume this recipe's unfinished job, or start one from today's labels. Hold the `TRAINING` lock."""
         for folder in (workspace.settings.training_folder, workspace.settings.models_folder):
             sweep(folder)
         job = cls(version=f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", plan=make_plan(workspace, recipe))
         if is_unfinished(workspace, recipe):
             earlier = cls.load(workspace, job.name)
-            if earlier._still_stands(job.plan):
-                log.info("Taking up the unfinished version %s.", earlier.version)
+            if earlier._can_resume(job.plan):
+                log.info("Resuming the unfinished version %s.", earlier.version)
                 return earlier
             earlier.close(workspace)
         with staged(workspace.settings.training_folder / job.name) as draft:
@@ -50,41 +52,47 @@ class Job(BaseModel):
 
     @property
     def name(self) -> str:
-        return _name(self.plan.recipe)
+        return _name_job(self.plan.recipe)
 
     def close(self, workspace: Workspace) -> None:
+        """Delete the job's working files, and its version folder if that was never registered."""
         if not is_registered(workspace, self.version):
             remove(self.version_folder(workspace))
         members = (self.member_folder(workspace, member) for member in self.plan.recipe.members)
         for folder in (*members, self.screen_folder(workspace)):
             remove(folder)
-            remove(checkpoint_of(workspace, folder).path)
+            remove(locate_checkpoint(workspace, folder).path)
         remove(workspace.settings.training_folder / self.name)
 
     def version_folder(self, workspace: Workspace) -> Path:
         return workspace.settings.models_folder / self.version
 
     def member_folder(self, workspace: Workspace, member: Member) -> Path:
-        return workspace.settings.training_folder / f"{self.plan.key(member)}-{self.plan.recipe.rounds}"
+        return (
+            workspace.settings.training_folder / f"{self.plan.hash_member(member)}-{self.plan.recipe.rounds}"
+        )
 
     def screen_folder(self, workspace: Workspace) -> Path:
-        keys = [self.plan.key(member) for member in self.plan.recipe.members]
+        keys = [self.plan.hash_member(member) for member in self.plan.recipe.members]
         return workspace.settings.training_folder / f"{digest(f'{self.name} {keys}')}-screen"
 
-    def _still_stands(self, fresh: Plan) -> bool:
-        """Decisions made since can wait for the next training. Any other change to the labels can't."""
+    def _can_resume(self, fresh: Plan) -> bool:
+        """Return whether the taggers and labels are unchanged, apart from new decisions by moderators.
+
+        Those can wait for the next training. Any other change means starting again.
+        """
         frozen, current = set(self.plan.labels), set(fresh.labels)
         only_decisions = all(label.key.startswith(DECISION_KEY) for label in current - frozen)
         return frozen <= current and only_decisions and self.plan.taggers == fresh.taggers
 
 
 def is_unfinished(workspace: Workspace, recipe: Recipe) -> bool:
-    return (workspace.settings.training_folder / _name(recipe)).exists()
+    return (workspace.settings.training_folder / _name_job(recipe)).exists()
 
 
-def checkpoint_of(workspace: Workspace, folder: Path) -> Checkpoint:
+def locate_checkpoint(workspace: Workspace, folder: Path) -> Checkpoint:
     return Checkpoint(folder.with_suffix(".checkpoint"), workspace.settings.checkpoint_seconds)
 
 
-def _name(recipe: Recipe) -> str:
+def _name_job(recipe: Recipe) -> str:
     return f"{digest(recipe.model_dump_json())}-job"

@@ -1,4 +1,4 @@
-"""Whether a scheduled retraining is worth its cost."""
+"""Decide whether a scheduled retraining should run."""
 
 from pcl.config.recipes.schema import Recipe
 from pcl.evaluation.gate import enough_labels
@@ -10,10 +10,11 @@ from pcl.services.workspace import Workspace
 from pcl.stats.arrays import truth_of
 
 
-def reason_to_skip(workspace: Workspace, recipe: Recipe) -> str | None:
+def find_reason_to_skip(workspace: Workspace, recipe: Recipe) -> str | None:
+    """Return why retraining should be skipped, or None if it should run. An unfinished job always runs."""
     if is_unfinished(workspace, recipe):
         return None
-    new, needed = new_labels(workspace), workspace.settings.retraining.min_new_labels
+    new, needed = count_new_labels(workspace), workspace.settings.retraining.min_new_labels
     if new < needed:
         return f"{new:,} training labels are new since the last version, and it takes {needed:,}"
     if champion(workspace) and not (check := enough_labels(truth_of(holdout_labels(workspace)))).passed:
@@ -21,8 +22,8 @@ def reason_to_skip(workspace: Workspace, recipe: Recipe) -> str | None:
     return None
 
 
-def new_labels(workspace: Workspace) -> int:
-    """Those that the newest version lacked or had otherwise, whether or not it became champion."""
+def count_new_labels(workspace: Workspace) -> int:
+    """Count the training labels added or regraded since the newest version, champion or not."""
     known: set[str] = set()
     if versions := list_versions(workspace):
         folder = model_folder(workspace, versions[-1]["version"])

@@ -1,9 +1,12 @@
-"""Training a version: freeze a plan, train each member and the screen, then assemble and register them."""
+"""Train a model version: its members (the networks of the ensemble), then its screen (the fast first stage).
+
+The version is then registered, and the gate decides whether it replaces the champion, the version in use.
+"""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from pcl.config.recipes.schema import Recipe
@@ -18,7 +21,7 @@ from pcl.services.training.distil import distil, unlabelled_news
 from pcl.services.training.gate import Verdict, face_gate
 from pcl.services.training.limit_flags import try_on_unflagged
 from pcl.services.training.plan import Plan
-from pcl.services.training.resume import Job, checkpoint_of
+from pcl.services.training.resume import Job, locate_checkpoint
 from pcl.services.training.write_version import Trained, write_version
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Logits, truth_of
@@ -30,32 +33,45 @@ log = logging.getLogger(__name__)
 _SAMPLES_FOR_INT8 = 48
 
 
-def train(workspace: Workspace, recipe: Recipe) -> str:
-    """Returns the name of the new version, which is registered but not champion."""
-    with _trained(workspace, recipe) as version:
-        return version
+Step = Callable[[Workspace, Job], Verdict | None]
+
+
+def list_stages(job: Job) -> list[dict[str, Step]]:
+    """Return the training sequence: stages that run in order, each with named steps that may run in parallel.
+
+    Every step skips work that is already done. The last one returns the gate's verdict.
+    """
+    numbers = range(1, len(job.plan.recipe.members) + 1)
+    return [
+        {f"member-{number}": partial(train_member, number=number) for number in numbers},
+        {"screen": train_screen},
+        {"register": register_version},
+        {"gate": finish_job},
+    ]
 
 
 def train_challenger(workspace: Workspace, recipe: Recipe) -> Verdict:
-    with _trained(workspace, recipe) as version:
-        return face_gate(workspace, version)
-
-
-@contextmanager
-def _trained(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
-    """The job stays unfinished until the block has ended well."""
+    """Train a version in this process, and make it champion if it passes the gate."""
     with alone(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
-        for number in range(1, len(recipe.members) + 1):
-            train_member(workspace, job, number)
-        train_screen(workspace, job)
-        assemble(workspace, job)
-        yield job.version
+        *_, verdict = [step(workspace, job) for stage in list_stages(job) for step in stage.values()]
+    assert verdict
+    return verdict
+
+
+def train(workspace: Workspace, recipe: Recipe) -> str:
+    """Train and register a version without running the gate, and return its name."""
+    with alone(workspace, TRAINING, wait=True):
+        job = Job.open(workspace, recipe)
+        for stage in list_stages(job)[:-1]:
+            for step in stage.values():
+                step(workspace, job)
         job.close(workspace)
+    return job.version
 
 
 def train_member(workspace: Workspace, job: Job, number: int) -> None:
-    """Members are numbered from 1."""
+    """Train and save one member, unless that is already done. Members are numbered from 1."""
     members = job.plan.recipe.members
     member = members[number - 1]
     if (folder := job.member_folder(workspace, member)).exists() or job.version_folder(workspace).exists():
@@ -64,28 +80,29 @@ def train_member(workspace: Workspace, job: Job, number: int) -> None:
     if len(members) > 1:
         log.info("Member %d of %d.", number, len(members))
     device = Device.choose(workspace.settings.device)
-    network = job.plan.train_member(workspace, member, device, checkpoint_of(workspace, folder))
-    _keep(workspace, job.plan, network, folder, device)
+    network = job.plan.fit_network(workspace, member, device, locate_checkpoint(workspace, folder))
+    _save_trained(workspace, job.plan, network, folder, device)
 
 
 def train_screen(workspace: Workspace, job: Job) -> None:
-    """Once the members are trained, and if the recipe has a screen."""
+    """Distil the trained members into the screen, if the recipe has one."""
     plan, folder = job.plan, job.screen_folder(workspace)
     if not (screen := plan.recipe.screen) or folder.exists() or job.version_folder(workspace).exists():
         return
-    device, chosen = Device.choose(workspace.settings.device), _chosen(workspace, job)
-    teachers = {each.options: load_network(each.folder, device) for each in chosen}
-    known = OutOfFold.gather((each.labels, each.logits) for each in chosen)
-    # The screen's cut is set against a member, so both have to leave out the same labels.
+    device, chosen = Device.choose(workspace.settings.device), _select_members(workspace, job)
+    teachers = {member.options: load_network(member.folder, device) for member in chosen}
+    known = OutOfFold.gather((member.labels, member.logits) for member in chosen)
+    # The screen's cut-off is fitted against the first member, so both must validate on the same fold.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
-    news, checkpoint = unlabelled_news(workspace, plan, screen.news), checkpoint_of(workspace, folder)
+    news, checkpoint = unlabelled_news(workspace, plan, screen.news), locate_checkpoint(workspace, folder)
     network = distil(workspace, plan, options, news, teachers, known, device, checkpoint)
-    _keep(workspace, plan, network, folder, device)
+    _save_trained(workspace, plan, network, folder, device)
 
 
-def assemble(workspace: Workspace, job: Job) -> None:
+def register_version(workspace: Workspace, job: Job) -> None:
+    """Write the version's folder from the trained networks, and add it to the database."""
     if not job.version_folder(workspace).exists():
-        chosen, screen = _chosen(workspace, job), None
+        chosen, screen = _select_members(workspace, job), None
         if options := job.plan.recipe.screen:
             folder = job.screen_folder(workspace)
             screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
@@ -96,8 +113,18 @@ def assemble(workspace: Workspace, job: Job) -> None:
         registry.register(connection, job.version, job.plan.recipe.name)
 
 
-def _keep(workspace: Workspace, plan: Plan, network: Network, folder: Path, device: Device) -> None:
-    """Save a network, with its logits on its validation labels as it will give them once it is loaded."""
+def finish_job(workspace: Workspace, job: Job) -> Verdict:
+    """Run the gate, then delete the job's files. If the gate is interrupted, the job can still be resumed."""
+    verdict = face_gate(workspace, job.version)
+    job.close(workspace)
+    return verdict
+
+
+def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Path, device: Device) -> None:
+    """Save a network and its validation logits.
+
+    The logits come from the reloaded network, so that calibration sees the same numbers as scoring will.
+    """
     member = network.options
     validation = plan.tagging(workspace, member).whole_documents(
         [each.text for each in plan.validation(member)]
@@ -107,10 +134,11 @@ def _keep(workspace: Workspace, plan: Plan, network: Network, folder: Path, devi
         save_network(network, saved)
         save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
         load_network(saved, device).predict(validation, plan.recipe.rounds, device).save(draft)
-    remove(checkpoint_of(workspace, folder).path)
+    remove(locate_checkpoint(workspace, folder).path)
 
 
-def _chosen(workspace: Workspace, job: Job) -> list[Trained]:
+def _select_members(workspace: Workspace, job: Job) -> list[Trained]:
+    """Return the trained members that go into the version, chosen by their validation results."""
     trained = {}
     for member in job.plan.recipe.members:
         folder = job.member_folder(workspace, member)

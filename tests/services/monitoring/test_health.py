@@ -10,7 +10,7 @@ from pcl.db.tables.runs import runs
 from pcl.records.errors import InputError
 from pcl.services.ingest.watch import ingest_watched
 from pcl.services.monitoring.health import check_health
-from pcl.services.runs import last_runs, recorded
+from pcl.services.runs import list_last_runs, recorded
 from pcl.services.workspace import open_workspace
 from tests.newsroom import deliver, scored, sentence
 from tests.support import write_jsonl
@@ -62,11 +62,11 @@ def test_a_missing_or_damaged_model_needs_attention(home, request, pcl):
 def test_runs_end_as_done_failed_or_stopped(workspace, champion):
     with recorded(workspace, "score") as ending:
         ending.summary = "3 scored"
-        assert [run.outcome for run in last_runs(workspace)] == ["running"]
+        assert [run.outcome for run in list_last_runs(workspace)] == ["running"]
     for step, error in (("ingest", InputError("It is no feed.")), ("train", KeyboardInterrupt())):
         with pytest.raises(type(error)), recorded(workspace, step):
             raise error
-    endings = [(run.outcome, run.summary) for run in last_runs(workspace)]
+    endings = [(run.outcome, run.summary) for run in list_last_runs(workspace)]
     assert endings == [("done", "3 scored"), ("failed", "It is no feed."), ("stopped", "")]
     assert len(check_health(workspace).attention) == 2
 

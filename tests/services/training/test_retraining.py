@@ -8,7 +8,7 @@ from pcl.services.labels.datasets import holdout_labels, import_labels, training
 from pcl.services.scoring.model import Model
 from pcl.services.training import gate, train
 from pcl.services.training.plan import make_plan
-from pcl.services.training.retraining import reason_to_skip
+from pcl.services.training.retraining import find_reason_to_skip
 from pcl.services.versions.registry import champion as champion_of
 from pcl.services.versions.registry import list_versions, manifest_of
 from pcl.services.workspace import Workspace, open_workspace
@@ -63,7 +63,7 @@ def test_training_resumes_at_its_checkpoint_and_ends_alike_despite_new_decisions
     with pytest.raises(KeyboardInterrupt):
         train.train(workspace, chosen)
     decide_on(workspace, 5)
-    assert reason_to_skip(workspace, chosen) is None
+    assert find_reason_to_skip(workspace, chosen) is None
     resumed = train.train(workspace, chosen)
     assert steps == expected
     assert manifest_of(workspace, resumed).checksums == manifest_of(workspace, undisturbed).checksums
@@ -105,13 +105,13 @@ def test_the_starter_corpus_teaches_but_does_not_calibrate(labelled, encoder):
 
 def test_a_scheduled_run_waits_for_new_labels(labelled, encoder, tmp_path):
     chosen = recipe(labelled, member_table(encoder, "cnn", "epochs = 1"))
-    assert reason_to_skip(labelled, chosen) is None
+    assert find_reason_to_skip(labelled, chosen) is None
     train.train_challenger(labelled, chosen)
     decide_on(labelled, 10)
     new = sum(label.key.startswith("decision") for label in training_labels(labelled, "labels"))
-    assert reason_to_skip(labelled, chosen).startswith(f"{new} training labels are new")
+    assert find_reason_to_skip(labelled, chosen).startswith(f"{new} training labels are new")
     import_labels(labelled, [write_jsonl(tmp_path / "more.jsonl", label_rows(300, seed=1))])
-    assert reason_to_skip(labelled, chosen) is None
+    assert find_reason_to_skip(labelled, chosen) is None
 
 
 def test_a_challenger_trained_on_inverted_labels_is_refused(labelled, encoder, tmp_path):
