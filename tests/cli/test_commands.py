@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -124,3 +125,9 @@ def test_light_commands_load_no_heavy_library(pcl, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"torch", "prefect", "transformers", "numpy", "pandas", "alembic"}
+
+
+def test_version_is_that_of_the_project(pcl):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    result = pcl("--version")
+    assert (result.code, result.out) == (0, f"pcl {project['version']}\n")
