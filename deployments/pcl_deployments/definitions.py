@@ -49,27 +49,20 @@ class Definition:
     def clear_dead_runs(self, workspace: Workspace, deployment: UUID) -> None:
         """Mark runs as crashed if their process is gone. Left as "running", they would block the next run."""
         unfinished = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-        run_filter = FlowRunFilter.model_validate(
-            {"deployment_id": {"any_": [deployment]}, "state": unfinished}
-        )
+        ours = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}, "state": unfinished})
         with alone(workspace, self.lock) as has_lock, get_client(sync_client=True) as client:
-            for run in client.read_flow_runs(flow_run_filter=run_filter) if has_lock else []:
+            for run in client.read_flow_runs(flow_run_filter=ours) if has_lock else []:
                 client.set_flow_run_state(run.id, Crashed(message="Its process is gone."), force=True)
 
     def _build_schedule(self, zone: str) -> Schedule:
         """Build Prefect's schedule. "off" gives an inactive one, as an empty list would keep the old one."""
+        active, every = self.schedule != OFF, parse_interval(self.schedule)
         when: dict[str, Any] = {"cron": self.schedule}
-        if (every := parse_interval(self.schedule)) or self.schedule == OFF:
-            when = {
-                "interval": every or timedelta(days=1),
-                "anchor_date": datetime(2024, 1, 1, tzinfo=ZoneInfo(zone)),
-            }
+        if every or not active:
+            anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(zone))
+            when = {"interval": every or timedelta(days=1), "anchor_date": anchor}
         return Schedule(
-            **when,
-            timezone=zone,
-            active=self.schedule != OFF,
-            parameters=self.scheduled_parameters,
-            slug="pcl",
+            **when, timezone=zone, active=active, parameters=self.scheduled_parameters, slug="pcl"
         )
 
 

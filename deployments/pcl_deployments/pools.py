@@ -16,7 +16,7 @@ NAME = "pools"
 
 def deploy(workspace: Workspace, cpu_pool: str, gpu_pool: str) -> list[dict[str, str]]:
     """Register the deployments and return a row about each. Missing pools are created as process pools."""
-    settings, rows = workspace.settings, []
+    settings, zone, rows = workspace.settings, workspace.settings.timezone, []
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client:
         for pool in (cpu_pool, gpu_pool):
@@ -25,9 +25,7 @@ def deploy(workspace: Workspace, cpu_pool: str, gpu_pool: str) -> list[dict[str,
     variables = {"env": build_worker_environment(settings)}
     for definition in list_definitions(settings):
         pool = gpu_pool if definition.needs_gpu else cpu_pool
-        deployment = definition.build_deployment(
-            NAME, settings.timezone, work_pool_name=pool, job_variables=variables
-        )
+        deployment = definition.build_deployment(NAME, zone, work_pool_name=pool, job_variables=variables)
         definition.clear_dead_runs(workspace, deployment.apply())  # type: ignore[arg-type]
         rows.append({"deployment": deployment.full_name, "pool": pool, "schedule": definition.schedule})
     return rows

@@ -24,16 +24,14 @@ class Workers:
     count: int = 1
     runner: TaskRunner[Any] | None = None
 
-    def map(
-        self, task: Task[..., Result], parameter: str, values: Sequence[Any], **fixed: str
-    ) -> list[Result]:
-        """Run `task` once for each of the `values` of `parameter`, and return the results in order."""
+    def map(self, task: Task[..., Result], name: str, values: Sequence[Any], **fixed: str) -> list[Result]:
+        """Run `task` once for each of the `values` of its parameter `name`. Return the results in order."""
         if not self.runner:
-            return [task(**{parameter: value}, **fixed) for value in values]
+            return [task(**{name: value}, **fixed) for value in values]
         results: list[Result] = []
         # Ray starts every task that fits, so only batches keep a worker free for scoring during training.
         for batch in chunks(values, self.count):
-            futures = self.runner.map(task, {parameter: batch, **fixed})
+            futures = self.runner.map(task, {name: batch, **fixed})
             futures.wait()  # if one task fails, the others still finish
             results += futures.result()
         return results
@@ -56,10 +54,8 @@ def open_workers(settings: Settings, *, training: bool = False) -> Iterator[Work
     except ImportError as error:
         raise ConfigurationError("PCL_RAY_ADDRESS needs the extra `ray` of pcl-moderation.") from error
     try:
-        environment = {"env_vars": build_worker_environment(settings)}
-        ray.init(
-            settings.ray_address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False
-        )
+        address, environment = settings.ray_address, {"env_vars": build_worker_environment(settings)}
+        ray.init(address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise ConfigurationError(f"The Ray cluster can't be reached: {first_line(error)}") from error
     try:

@@ -36,9 +36,8 @@ def connect_to_prefect(home: Path, port: int | None = None) -> Iterator[str]:
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that runs are closed
     with ExitStack() as stack:
         if not os.environ.get(_URL):
-            os.environ |= stack.enter_context(
-                _use_temporary_server(folder) if port is None else _start_persistent_server(folder, port)
-            )
+            server = _use_temporary_server(folder) if port is None else _start_persistent_server(folder, port)
+            os.environ |= stack.enter_context(server)
         parts = urlsplit(os.environ[_URL])
         url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         _check_connection(urlsplit(url).netloc or url)

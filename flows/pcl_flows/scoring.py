@@ -6,7 +6,6 @@ from dataclasses import astuple
 
 from prefect import flow
 
-from pcl.records.tags import Source
 from pcl.services.enrich import tag_stored
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.runs import recorded, retry_on_outage
@@ -30,25 +29,23 @@ def score_shard(version: str, shard: int) -> score_stored.Scored:
 
 
 @step()
-def tag_paragraphs(sources: list[Source], everything: bool) -> tag_stored.Enriched:
+def tag_flags() -> tag_stored.Enriched:
     with open_workspace() as workspace:
-        return tag_stored.enrich(workspace, sources=sources, everything=everything)
+        return tag_stored.enrich(workspace)
 
 
 @flow(name="pcl-enrich")
-def enrich_flow(sources: list[Source] | None = None, everything: bool = False) -> tag_stored.Enriched:
-    """Tag the flagged paragraphs, or all stored text if `everything` is set."""
+def enrich_flow() -> None:
+    """Tag the flagged paragraphs, and those that the champion needs tags for."""
     with open_flow_workspace() as workspace, recorded(workspace, "enrich") as ending:
-        ending.summary = enriched = tag_paragraphs(sources or [], everything)
-    return enriched
+        ending.summary = tag_flags()
 
 
 def score_pending(workspace: Workspace) -> score_stored.Scored:
     """Score all unscored paragraphs. Every shard uses the version that is champion when this starts."""
     with recorded(workspace, "score") as ending:
-        version, pending = retry_on_outage(
-            lambda: (manifest_of(workspace).version, count_paragraphs(workspace, "pending"))
-        )
+        version = retry_on_outage(lambda: manifest_of(workspace).version)
+        pending = retry_on_outage(lambda: count_paragraphs(workspace, "pending"))
         with open_workers(workspace.settings) as workers:
             shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))
             counts = workers.map(score_shard, "shard", range(1, shards + 1), version=version)

@@ -74,9 +74,8 @@ def _serve(port: int) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(
-        create_app(final=True), log_level="error", lifespan="on", timeout_graceful_shutdown=3
-    )
+    app = create_app(final=True)
+    config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=3)
     server = uvicorn.Server(config)
 
     def stop_when_parent_exits() -> None:

@@ -49,18 +49,15 @@ def train_flow(
         seed: Overrides the recipe's seed.
         only_with_new_labels: Skip the run if there are too few new labels. Scheduled runs set this.
     """
-    with (
-        open_flow_workspace() as workspace,
-        alone(workspace, TRAINING, wait=not only_with_new_labels) as has_lock,
-    ):
+    wait = not only_with_new_labels
+    with open_flow_workspace() as workspace, alone(workspace, TRAINING, wait=wait) as has_lock:
         if not has_lock:
             return mark_skipped("another training is in progress")
         with recorded(workspace, "train") as ending:
             recipe = recipe or workspace.settings.retraining.recipe
             loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
-            if only_with_new_labels and (
-                reason := retry_on_outage(lambda: find_reason_to_skip(workspace, loaded))
-            ):
+            reason = only_with_new_labels and retry_on_outage(lambda: find_reason_to_skip(workspace, loaded))
+            if reason:
                 ending.outcome, ending.summary = "skipped", reason
                 publish_report(_REPORT, "Retraining was skipped", {"Reason": reason})
                 return mark_skipped(reason)
@@ -78,14 +75,10 @@ def train_flow(
 def _publish_verdict(workspace: Workspace, verdict: Verdict) -> None:
     manifest = manifest_of(workspace, verdict.version)
     labels = sum(count for count in manifest.labels.values() if isinstance(count, int))
-    lines = {
-        "Recipe": f"{manifest.recipe.name}, with {len(manifest.members)} member(s) and {labels:,} labels",
-        "Out of fold": "F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}".format(
-            **manifest.validation
-        ),
-        **{
-            name: f"{'Passed' if passed else 'Failed'}: {finding}" for name, passed, finding in verdict.checks
-        },
-    }
+    metrics = "F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}".format(**manifest.validation)
+    recipe = f"{manifest.recipe.name}, with {len(manifest.members)} member(s) and {labels:,} labels"
+    lines = {"Recipe": recipe, "Out of fold": metrics}
+    for name, passed, finding in verdict.checks:
+        lines[name] = f"{'Passed' if passed else 'Failed'}: {finding}"
     title = f"Version {verdict.version} is champion" if verdict.promoted else "The champion stays"
     publish_report(_REPORT, title, lines, [str(verdict).replace("`", '"')])

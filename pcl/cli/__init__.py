@@ -26,21 +26,15 @@ app.add_typer(models.app, name="models")
 app.add_typer(export.app, name="export")
 
 
-def _print_version(requested: bool) -> None:
-    if requested:
+@app.callback(invoke_without_command=True)
+def _print_version(
+    show: Annotated[bool, typer.Option("--version", help="Show the release.")] = False,
+) -> None:
+    if show:
         from importlib.metadata import version  # slow to import
 
         print(f"pcl {version('pcl-moderation')}")
         raise typer.Exit
-
-
-@app.callback()
-def _add_global_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
 
 
 class _MessageHandler(logging.Handler):

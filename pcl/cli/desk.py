@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pcl.cli.options import make_file_option
+
 if TYPE_CHECKING:
     from pcl.web.server import Address
 
 
-def _make_file_option(help: str) -> Any:
-    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
+def make_port_option(help: str) -> Any:
+    return typer.Option(min=0, max=65535, metavar="N", help=f"{help} 0 picks a free one.")
 
 
-Port = Annotated[
-    int, typer.Option(min=0, max=65535, metavar="N", help="The desk's port. 0 picks a free one.")
-]
+Port = Annotated[int, make_port_option("The desk's port.")]
 Host = Annotated[
     str,
     typer.Option(metavar="ADDRESS", help="The address to listen on. Only loopback works without accounts."),
@@ -24,10 +24,8 @@ AllowHost = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A host name that others use for the desk. Repeatable."),
 ]
-Certificate = Annotated[
-    Path | None, _make_file_option("Serve the desk over HTTPS with this PEM certificate.")
-]
-Key = Annotated[Path | None, _make_file_option("The certificate's key, if it is in a separate file.")]
+Certificate = Annotated[Path | None, make_file_option("Serve the desk over HTTPS with this PEM certificate.")]
+Key = Annotated[Path | None, make_file_option("The certificate's key, if it is in a separate file.")]
 
 
 def build_address(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcl.cli.options import ReportFormat, Version
+from pcl.cli.options import ReportFormat, Version, make_file_option, open_workspace
 from pcl.cli.output import Row, write_table
 
 if TYPE_CHECKING:
@@ -33,10 +33,7 @@ def evaluate(
     semeval: Annotated[
         Path | None, _make_output_option("Write SemEval's submission format: 0 or 1 on each line.")
     ] = None,
-    semeval_test: Annotated[
-        Path | None,
-        typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Write --semeval for this test file."),
-    ] = None,
+    semeval_test: Annotated[Path | None, make_file_option("Write --semeval for this test file.")] = None,
     form: ReportFormat = "table",
 ) -> None:
     """Measure a model version on the holdout: the labels that are never trained on."""
@@ -44,7 +41,6 @@ def evaluate(
         raise typer.BadParameter("--semeval-test needs --semeval, the file to write")
 
     from pcl.services.scoring.evaluate import predict_holdout, predict_semeval_test
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         predictions = predict_holdout(workspace, version, in_full=True)
@@ -110,7 +106,6 @@ def experiment(
 ) -> None:
     """Compare a grid of recipes, with significance tests. Run it again to resume."""
     from pcl.config.recipes.experiment import load_experiment
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         loaded = load_experiment(file, workspace.settings.recipes_folder)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pcl.cli.options import Output
+from pcl.cli.options import Output, open_workspace
 from pcl.cli.output import Row, write_rows
 from pcl.formats.writers.sheets import Format
 from pcl.records.filters import Filters
@@ -62,7 +62,6 @@ def _export_rows(
     form: Format | None,
     output: Path | None,
 ) -> None:
-    from pcl.services.workspace import open_workspace
 
     if form == "xlsx" and output is None and sys.stdout.isatty():
         raise typer.BadParameter("an xlsx file can't go to a terminal; name one", param_hint="--output")

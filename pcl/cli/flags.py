@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcl.cli.options import Format, convert_option
+from pcl.cli.options import Format, convert_option, open_workspace
 from pcl.cli.output import Row, write_rows
 from pcl.cli.verdicts import format_cells
 from pcl.records.filters import Filters
@@ -51,7 +51,6 @@ def flags(
     """List flagged paragraphs, the most probable first."""
     from pcl.services.flags.filters import bound, checked_community
     from pcl.services.flags.listing import COLUMNS, list_flags
-    from pcl.services.workspace import open_workspace
 
     filters = Filters(
         convert_option("--since", bound, since),
@@ -99,14 +98,11 @@ def check(
     texts: Annotated[
         list[str] | None, typer.Argument(help="Default: the paragraphs on standard input.")
     ] = None,
-    exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="Skip the fast first stage, and use the full ensemble.")
-    ] = False,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Skip the fast first stage.")] = False,
     form: Format = "table",
 ) -> None:
     """Score text with the champion (the model in use), without storing it."""
     from pcl.formats.values import paragraphs
-    from pcl.services.workspace import open_workspace
 
     if not texts or texts == ["-"]:
         if sys.stdin.isatty():

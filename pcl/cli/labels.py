@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pcl.cli.options import Paths, TextColumn
+from pcl.cli.options import Paths, TextColumn, open_workspace
 
 app = typer.Typer(help="Manage labelled data for training and evaluation.", no_args_is_help=True)
 
@@ -22,7 +22,6 @@ def import_(
 ) -> None:
     """Store a labelled table (CSV, TSV, Excel, Parquet or JSON), or the Don't Patronize Me folder."""
     from pcl.services.labels.datasets import describe_labels, import_labels
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         imported = import_labels(workspace, paths, text_column, scale)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pcl.cli.options import Format, Version
+from pcl.cli.options import Format, Version, open_workspace
 from pcl.cli.output import write_rows
 
 app = typer.Typer(help="Manage model versions. The champion is the version in use.", no_args_is_help=True)
@@ -15,7 +15,6 @@ app = typer.Typer(help="Manage model versions. The champion is the version in us
 def list_(form: Format = "table") -> None:
     """List all versions, oldest first."""
     from pcl.services.versions.registry import list_versions
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         write_rows(list_versions(workspace), ["version", "recipe", "created_at", "champion"], form)
@@ -25,7 +24,6 @@ def list_(form: Format = "table") -> None:
 def show(version: Version = None) -> None:
     """Print a version's manifest (its recipe, metrics and checksums) as JSON."""
     from pcl.services.versions.registry import manifest_of
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         print(manifest_of(workspace, version).model_dump_json(indent=2))
@@ -35,7 +33,6 @@ def show(version: Version = None) -> None:
 def promote(version: Annotated[str, typer.Argument(help="A model version.")]) -> None:
     """Make a version the champion, even if it failed the comparison with the current one."""
     from pcl.services.versions import promotion
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         promotion.promote(workspace, version, "promoted by hand")
@@ -46,7 +43,6 @@ def promote(version: Annotated[str, typer.Argument(help="A model version.")]) ->
 def rollback() -> None:
     """Restore the previous champion, with its calibration and threshold."""
     from pcl.services.versions.promotion import roll_back
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         version = roll_back(workspace)
@@ -57,7 +53,6 @@ def rollback() -> None:
 def log(form: Format = "table") -> None:
     """List every promotion and rollback, with its reason."""
     from pcl.services.versions.promotion import promotion_log
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         write_rows(promotion_log(workspace), ["promoted_at", "version", "reason"], form)
@@ -66,13 +61,10 @@ def log(form: Format = "table") -> None:
 @app.command()
 def export(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    version: Annotated[
-        str | None, typer.Option("--version", metavar="VERSION", help="Default: the champion.")
-    ] = None,
+    version: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the champion.")] = None,
 ) -> None:
     """Write a version's best member as a folder that the transformers pipeline loads."""
     from pcl.services.versions.export import export_model
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         threshold = export_model(workspace, version, folder.resolve())
@@ -91,7 +83,6 @@ def prune(
 ) -> None:
     """Delete old versions' folders. The champion and the one before it always stay."""
     from pcl.services.versions import prune
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         if dry_run:

@@ -7,7 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from pcl.cli.flags import show_flags
-from pcl.cli.options import Dates, Inputs, TextColumn, validate_inputs
+from pcl.cli.options import Dates, Inputs, TextColumn, make_recipe_option, open_workspace, validate_inputs
 from pcl.records.filters import Filters
 from pcl.records.tags import SOURCES, Source
 
@@ -19,9 +19,7 @@ SourceName = StrEnum("SourceName", SOURCES)  # type: ignore[misc]
 @app.command()
 def run(
     inputs: Inputs = None,
-    recipe: Annotated[
-        str | None, typer.Option(metavar="NAME_OR_FILE", help="The recipe to train if there is no model yet.")
-    ] = None,
+    recipe: Annotated[str | None, make_recipe_option("The recipe to train if there is no model yet.")] = None,
     text_column: TextColumn = None,
     dates: Dates = None,
 ) -> None:
@@ -29,7 +27,6 @@ def run(
     inputs = validate_inputs(inputs)
 
     from pcl.config.recipes import load_recipe
-    from pcl.services.workspace import open_workspace
     from pcl_flows.runtime import connect_to_prefect
 
     with open_workspace() as workspace:
@@ -55,7 +52,6 @@ def ingest(inputs: Inputs = None, text_column: TextColumn = None, dates: Dates =
 
     from pcl.services.ingest import ingest_news
     from pcl.services.runs import run_step
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         work = partial(ingest_news.ingest, workspace, inputs, text_column, dates)
@@ -70,15 +66,12 @@ def enrich(
     source: Annotated[
         list[SourceName] | None, typer.Option(help="Use this source instead of the defaults. Repeatable.")
     ] = None,
-    recipe: Annotated[
-        str | None, typer.Option(metavar="NAME_OR_FILE", help="Also tag what this recipe trains on.")
-    ] = None,
+    recipe: Annotated[str | None, make_recipe_option("Also tag what this recipe trains on.")] = None,
 ) -> None:
     """Tag flagged paragraphs with entities, sentiment and other knowledge, and any that the model needs."""
     from pcl.config.recipes import load_recipe
     from pcl.services.enrich import tag_stored
     from pcl.services.runs import run_step
-    from pcl.services.workspace import open_workspace
 
     sources = [cast(Source, str(name)) for name in source or ()]
     with open_workspace() as workspace:

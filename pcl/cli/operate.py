@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from pcl.cli import desk
+from pcl.cli.options import open_workspace
 from pcl.cli.output import write_pairs, write_rows
 from pcl.records.errors import ConfigurationError
 
@@ -24,10 +25,7 @@ app = typer.Typer()
 @app.command()
 def serve(
     port: desk.Port = 8000,
-    prefect_port: Annotated[
-        int,
-        typer.Option(min=0, max=65535, metavar="N", help="Prefect's port, on loopback. 0 picks a free one."),
-    ] = 4200,
+    prefect_port: Annotated[int, desk.make_port_option("Prefect's port, on loopback.")] = 4200,
     host: desk.Host = "127.0.0.1",
     allow_host: desk.AllowHost = None,
     certificate: desk.Certificate = None,
@@ -37,7 +35,6 @@ def serve(
     from pcl.config.recipes import load_recipe
     from pcl.formats.http.addresses import Address
     from pcl.services.ingest.watch import watched
-    from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
     from pcl_flows.runtime import PROFILE, connect_to_prefect
 
@@ -88,13 +85,10 @@ def deploy(
 ) -> None:
     """Register the scheduled flows on work pools of the Prefect server that PREFECT_API_URL names."""
     from pcl.config.recipes import load_recipe
-    from pcl.services.workspace import open_workspace
     from pcl_flows.runtime import connect_to_prefect
 
     if not os.environ.get("PREFECT_API_URL"):
-        raise ConfigurationError(
-            "Set PREFECT_API_URL to your Prefect server. For one machine, use `pcl serve`."
-        )
+        raise ConfigurationError("Set PREFECT_API_URL to your Prefect server, or use `pcl serve` instead.")
     with open_workspace() as workspace, connect_to_prefect(workspace.settings.home):
         from pcl_deployments import pools
 
@@ -110,7 +104,6 @@ def deploy(
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show the model, recent runs and the backlog. Exit with code 1 if something needs attention."""
     from pcl.services.monitoring.health import check_health
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         health = check_health(workspace)

@@ -5,12 +5,16 @@ import re
 import stat
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
 from pcl.records.errors import InputError
+
+if TYPE_CHECKING:
+    from pcl.services.workspace import Workspace
 
 Value = TypeVar("Value")
 
@@ -25,7 +29,6 @@ TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, typer.Option(help="How to read a date such as 03/04/2026.")
 ]
-RecipeName = Annotated[str, typer.Option("--recipe", metavar="NAME_OR_FILE", help="The recipe to train.")]
 Seed = Annotated[int | None, typer.Option(min=0, max=2**31, metavar="N", help="Override the recipe's seed.")]
 Version = Annotated[str | None, typer.Argument(help="A model version. Default: the champion.")]
 Format = Annotated[Literal["table", "csv", "jsonl"], typer.Option("--format", help="How to write the rows.")]
@@ -34,6 +37,21 @@ Output = Annotated[
     typer.Option("--output", "-o", dir_okay=False, help="Write to this file, not standard output."),
 ]
 ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help="How to write the results.")]
+
+
+def open_workspace() -> "AbstractContextManager[Workspace]":
+    """Open the workspace. The database libraries are imported only now, so that `--help` starts quickly."""
+    from pcl.services import workspace
+
+    return workspace.open_workspace()
+
+
+def make_file_option(help: str) -> Any:
+    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
+
+
+def make_recipe_option(help: str) -> Any:
+    return typer.Option(metavar="NAME_OR_FILE", help=help)
 
 
 def validate_inputs(given: list[str] | None) -> list[str]:

@@ -3,10 +3,9 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from pcl.formats.writers import sheets
 
@@ -21,8 +20,7 @@ def replace_control_characters(text: str) -> str:
 
 def write_rows(rows: Iterable[Row], columns: Sequence[str], form: str, path: Path | None = None) -> None:
     if form == "table":
-        with path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
-            write_table(rows, columns, file)
+        write_table(rows, columns)
     elif path:
         with path.open("wb") as binary:
             sheets.write_file(rows, columns, form, binary)
@@ -32,7 +30,7 @@ def write_rows(rows: Iterable[Row], columns: Sequence[str], form: str, path: Pat
         (sheets.write_csv if form == "csv" else sheets.write_jsonl)(rows, columns, sys.stdout)
 
 
-def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None = None) -> None:
+def write_table(rows: Iterable[Row], columns: Sequence[str]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -45,7 +43,7 @@ def write_table(rows: Iterable[Row], columns: Sequence[str], file: TextIO | None
         )
     for row in rows:
         table.add_row(*(Text(replace_control_characters(_format_cell(row[column]))) for column in columns))
-    console = Console(file=file or sys.stdout)
+    console = Console(file=sys.stdout)
     if not console.is_terminal:
         console.width = max(console.width, 120)
     console.print(table)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pcl.cli import desk
-from pcl.cli.options import Format
+from pcl.cli.options import Format, open_workspace
 from pcl.cli.output import write_rows
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,6 @@ def review(
     from datetime import timedelta
 
     from pcl.services.review.decisions import Rules
-    from pcl.services.workspace import open_workspace
     from pcl.web.server import DeskServer
 
     address = desk.build_address(host, port, allow_host, certificate, key)
@@ -66,7 +65,6 @@ def add(
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
     from pcl.services.review.accounts import add_account, checked_name
-    from pcl.services.workspace import open_workspace
 
     name = checked_name(name)
     with open_workspace() as workspace:
@@ -78,7 +76,6 @@ def add(
 def list_(form: Format = "table") -> None:
     """List all accounts."""
     from pcl.services.review.accounts import list_accounts
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         write_rows(list_accounts(workspace), ["name", "signs_in", "tokens", "created_at"], form)
@@ -88,7 +85,6 @@ def list_(form: Format = "table") -> None:
 def password(name: Name) -> None:
     """Set a new password, and sign the account out everywhere."""
     from pcl.services.review.accounts import set_password
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         set_password(workspace, name, _read_new_password())
@@ -99,7 +95,6 @@ def password(name: Name) -> None:
 def token(name: Name) -> None:
     """Create an API token and print it. It can't be shown again."""
     from pcl.services.review.accounts import new_token
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         print(new_token(workspace, name))
@@ -109,7 +104,6 @@ def token(name: Name) -> None:
 def revoke(name: Name) -> None:
     """Revoke all of an account's API tokens."""
     from pcl.services.review.accounts import revoke_tokens
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         print(f"Revoked {revoke_tokens(workspace, name)} token(s).")
@@ -119,7 +113,6 @@ def revoke(name: Name) -> None:
 def remove(name: Name) -> None:
     """Remove an account, with its sessions and tokens. Its decisions stay."""
     from pcl.services.review.accounts import remove_account
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         remove_account(workspace, name)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from pcl.cli.options import open_workspace
 from pcl.cli.output import write_pairs
 from pcl.records.scores import Goal
 
@@ -17,8 +18,7 @@ app = typer.Typer()
 @app.command()
 def score(
     exhaustive: Annotated[
-        bool,
-        typer.Option("--exhaustive", help="Skip the fast first stage, and rescore what it passed as clean."),
+        bool, typer.Option("--exhaustive", help="Skip the fast first stage, and rescore what it passed.")
     ] = False,
     rescore: Annotated[bool, typer.Option("--rescore", help="Score every paragraph again.")] = False,
 ) -> None:
@@ -26,7 +26,6 @@ def score(
     from pcl.services.runs import run_step
     from pcl.services.scoring.score_stored import score_paragraphs
     from pcl.services.versions.registry import manifest_of
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         version = manifest_of(workspace).version  # read once, so that a retry uses the same version
@@ -57,9 +56,7 @@ def threshold(
     best_f1: Annotated[
         bool, typer.Option("--best-f1", help="Restore the default goal: the best F1.")
     ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what to expect, and change nothing.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the effect, but change nothing.")] = False,
 ) -> None:
     """Show the probability at which a paragraph is flagged, or set it to meet a goal."""
     goals = [Goal()] * best_f1
@@ -71,7 +68,6 @@ def threshold(
 
     from pcl.services.scoring.score_stored import set_goal
     from pcl.services.versions.thresholds import outlook
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         if goals and not dry_run:

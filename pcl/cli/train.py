@@ -4,16 +4,17 @@ from typing import Annotated
 
 import typer
 
-from pcl.cli.options import RecipeName, Seed
+from pcl.cli.options import Seed, make_recipe_option, open_workspace
 
 app = typer.Typer()
 
 
 @app.command()
-def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
+def train(
+    recipe: Annotated[str, make_recipe_option("What to train.")] = "default", seed: Seed = None
+) -> None:
     """Train a model version. It replaces the one in use only if it does better on held-out labels."""
     from pcl.config.recipes import load_recipe
-    from pcl.services.workspace import open_workspace
 
     with open_workspace() as workspace:
         loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
@@ -26,15 +27,11 @@ def train(recipe: RecipeName = "default", seed: Seed = None) -> None:
 
 @app.command()
 def retrain(
-    recipe: Annotated[
-        str | None,
-        typer.Option(metavar="NAME_OR_FILE", help="Default: the recipe in pcl.toml, or else `default`."),
-    ] = None,
+    recipe: Annotated[str | None, make_recipe_option("Default: the recipe in pcl.toml.")] = None,
     seed: Seed = None,
 ) -> None:
     """Train as a Prefect flow, as the schedule does, even if there are few new labels."""
     from pcl.config.recipes import load_recipe
-    from pcl.services.workspace import open_workspace
     from pcl_flows.runtime import connect_to_prefect
 
     with open_workspace() as workspace:  # fail before Prefect's slow start

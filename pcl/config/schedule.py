@@ -31,9 +31,7 @@ def _validate_schedule(given: str) -> str:
     try:
         find_next_run(schedule, datetime.now(ZoneInfo("UTC")), "UTC")
     except CronSimError:
-        raise ValueError(
-            'give one like "every 15 minutes", a cron line like "0 3 * * sun", or "off"'
-        ) from None
+        raise ValueError('use "every 15 minutes", a cron line like "0 3 * * sun", or "off"') from None
     return schedule
 
 

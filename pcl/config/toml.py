@@ -23,8 +23,6 @@ def validated(model: type[Model], values: dict[str, Any], origin: Path | str) ->
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = [
-            ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
-            for fault in error.errors()
-        ]
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        faults = [fault.removeprefix(": ") for fault in faults]  # an error of the whole model has no location
         raise ConfigurationError(f"{origin}: {'; '.join(faults)}") from error

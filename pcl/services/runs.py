@@ -112,17 +112,11 @@ def alone(workspace: Workspace, name: str, *, wait: bool = False) -> Iterator[bo
 def list_last_runs(workspace: Workspace) -> list[Run]:
     """Return each step's latest run. An unfinished one is "running" if its process lives, or "stopped"."""
     with workspace.db.read() as connection:
-        dead = {
-            row.id for row in runs.latest(connection) if not (row.outcome or is_held(workspace.db, row.lock))
-        }
+        unfinished = [row for row in runs.latest(connection) if not row.outcome]
+        stopped = {row.id for row in unfinished if not is_held(workspace.db, row.lock)}
         rows = runs.latest(connection)  # read again, in case a run finished during the check
-    return [
-        Run(
-            row.step,
-            row.started_at,
-            row.finished_at,
-            row.outcome or ("stopped" if row.id in dead else "running"),
-            row.summary or "",
-        )
-        for row in rows
-    ]
+    last_runs = []
+    for row in rows:
+        outcome: Outcome = row.outcome or ("stopped" if row.id in stopped else "running")
+        last_runs.append(Run(row.step, row.started_at, row.finished_at, outcome, row.summary or ""))
+    return last_runs

@@ -54,7 +54,7 @@ def train_challenger(workspace: Workspace, recipe: Recipe) -> Verdict:
     """Train a version in this process, and make it champion if it passes the gate."""
     with alone(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
-        *_, verdict = [step(workspace, job) for stage in list_stages(job) for step in stage.values()]
+        verdict = _run_stages(workspace, job, list_stages(job))
     assert verdict
     return verdict
 
@@ -63,11 +63,14 @@ def train(workspace: Workspace, recipe: Recipe) -> str:
     """Train and register a version without running the gate, and return its name."""
     with alone(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
-        for stage in list_stages(job)[:-1]:
-            for step in stage.values():
-                step(workspace, job)
+        _run_stages(workspace, job, list_stages(job)[:-1])
         job.close(workspace)
     return job.version
+
+
+def _run_stages(workspace: Workspace, job: Job, stages: list[dict[str, Step]]) -> Verdict | None:
+    """Run the steps one by one, and return the last one's result."""
+    return [step(workspace, job) for stage in stages for step in stage.values()][-1]
 
 
 def train_member(workspace: Workspace, job: Job, number: int) -> None:
@@ -126,9 +129,8 @@ def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Pa
     The logits come from the reloaded network, so that calibration sees the same numbers as scoring will.
     """
     member = network.options
-    validation = plan.tagging(workspace, member).whole_documents(
-        [each.text for each in plan.validation(member)]
-    )
+    texts = [label.text for label in plan.validation(member)]
+    validation = plan.tagging(workspace, member).whole_documents(texts)
     with staged(folder) as draft:
         (saved := draft / "network").mkdir()
         save_network(network, saved)
@@ -142,8 +144,7 @@ def _select_members(workspace: Workspace, job: Job) -> list[Trained]:
     trained = {}
     for member in job.plan.recipe.members:
         folder = job.member_folder(workspace, member)
-        trained[member] = Trained(
-            member, folder / "network", job.plan.validation(member), Logits.load(folder)
-        )
+        labels = job.plan.validation(member)
+        trained[member] = Trained(member, folder / "network", labels, Logits.load(folder))
     results = {member: (each.logits.plain, truth_of(each.labels)) for member, each in trained.items()}
     return [trained[member] for member in choose_members(job.plan.recipe, results)]
