@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from prefect import Task
 from prefect.task_runners import TaskRunner
@@ -31,7 +31,7 @@ class Workers:
         results: list[Result] = []
         # Ray starts every task that fits, so only batches keep a worker free for scoring during training.
         for batch in chunks(values, self.count):
-            futures = self.runner.map(task, {name: batch, **fixed})
+            futures = self.runner.map(cast("Task[..., Any]", task), {name: batch, **fixed})
             futures.wait()  # if one task fails, the others still finish
             results += futures.result()
         return results
