@@ -69,7 +69,7 @@ def empty(server: str | None) -> Iterator[Workspace]:
             admin.exec_driver_sql(f"CREATE DATABASE {name}")
             stack.callback(admin.exec_driver_sql, f"DROP DATABASE {name} WITH (FORCE)")
             url = engine.url.set(database=name).render_as_string(hide_password=False)
-        db = stack.enter_context(closing(Database(url or home / "pcl.db")))
+        db = stack.enter_context(closing(Database(url or home / "pcl.db", home / "models")))
         yield Workspace(Settings(home=home, database_url=url), db)
 
 

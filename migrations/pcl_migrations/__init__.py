@@ -8,19 +8,19 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 
-def revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+def list_revisions() -> list[str]:
+    """Return the ids of all revisions, newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_make_config()).walk_revisions()]
 
 
-def upgrade(connection: Connection) -> None:
-    """Runs inside the caller's transaction, so a failure leaves the schema as it was."""
-    config = _config()
-    config.attributes["connection"] = connection
+def upgrade_schema(connection: Connection, models_folder: Path) -> None:
+    """Apply the pending revisions in the caller's transaction, so that a failure changes nothing."""
+    config = _make_config()
+    config.attributes.update(connection=connection, models_folder=models_folder)
     command.upgrade(config, "head")
 
 
-def _config() -> Config:
+def _make_config() -> Config:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     return config

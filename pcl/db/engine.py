@@ -19,12 +19,12 @@ _BUSY_SECONDS = 60
 class Database:
     """Opening it brings its schema up to date."""
 
-    def __init__(self, url: str | Path) -> None:
+    def __init__(self, url: str | Path, models_folder: Path) -> None:
         self.engine = _engine(sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else url)
         with self.read() as connection:
             revision = _revision(connection)
         if revision != REVISION:
-            self._upgrade(revision)
+            self._upgrade(revision, models_folder)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -44,13 +44,13 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _upgrade(self, revision: str | None) -> None:
+    def _upgrade(self, revision: str | None, models_folder: Path) -> None:
         # These are slow to import, and seldom needed.
         from filelock import FileLock
 
-        import pcl_migrations as migrations
+        from pcl_migrations import list_revisions, upgrade_schema
 
-        if revision and revision not in migrations.revisions():
+        if revision and revision not in list_revisions():
             self.close()
             raise DatabaseError(
                 f"The database has schema {revision}, from a newer release of pcl; this one knows "
@@ -61,7 +61,7 @@ class Database:
             with FileLock(f"{self.engine.url.database}.lock"), self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.write() as connection:
-            migrations.upgrade(connection)
+            upgrade_schema(connection, models_folder)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -26,5 +26,5 @@ def open_workspace(home: str | Path | None = None) -> Iterator[Workspace]:
             f"Set it where the worker starts, or as `database_url` in {settings.home / 'pcl.toml'}."
         )
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold unpublished drafts
-    with closing(Database(settings.database_url or settings.home / "pcl.db")) as db:
+    with closing(Database(settings.database_url or settings.home / "pcl.db", settings.models_folder)) as db:
         yield Workspace(settings, db)

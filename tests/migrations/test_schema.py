@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import pcl_migrations as migrations
 from pcl.db import Database, registry, tables
 from pcl.db.engine import VERSION_TABLE
 from pcl.db.tables import views
 from pcl.records.errors import DatabaseError
+from pcl_migrations import list_revisions
 from tests.support import free_port
 
 PUBLIC_COLUMNS = """paragraph_id article_id source url title published_at position text communities
@@ -23,7 +23,7 @@ def test_migrations_and_tables_agree(workspace):
     with workspace.db.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []
-        assert context.get_current_revision() == tables.REVISION == migrations.revisions()[0]
+        assert context.get_current_revision() == tables.REVISION == list_revisions()[0]
 
 
 @pytest.mark.parametrize(
@@ -43,23 +43,23 @@ def test_a_newer_database_is_refused_untouched(database_url, tmp_path):
         connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('9999')")
     before = {file: file.read_bytes() for file in tmp_path.glob("test.db*")}
     with pytest.raises(DatabaseError, match="newer release"):
-        Database(database_url)
+        Database(database_url, tmp_path)
     assert sa.inspect(engine).get_table_names() == [VERSION_TABLE]
     assert {file: file.read_bytes() for file in tmp_path.glob("test.db*")} == before
 
 
-def test_a_failed_migration_leaves_nothing_behind(database_url):
+def test_a_failed_migration_leaves_nothing_behind(database_url, tmp_path):
     engine = sa.create_engine(database_url, poolclass=sa.NullPool)
     with engine.begin() as connection:
         connection.exec_driver_sql("CREATE TABLE scores (mine TEXT)")
     with pytest.raises(DatabaseError, match="already exists"):
-        Database(database_url)
+        Database(database_url, tmp_path)
     assert sa.inspect(engine).get_table_names() == ["scores"]
 
 
-def test_several_may_open_a_new_database_at_once(database_url):
+def test_several_may_open_a_new_database_at_once(database_url, tmp_path):
     def open_and_register(number):
-        database = Database(database_url)
+        database = Database(database_url, tmp_path)
         with database.write() as connection:
             registry.register(connection, f"v{len(registry.versions(connection))}", str(number))
             count = len(registry.versions(connection))
@@ -73,19 +73,19 @@ def test_several_may_open_a_new_database_at_once(database_url):
 @pytest.mark.parametrize(
     "url", ["postgresql://me:hunter2@127.0.0.1:{}/news", "mysql://me:hunter2@127.0.0.1/news", "me:hunter2"]
 )
-def test_errors_never_show_the_password(url):
+def test_errors_never_show_the_password(url, tmp_path):
     with pytest.raises(DatabaseError) as raised:
-        Database(url.format(free_port()))
+        Database(url.format(free_port()), tmp_path)
     assert "hunter2" not in str(raised.value)
 
 
 def test_processes_that_make_a_sqlite_file_at_once_all_succeed(tmp_path):
     program = """
 import pathlib, sys
-from pcl import migrations
+import pcl_migrations
 from pcl.db import Database
 for line in sys.stdin:
-    Database(pathlib.Path(line.strip())).close()
+    Database(pathlib.Path(line.strip()), pathlib.Path("models")).close()
     print("opened", flush=True)
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

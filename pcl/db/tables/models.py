@@ -45,7 +45,7 @@ scores = sa.Table(
     sa.Column("stage", sa.Text),
     sa.Column("not_scored_reason", sa.Text),
     required("scored_at", Moment),
-    sa.Column("threshold", sa.Double),  # empty in scores from schema 0001, where it is the manifest's
+    sa.Column("threshold", sa.Double),  # null only if the model's folder was gone at migration 0006
     sa.Column("categories", sa.Text),
     sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases give the same
     sa.Column("quoted", sa.Boolean),

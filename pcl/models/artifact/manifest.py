@@ -1,4 +1,4 @@
-"""What a model version says of itself. Reading it needs no PyTorch."""
+"""The manifest that describes a model version's folder. Reading it does not import PyTorch."""
 
 import hashlib
 import json
@@ -29,14 +29,14 @@ class Manifest(BaseModel):
     version: str
     created_at: datetime
     recipe: Recipe
-    members: list[str]  # their folders, best first
+    members: list[str]  # the names of their folders, best first
     taggers: dict[Source, str]
     calibration: Fitted
     threshold: float
-    smaller: list[tuple[Fitted, float]] = []  # those two for the best 1, 2, … members alone
-    categories: dict[str, tuple[Fitted, float]] = {}  # and for each category that it learnt
-    word_cut: float | None = None
-    screen_calibration: Fitted | None = None
+    smaller: list[tuple[Fitted, float]]  # the calibration and threshold of the best 1, 2, … members alone
+    categories: dict[str, tuple[Fitted, float]]  # the calibration and threshold of each learnt category
+    word_cut: float | None  # the score from which a word is highlighted
+    screen_calibration: Fitted | None
     labels: dict[str, int | str]
     validation: dict[str, int | float]
     environment: dict[str, str]
@@ -44,37 +44,56 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a folder's manifest, upgrading it if it has an older format."""
         try:
             values = json.loads((folder / FILE).read_bytes())
             if values["format"] > FORMAT:
                 raise ModelError(
                     f"{folder} is from a newer release of pcl. Upgrade pcl-moderation to use it."
                 )
-            return cls.model_validate(values)
+            return cls.model_validate(_upgrade_format(values))
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise _damaged(folder, first_line(error)) from error
+            raise _make_damage_error(folder, first_line(error)) from error
 
     def verify(self, folder: Path) -> None:
+        """Raise ModelError unless every file of the version matches its checksum."""
         with ThreadPoolExecutor() as threads:
             list(threads.map(partial(self.verified, folder), self.checksums))
 
     def verified(self, folder: Path, name: str) -> Path:
-        if not (path := folder / name).is_file() or _sha256(path) != self.checksums[name]:
-            raise _damaged(folder, f"{name} is not as it was saved")
+        """Return the path of one of the version's files, after checking its checksum."""
+        if not (path := folder / name).is_file() or _hash_file(path) != self.checksums[name]:
+            raise _make_damage_error(folder, f"{name} is not as it was saved")
         return path
 
 
+def _upgrade_format(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored manifest with the fields of today's format. The file itself is never rewritten.
+
+    Format 3 needs no step: format 4 only added an optional recipe field.
+    """
+    if values["format"] < 2:  # no categories, highlights or screen
+        values |= {"categories": {}, "word_cut": None, "screen_calibration": None}
+    if values["format"] < 3:  # calibration was Platt scaling alone, which is a lift of zero everywhere
+        pairs = [*values["smaller"], *values["categories"].values()]
+        for fitted in [values["calibration"], values["screen_calibration"], *(pair[0] for pair in pairs)]:
+            if fitted:
+                fitted |= {"knots": [0.0], "lifts": [0.0]}
+    return values
+
+
 def checksums(folder: Path) -> dict[str, str]:
+    """Return the SHA-256 of every file under a folder, by its relative path."""
     files = filter(Path.is_file, sorted(folder.rglob("*")))
-    return {file.relative_to(folder).as_posix(): _sha256(file) for file in files}
+    return {file.relative_to(folder).as_posix(): _hash_file(file) for file in files}
 
 
-def _sha256(path: Path) -> str:
+def _hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _damaged(folder: Path, cause: str) -> ModelError:
+def _make_damage_error(folder: Path, cause: str) -> ModelError:
     return ModelError(
         f"The model in {folder} is missing or damaged: {cause}. "
         "Restore the folder, or put another version in its place with `pcl models promote`."

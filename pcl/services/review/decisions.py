@@ -74,7 +74,7 @@ def decide(
     """Every decision is logged, however late. Sent twice, it is logged once."""
     rules, said = rules or Rules(), _said(decision)
     with workspace.db.write() as connection:
-        row = stored(workspace, connection, decision.paragraph_id)
+        row = stored(connection, decision.paragraph_id)
         text = (row["article_id"], row["digest"])
         circumstances = {"via": via} | shown(row)
         held = queue.claim_of(connection, moderator)
@@ -117,7 +117,7 @@ def undo(workspace: Workspace, moderator: str, decision_id: int, rules: Rules | 
             raise NotFoundError(f"There is no decision {decision_id}.")
         if made["moderator"] != moderator:
             raise NotYoursError(f"Only {made['moderator']} can undo this decision. You can overrule it.")
-        row = stored(workspace, connection, made["paragraph_id"])
+        row = stored(connection, made["paragraph_id"])
         text = (row["article_id"], row["digest"])
         if decisions.in_force(connection, decision_id) is None:
             return _outcome(connection, decision_id, text, repeated=True)

@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pcl.db import Connection, search
 from pcl.db.review import decisions
 from pcl.db.search import Search as Search
-from pcl.records.errors import InputError, ModelError
+from pcl.records.errors import InputError
 from pcl.records.scores import Highlight, Score
-from pcl.services.versions.registry import manifest_of
 from pcl.services.workspace import Workspace
 
 Row = dict[str, Any]
@@ -46,10 +44,10 @@ class Found:
     more: bool  # counting stopped at `total`
 
 
-def stored(workspace: Workspace, connection: Connection, paragraph_id: int) -> Row:
+def stored(connection: Connection, paragraph_id: int) -> Row:
     if (row := search.paragraph(connection, paragraph_id)) is None:
         raise NotFoundError(f"There is no paragraph {paragraph_id}.")
-    return _with_threshold(workspace, [row])[0]
+    return row
 
 
 def passage(connection: Connection, row: Row, *, blind: bool = False) -> Passage:
@@ -83,13 +81,13 @@ def names(joined: str | None) -> tuple[str, ...]:
 
 def get_paragraph(workspace: Workspace, paragraph_id: int) -> Row:
     with workspace.db.read() as connection:
-        return stored(workspace, connection, paragraph_id)
+        return stored(connection, paragraph_id)
 
 
 def open_paragraph(workspace: Workspace, paragraph_id: int) -> tuple[Passage, list[Row]]:
     """With all that the log holds on its text."""
     with workspace.db.read() as connection:
-        row = stored(workspace, connection, paragraph_id)
+        row = stored(connection, paragraph_id)
         return passage(connection, row), decisions.history(connection, row["article_id"], row["digest"])
 
 
@@ -109,21 +107,9 @@ def find_all(workspace: Workspace, wanted: Search) -> Iterator[Row]:
 def find_after(workspace: Workspace, wanted: Search, after: int, limit: int) -> list[Row]:
     """By id, so that a reader's place holds while rows come and go."""
     with workspace.db.read() as connection:
-        return _with_threshold(workspace, search.by_id(connection, wanted, after, limit))
+        return search.by_id(connection, wanted, after, limit)
 
 
 def recent_sources(workspace: Workspace) -> list[str]:
     with workspace.db.read() as connection:
         return search.recent_sources(connection)
-
-
-def _with_threshold(workspace: Workspace, rows: list[Row]) -> list[Row]:
-    """Scores from schema 0001 lack it. It stays unknown only if their model's folder is gone."""
-    known = {}
-    for version in {row["model_version"] for row in rows if row["threshold"] is None} - {None}:
-        with suppress(ModelError):
-            known[version] = manifest_of(workspace, version).threshold
-    return [
-        row | {"threshold": known.get(row["model_version"])} if row["threshold"] is None else row
-        for row in rows
-    ]

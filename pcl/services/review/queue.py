@@ -49,7 +49,7 @@ def next_item(
         choice = _kept(connection, moderator, key) or _chosen(connection, moderator, asked, rules)
         if choice:
             paragraph_id, lane = choice
-            row = stored(workspace, connection, paragraph_id)
+            row = stored(connection, paragraph_id)
             until = datetime.now(UTC) + rules.hold
             queue.claim(connection, moderator, paragraph_id, lane, key, shown(row), until)
         else:

@@ -3,15 +3,11 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import sqlalchemy as sa
-from alembic import command
 
-import pcl_migrations as migrations
 from pcl.records.errors import DatabaseError, InputError
 from pcl.services.labels.datasets import Imported, has_labels, holdout_labels, import_labels, training_labels
 from pcl.services.review.decisions import NotYoursError, latest, list_decisions, undo
 from pcl.services.review.queue import Empty
-from pcl.services.versions.registry import manifest_of
 from pcl.services.workspace import open_workspace
 from tests import tiny
 from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, statuses, take
@@ -185,28 +181,3 @@ def test_decisions_alone_train_a_model(home, encoder, pcl):
             judge(workspace, "ana", each, "confirmed" if truth[text] else "dismissed")
     assert pcl("train").code == 0
     assert json.loads(pcl("evaluate", "--format", "json").out)["f1"] > 0.8
-
-
-def test_flags_stored_under_the_first_schema_can_be_reviewed(database_url, home, trained_folder):
-    version, engine = trained_folder.name, sa.create_engine(database_url, poolclass=sa.NullPool)
-    (home / "models").mkdir(parents=True)
-    (home / "models" / version).symlink_to(trained_folder)
-    with engine.begin() as connection:
-        config = migrations._config()
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
-        for statement in (
-            "files (id, path) VALUES (1, 'news.csv')",
-            "articles (id, key) VALUES (1, 'a')",
-            "paragraphs (id, article_id, position, text, digest, communities, file_id, line, ingested_at) "
-            "VALUES (1, 1, 0, 'Poor souls.', 'd', '', 1, 2, '2026-01-01 00:00:00')",
-            f"models (version, recipe, created_at) VALUES ('{version}', 'default', '2026-01-01 00:00:00')",
-            "scores (paragraph_id, model_version, probability, flagged, scored_at) "
-            f"VALUES (1, '{version}', 0.9, TRUE, '2026-01-01 00:00:00')",
-        ):
-            connection.exec_driver_sql(f"INSERT INTO {statement}")
-    with open_workspace() as workspace:
-        assert take(workspace, "ana") == 1
-        made = judge(workspace, "ana", 1, "confirmed").decision
-        assert made["threshold"] == manifest_of(workspace, version).threshold
-        assert statuses(workspace) == {1: "confirmed"}

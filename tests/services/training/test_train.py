@@ -2,13 +2,11 @@ import json
 import shutil
 
 import pytest
-from scipy.special import expit
 
 from pcl.config.recipes import load_recipe
 from pcl.config.recipes.schema import Recipe
 from pcl.models.artifact.manifest import Manifest
 from pcl.records.errors import ModelError, TrainingError
-from pcl.records.tags import Document
 from pcl.services.labels.datasets import holdout_labels, import_labels
 from pcl.services.scoring.evaluate import predict_holdout
 from pcl.services.scoring.model import Model
@@ -17,7 +15,6 @@ from pcl.services.training.gate import face_gate
 from pcl.services.training.train import train
 from pcl.services.versions import registry
 from pcl.services.workspace import open_workspace
-from pcl.stats.calibration import pooled
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN, label_rows, member_table
 
@@ -136,41 +133,6 @@ def test_a_damaged_or_newer_model_is_refused(champion, home):
         (folder / "manifest.json").write_text(json.dumps({"format": 99}))
         with pytest.raises(ModelError, match="newer release"):
             Model(workspace)
-
-
-def test_a_folder_of_format_1_scores_and_keeps_its_threshold(champion, home, pcl):
-    folder = home / "models" / champion
-    manifest = json.loads((folder / "manifest.json").read_text())
-    for name in ("validation.json", "1-roberta/int8.onnx"):
-        (folder / name).unlink()
-        del manifest["checksums"][name]
-    for key in ("categories", "word_cut", "screen_calibration"):
-        del manifest[key]
-    del manifest["recipe"]["screen"], manifest["calibration"]["knots"], manifest["calibration"]["lifts"]
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format": 1}))
-    with open_workspace() as workspace:
-        assert [score.flagged for score in Model(workspace).score([PITY, PLAIN])] == [True, False]
-    assert "holds no validation scores" in pcl("threshold", "--recall", 0.8).err
-    assert f"{manifest['threshold']:.3f}" in pcl("status").out
-
-
-def test_a_folder_of_format_2_is_calibrated_by_its_line(champion, home):
-    file = home / "models" / champion / "manifest.json"
-    line = {"format": 2, "calibration": {"slope": 0.5, "intercept": -1.0}}
-    file.write_text(json.dumps(json.loads(file.read_text()) | line))
-    with open_workspace() as workspace:
-        model = Model(workspace)
-        [logit] = pooled(model.ensemble.logits([Document(PITY)]).draws)
-        assert model.score([PITY])[0].probability == pytest.approx(expit(0.5 * logit - 1))
-
-
-def test_a_folder_of_format_3_scores_alike(champion, home):
-    file = home / "models" / champion / "manifest.json"
-    with open_workspace() as workspace:
-        before = Model(workspace).score([PITY, PLAIN])
-        assert "cloze" not in file.read_text()  # all that format 4 can add
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
-        assert Model(workspace).score([PITY, PLAIN]) == before
 
 
 def test_members_leave_out_different_folds_and_calibrate_on_them_all(labelled, encoder):
