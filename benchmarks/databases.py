@@ -1,6 +1,7 @@
-"""Large databases, made in bulk.
+"""Build large databases for benchmarks, with bulk SQL.
 
-One paragraph in a hundred is flagged, and the half of the flags that leads each order is already decided.
+One paragraph in a hundred is flagged. Half of the flags are already decided: the oldest ones, which also have
+the highest probability and uncertainty.
 """
 
 import os
@@ -23,7 +24,7 @@ _NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n
 _TEXT = "The council said on Monday that its report on housing would be published in the spring. " * 2
 
 
-def fill(db: Database, size: int) -> None:
+def fill_database(db: Database, size: int) -> None:
     falling = f"(1 - id * 1.0 / {size})"
     statements = [
         "files (id, path) VALUES (1, 'news.jsonl')",
@@ -51,15 +52,15 @@ def fill(db: Database, size: int) -> None:
 
 
 @contextmanager
-def filled(server: str | None, size: int) -> Iterator[Workspace]:
+def open_filled_workspace(server: str | None, size: int) -> Iterator[Workspace]:
     with empty(server) as workspace:
-        fill(workspace.db, size)
+        fill_database(workspace.db, size)
         yield workspace
 
 
 @contextmanager
 def empty(server: str | None) -> Iterator[Workspace]:
-    """A new home, with SQLite or with a new database on the server."""
+    """Yield a workspace in a new home, on SQLite or on a new database of the PostgreSQL server."""
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = None
@@ -74,6 +75,6 @@ def empty(server: str | None) -> Iterator[Workspace]:
 
 
 def servers() -> dict[str, str | None]:
-    """PostgreSQL too, if PCL_TEST_POSTGRES_URL names a server."""
+    """Return the databases to measure: SQLite, and PostgreSQL if PCL_TEST_POSTGRES_URL names a server."""
     server = os.environ.get("PCL_TEST_POSTGRES_URL")
     return {"SQLite": None, **({"PostgreSQL": server} if server else {})}

@@ -1,4 +1,4 @@
-"""What the first page of `pcl flags` costs with a million paragraphs stored, beside 10,000."""
+"""Time the first page of `pcl flags` with 10,000 and with a million paragraphs stored."""
 
 import os
 import statistics
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from benchmarks.databases import SMALL, filled, servers
+from benchmarks.databases import SMALL, open_filled_workspace, servers
 from pcl.records.filters import Filters
 from pcl.services.flags.listing import list_flags
 from pcl.services.workspace import Workspace
@@ -14,21 +14,21 @@ from pcl.services.workspace import Workspace
 LARGE, RUNS = 1_000_000, 7
 
 
-def whole_command(workspace: Workspace) -> None:
+def run_command(workspace: Workspace) -> None:
     url = workspace.db.engine.url.render_as_string(hide_password=False)
     environment = os.environ | {"PCL_HOME": str(workspace.settings.home), "PCL_DATABASE_URL": url}
     subprocess.run([sys.executable, "-m", "pcl", "flags"], env=environment, check=True, capture_output=True)
 
 
-def query_alone(workspace: Workspace) -> None:
+def run_query(workspace: Workspace) -> None:
     list(list_flags(workspace, Filters(), 20))
 
 
 def main() -> None:
     print(f"{'Median ms':30}{SMALL:>10,}{LARGE:>12,}{'ratio':>8}")
     for name, server in servers().items():
-        with filled(server, SMALL) as small, filled(server, LARGE) as large:
-            for work in (whole_command, query_alone):
+        with open_filled_workspace(server, SMALL) as small, open_filled_workspace(server, LARGE) as large:
+            for work in (run_command, run_query):
                 times: list[list[float]] = [[], []]
                 for _ in range(RUNS):
                     for workspace, own in zip((small, large), times, strict=True):

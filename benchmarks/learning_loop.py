@@ -20,7 +20,7 @@ from pcl.evaluation.significance import bootstrap_win_rate
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
 from pcl.services.review.decisions import Decision, Rules, decide
-from pcl.services.review.paragraphs import stored
+from pcl.services.review.paragraphs import read_paragraph
 from pcl.services.review.queue import Item, next_item
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import score_paragraphs
@@ -38,7 +38,7 @@ def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
     count = 0
     while isinstance(item := next_item(workspace, "simulation", None, rules), Item):
         with workspace.db.read() as connection:
-            label = labels.get(fingerprint(stored(workspace, connection, item.passage.id)["text"]))
+            label = labels.get(fingerprint(read_paragraph(connection, item.passage.id)["text"]))
         if label is None:  # ingest split or cleaned the text
             decision = Decision(item.passage.id, "unsure")
         else:

@@ -1,11 +1,11 @@
-"""What the next item costs with many paragraphs stored, beside 10,000."""
+"""Time the queue's next item with 10,000 paragraphs stored, and with many more."""
 
 import argparse
 import random
 import statistics
 import time
 
-from benchmarks.databases import SMALL, filled, servers
+from benchmarks.databases import SMALL, open_filled_workspace, servers
 from pcl.services.review.decisions import Decision, Rules, decide, undo
 from pcl.services.review.queue import Asked, Item, next_item
 from pcl.services.workspace import Workspace
@@ -13,8 +13,8 @@ from pcl.services.workspace import Workspace
 ORDERS = ("uncertainty", "likelihood", "oldest", "newest")
 
 
-def turn(workspace: Workspace, asked: Asked, rules: Rules) -> float:
-    """Milliseconds for one claim. A flag's decision is undone, so that the queue stays as long."""
+def time_claim(workspace: Workspace, asked: Asked, rules: Rules) -> float:
+    """Return the milliseconds that one claim takes. Flags are put back, to keep the queue's length."""
     start = time.perf_counter()
     item = next_item(workspace, "me", asked, rules)
     spent = time.perf_counter() - start
@@ -33,12 +33,16 @@ def main() -> None:
 
     print(f"{'Mean ms, audit draws included':30}{SMALL:>10,}{options.paragraphs:>12,}{'ratio':>8}")
     for name, server in servers().items():
-        with filled(server, SMALL) as small, filled(server, options.paragraphs) as large:
+        with (
+            open_filled_workspace(server, SMALL) as small,
+            open_filled_workspace(server, options.paragraphs) as large,
+        ):
             sides = [(workspace, Rules(rng=random.Random(0))) for workspace in (small, large)]
             for order in ORDERS:
-                # Taking turns spreads any drift of the machine evenly. The first turns warm the caches.
+                # Alternating spreads any drift in the machine's speed evenly. The first 15 warm the caches.
                 turns = [
-                    [turn(w, Asked(order), rules) for w, rules in sides] for _ in range(options.items + 15)
+                    [time_claim(w, Asked(order), rules) for w, rules in sides]
+                    for _ in range(options.items + 15)
                 ]
                 few, many = map(statistics.mean, zip(*turns[15:], strict=True))
                 print(f"{f'{name}, {order}':30}{few:10.2f}{many:12.2f}{many / few:8.2f}")

@@ -1,4 +1,4 @@
-"""Opening the database, and transactions that behave alike on SQLite and PostgreSQL."""
+"""Open the database, and give transactions that behave the same on SQLite and PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -11,30 +11,34 @@ import sqlalchemy as sa
 from pcl.db.tables import REVISION
 from pcl.records.errors import DatabaseError, DatabaseUnavailableError, first_line
 
-VERSION_TABLE = "pcl_schema"  # not Alembic's usual name, which another application may be using
-LOCK_SPACE = 0x70636C  # "pcl", among PostgreSQL's advisory locks
+VERSION_TABLE = "pcl_schema"  # another application may be using Alembic's default name
+LOCK_SPACE = 0x70636C  # "pcl" in ASCII: the key of our PostgreSQL advisory locks
 _BUSY_SECONDS = 60
 
 
 class Database:
-    """Opening it brings its schema up to date."""
+    """A SQLite or PostgreSQL database. Opening it applies any pending migrations.
+
+    `models_folder` is for migrations that need to read the models' manifests.
+    """
 
     def __init__(self, url: str | Path, models_folder: Path) -> None:
-        self.engine = _engine(sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else url)
+        location = sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else url
+        self.engine = _create_engine(location)
         with self.read() as connection:
-            revision = _revision(connection)
+            revision = _read_revision(connection)
         if revision != REVISION:
             self._upgrade(revision, models_folder)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with self.explained(), self.engine.connect() as connection:
+        with self.translate_errors(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """One writer at a time, so that what a transaction has read still holds when it writes."""
-        with self.explained(), self.engine.begin() as connection:
+        """Open a write transaction. Writers take turns, so what one has read is still true when it writes."""
+        with self.translate_errors(), self.engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -57,14 +61,15 @@ class Database:
                 f"{REVISION}. It was left untouched. Upgrade pcl-moderation to open it."
             )
         if self.engine.dialect.name == "sqlite":
-            # Of two processes that switch at once, SQLite fails one without waiting.
+            # If two processes switch to WAL at once, SQLite fails one of them instead of waiting.
             with FileLock(f"{self.engine.url.database}.lock"), self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.write() as connection:
             upgrade_schema(connection, models_folder)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
+        """Turn the driver's errors into DatabaseError, with a message that hides the password."""
         try:
             yield
         except sa.exc.DBAPIError as error:
@@ -74,7 +79,11 @@ class Database:
 
 
 def _is_outage(error: sa.exc.DBAPIError) -> bool:
-    """psycopg gives no state where it has no connection. Those from 57P are a server that stops or starts."""
+    """Return whether an error means that the server is unreachable, so that a retry may succeed.
+
+    psycopg gives no SQLSTATE when it has no connection. Class 08 is a connection failure, and 57P is a server
+    that is stopping or starting.
+    """
     state = getattr(error.orig, "sqlstate", "")
     is_lost = isinstance(error, sa.exc.OperationalError) and (
         state is None or state.startswith(("08", "57P"))
@@ -82,10 +91,10 @@ def _is_outage(error: sa.exc.DBAPIError) -> bool:
     return is_lost or error.connection_invalidated
 
 
-def _engine(given: str | sa.URL) -> sa.Engine:
+def _create_engine(url_or_text: str | sa.URL) -> sa.Engine:
     try:
-        url = sa.make_url(given)
-        if url.drivername == "postgres":  # as many hosts spell it
+        url = sa.make_url(url_or_text)
+        if url.drivername == "postgres":  # many hosting providers use this scheme
             url = url.set(drivername="postgresql")
         if url.get_backend_name() == "postgresql":
             return sa.create_engine(url, pool_pre_ping=True)
@@ -95,25 +104,24 @@ def _engine(given: str | sa.URL) -> sa.Engine:
             sa.event.listen(engine, "connect", _prepare_sqlite)
             return engine
     except (sa.exc.ArgumentError, ValueError, ImportError):
-        pass  # the library's message would repeat the URL, password and all
+        pass  # the library's message would show the URL with its password
     raise DatabaseError("PCL_DATABASE_URL must look like postgresql://user@host/name or sqlite:///file.db.")
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
-    # SQLite's own lower() knows only ASCII.
+    # SQLite's own lower() handles only ASCII letters.
     connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 
 
-def _revision(connection: sa.Connection) -> str | None:
+def _read_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
-    revision: str | None = connection.scalar(sa.table(VERSION_TABLE, sa.column("version_num")).select())
-    return revision
+    return connection.scalar(sa.table(VERSION_TABLE, sa.column("version_num")).select())
 
 
 def stream(connection: sa.Connection, query: sa.Executable) -> Iterator[dict[str, Any]]:
-    """Rows without holding them all in memory."""
+    """Yield a query's rows as dictionaries, without loading them all into memory."""
     return map(dict, connection.execute(query.execution_options(yield_per=1000)).mappings())
 
 

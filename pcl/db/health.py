@@ -1,4 +1,4 @@
-"""What `pcl status` counts of recent news."""
+"""Counts of recent news, for `pcl status`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,9 +12,9 @@ _view = scored_paragraphs.c
 
 
 def waiting_since(connection: sa.Connection) -> datetime | None:
+    """Return when the oldest unscored paragraph was ingested."""
     query = sa.select(sa.func.min(_view.ingested_at)).where(_view.scored_at.is_(None))
-    moment: datetime | None = connection.scalar(query)
-    return moment
+    return connection.scalar(query)
 
 
 def ingested(connection: sa.Connection, since: datetime) -> int:
@@ -22,7 +22,7 @@ def ingested(connection: sa.Connection, since: datetime) -> int:
 
 
 def rejected(connection: sa.Connection, since: datetime) -> list[int]:
-    """All that are kept aside, the recent ones, and the recent ones that stand for a whole input."""
+    """Count the rejected rows: all of them, the recent ones, and the recent ones that are a whole input."""
     recent = rejected_rows.c.rejected_at >= since
     kinds = (sa.true(), recent, sa.and_(recent, rejected_rows.c.line.is_(None)))
     query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(rejected_rows)
@@ -32,7 +32,7 @@ def rejected(connection: sa.Connection, since: datetime) -> list[int]:
 def spread(
     connection: sa.Connection, version: str, start: datetime, end: datetime, edges: Sequence[float]
 ) -> list[int]:
-    """Of a version's scores for what came in meanwhile: how many are flags, and how many reach each edge."""
+    """Count a version's scores for news ingested in a period: the flags, then those at or above each edge."""
     kinds = (_view.flagged, *(_view.probability >= edge for edge in edges))
     query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(scored_paragraphs)
     period = (_view.model_version == version, _view.ingested_at >= start, _view.ingested_at < end)

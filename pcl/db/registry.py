@@ -1,4 +1,4 @@
-"""Registered model versions. The champion is the one promoted last."""
+"""Registered model versions. The champion, which scores the news, is the version promoted last."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -26,28 +26,26 @@ def promote(connection: sa.Connection, version: str, reason: str, *, is_rollback
     connection.execute(promotions.insert().values(version=version, reason=reason, is_rollback=is_rollback))
 
 
-def log(connection: sa.Connection) -> list[dict[str, Any]]:
+def list_promotions(connection: sa.Connection) -> list[dict[str, Any]]:
+    """Return all promotions and rollbacks, oldest first."""
     return list(map(dict, connection.execute(promotions.select().order_by(promotions.c.id)).mappings()))
 
 
 def succession(connection: sa.Connection) -> list[str]:
-    """The champions up to today's, without those that were rolled back or pruned."""
-    line: list[str] = []
-    for entry in log(connection):
-        while entry["is_rollback"] and line[-1] != entry["version"]:
-            line.pop()
-        if entry["version"] in line:
-            line.remove(entry["version"])
-        line.append(entry["version"])
-    gone = pruned(connection)
-    return [version for version in line if version not in gone]
+    """Return the past champions and then the current one, without those rolled back or pruned."""
+    champions: list[str] = []
+    for entry in list_promotions(connection):
+        while entry["is_rollback"] and champions[-1] != entry["version"]:
+            champions.pop()
+        if entry["version"] in champions:
+            champions.remove(entry["version"])
+        champions.append(entry["version"])
+    pruned_versions = pruned(connection)
+    return [version for version in champions if version not in pruned_versions]
 
 
 def champion(connection: sa.Connection) -> str | None:
-    version: str | None = connection.scalar(
-        sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
-    )
-    return version
+    return connection.scalar(sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1))
 
 
 def set_threshold(connection: sa.Connection, version: str, goal: Goal, threshold: float) -> None:
@@ -56,14 +54,14 @@ def set_threshold(connection: sa.Connection, version: str, goal: Goal, threshold
 
 
 def threshold(connection: sa.Connection, version: str) -> tuple[Goal, float] | None:
-    """The one set last, if any was."""
+    """Return the goal and threshold last set for a version, or None if none was set."""
     query = thresholds.select().where(thresholds.c.version == version).order_by(thresholds.c.id.desc())
     row = connection.execute(query.limit(1)).first()
     return None if row is None else (Goal(row.goal, row.goal_value), row.threshold)
 
 
 def versions(connection: sa.Connection, *, with_pruned: bool = False) -> list[Registered]:
-    """Oldest first."""
+    """Return the registered versions, oldest first."""
     query = sa.select(*models.c[Registered._fields]).order_by(models.c.created_at)
     rows = connection.execute(query if with_pruned else query.where(models.c.pruned_at.is_(None)))
     return [Registered(*row) for row in rows]

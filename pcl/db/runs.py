@@ -10,9 +10,8 @@ from pcl.db.tables.runs import runs
 
 
 def start(connection: sa.Connection, step: str, lock: str) -> int:
-    return int(
-        connection.execute(runs.insert().values(step=step, lock=lock).returning(runs.c.id)).scalar_one()
-    )
+    insert = runs.insert().values(step=step, lock=lock).returning(runs.c.id)
+    return int(connection.execute(insert).scalar_one())
 
 
 def finish(connection: sa.Connection, run_id: int, outcome: str, summary: str) -> None:
@@ -21,12 +20,12 @@ def finish(connection: sa.Connection, run_id: int, outcome: str, summary: str) -
 
 
 def latest(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """One for each step."""
+    """Return the latest run of each step."""
     ids = sa.select(sa.func.max(runs.c.id)).group_by(runs.c.step)
     return list(connection.execute(runs.select().where(runs.c.id.in_(ids)).order_by(runs.c.id)))
 
 
-def last_done(connection: sa.Connection, step: str) -> datetime | None:
+def get_last_success(connection: sa.Connection, step: str) -> datetime | None:
+    """Return when a step last finished successfully."""
     query = sa.select(runs.c.finished_at).where(runs.c.step == step, runs.c.outcome == "done")
-    moment: datetime | None = connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
-    return moment
+    return connection.scalar(query.order_by(runs.c.id.desc()).limit(1))

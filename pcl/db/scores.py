@@ -1,4 +1,4 @@
-"""Which paragraphs wait for a score, and writing scores."""
+"""Select paragraphs to score, and store and update their scores."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -32,35 +32,36 @@ def count_from_other_versions(connection: sa.Connection, version: str) -> int:
 
 
 def page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
-    return _texts(connection, _in_order(selection, _view.paragraph_id > after).limit(size))
+    """Return the texts of the next `size` selected paragraphs after the id `after`, by id."""
+    return _read_texts(connection, _select_ids(selection, _view.paragraph_id > after).limit(size))
 
 
 def next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
-    return list(connection.scalars(_in_order(selection, _view.paragraph_id > after).limit(size)))
+    return list(connection.scalars(_select_ids(selection, _view.paragraph_id > after).limit(size)))
 
 
 def within(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
-    inside = sa.or_(*(_view.paragraph_id.between(each[0], each[-1]) for each in ids))
-    return _texts(connection, _in_order(selection, inside))
+    """Return the texts of the selected paragraphs whose ids lie in the given ranges."""
+    inside = sa.or_(*(_view.paragraph_id.between(span[0], span[-1]) for span in ids))
+    return _read_texts(connection, _select_ids(selection, inside))
 
 
 def latest_texts(connection: sa.Connection, size: int) -> list[str]:
-    """In the order of their digests, so that any part of them is a fair sample."""
+    """Return the newest texts, sorted by digest so that any slice of them is a random sample."""
     query = sa.select(paragraphs.c.digest, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))
-    return [
-        text for _, text in sorted(connection.execute(query.order_by(paragraphs.c.id.desc()).limit(size)))
-    ]
+    rows = connection.execute(query.order_by(paragraphs.c.id.desc()).limit(size))
+    return [text for _, text in sorted(rows)]
 
 
 def latest_by(connection: sa.Connection, version: str, size: int) -> list[tuple[str, float]]:
-    """Texts with that version's probabilities, the newest first."""
+    """Return the newest texts that a version scored, each with its probability, newest first."""
     scored = (_view.model_version == version, _view.probability.is_not(None))
     query = sa.select(_view.text, _view.probability).where(*scored).order_by(_view.paragraph_id.desc())
     return [(row.text, row.probability) for row in connection.execute(query.limit(size))]
 
 
 def sample(connection: sa.Connection, size: int) -> dict[int, str]:
-    """Texts by paragraph id, drawn by their digests and so from all of the news alike."""
+    """Return a repeatable random sample of all current texts, by paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))
     return {row.id: row.text for row in connection.execute(query.order_by(paragraphs.c.digest).limit(size))}
 
@@ -73,24 +74,29 @@ def store(
     upsert(connection, scores, rows)
 
 
-def any_decided_otherwise(connection: sa.Connection, version: str, threshold: float) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(_decided_otherwise(version, threshold)))))
+def has_other_threshold(connection: sa.Connection, version: str, threshold: float) -> bool:
+    """Return whether any of a version's scores was stored under a different threshold."""
+    return bool(connection.scalar(sa.select(sa.exists().where(_match_other_threshold(version, threshold)))))
 
 
-def decide_again(connection: sa.Connection, version: str, threshold: float, screen_cut: float) -> None:
-    """Lifts the flags under the threshold, and drops the scores that the ensemble has to look at again."""
-    stale, score = _decided_otherwise(version, threshold), scores.c
+def apply_threshold(connection: sa.Connection, version: str, threshold: float, screen_cut: float) -> None:
+    """Apply a new threshold to a version's stored scores.
+
+    Flags below the threshold are removed. Unflagged scores that now reach it, or reach the screen's cut, are
+    deleted, so that the next scoring run gives those paragraphs to the ensemble.
+    """
+    stale, score = _match_other_threshold(version, threshold), scores.c
     cut = sa.case((score.stage == "screen", screen_cut), else_=threshold)
     connection.execute(scores.delete().where(stale, score.flagged == sa.false(), score.probability >= cut))
-    lifted = {"flagged": False, "categories": None, "highlights": None, "quoted": None}
+    unflagged = {"flagged": False, "categories": None, "highlights": None, "quoted": None}
     connection.execute(
-        scores.update().where(stale, score.flagged, score.probability < threshold).values(lifted)
+        scores.update().where(stale, score.flagged, score.probability < threshold).values(unflagged)
     )
     connection.execute(scores.update().where(stale).values(threshold=threshold))
 
 
 def screening(connection: sa.Connection, version: str) -> list[int]:
-    """How many paragraphs the screen decided, how many more were spot checks, and how many of those flags."""
+    """Count a version's scores from the screen, its spot checks, and the spot checks that were flagged."""
     score = scores.c
     kinds = (score.stage == "screen", score.spot_check, sa.and_(score.spot_check, score.flagged))
     query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).join_from(scores, paragraphs)
@@ -98,15 +104,15 @@ def screening(connection: sa.Connection, version: str) -> list[int]:
     return list(connection.execute(query.where(*current)).one())
 
 
-def _in_order(selection: Selection, place: sa.ColumnElement[bool]) -> sa.Select[int]:
-    return sa.select(_view.paragraph_id).where(_CONDITIONS[selection], place).order_by(_view.paragraph_id)
+def _select_ids(selection: Selection, id_filter: sa.ColumnElement[bool]) -> sa.Select[int]:
+    return sa.select(_view.paragraph_id).where(_CONDITIONS[selection], id_filter).order_by(_view.paragraph_id)
 
 
-def _texts(connection: sa.Connection, ids: sa.Select[int]) -> dict[int, str]:
+def _read_texts(connection: sa.Connection, ids: sa.Select[int]) -> dict[int, str]:
     return {row.paragraph_id: row.text for row in connection.execute(ids.add_columns(_view.text))}
 
 
-def _decided_otherwise(version: str, threshold: float) -> sa.ColumnElement[bool]:
+def _match_other_threshold(version: str, threshold: float) -> sa.ColumnElement[bool]:
     return sa.and_(scores.c.model_version == version, scores.c.threshold != threshold)
 
 

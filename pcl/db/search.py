@@ -1,4 +1,4 @@
-"""Finding any paragraph, flagged or not, and what is stored around it."""
+"""Search paragraphs, flagged or not, and read their context and tags."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ class Search:
 
 
 def conditions(row: sa.ColumnCollection[str, Any], filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
-    """`row` has the columns of the public views."""
+    """Yield the SQL conditions for the filters. `row` must have the columns of the public views."""
     date = sa.func.coalesce(row.published_at, row.ingested_at)
     for column, low, high in (
         (date, filters.since, filters.until),
@@ -64,62 +64,61 @@ def conditions(row: sa.ColumnCollection[str, Any], filters: Filters) -> Iterator
     if filters.community:
         yield ("," + row.communities + ",").contains(f",{filters.community},", autoescape=True)
     if filters.text:
-        # A typed quote has to find a curly one, so it stands for any one character.
+        # A straight quote must also match a curly one, so each quote becomes a one-character wildcard.
         pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", filters.text))
         yield row.text.ilike(f"%{pattern}%", escape="/")
 
 
-def ranked(
+def list_ranked(
     connection: sa.Connection, search: Search, offset: int = 0, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Flags with the most probable first, or all paragraphs with the latest first."""
+    """Yield the matching flags, most probable first, or all matching paragraphs, newest first."""
     view = scored_paragraphs.c
     order = (view.probability.desc(), view.paragraph_id) if search.flags_only else (view.paragraph_id.desc(),)
-    return stream(connection, _matching(search).order_by(*order).offset(offset).limit(limit))
+    return stream(connection, _select_matching(search).order_by(*order).offset(offset).limit(limit))
 
 
-def by_id(connection: sa.Connection, search: Search, after: int, limit: int) -> list[dict[str, Any]]:
+def list_by_id(connection: sa.Connection, search: Search, after: int, limit: int) -> list[dict[str, Any]]:
     key = scored_paragraphs.c.paragraph_id
-    return list(stream(connection, _matching(search).where(key > after).order_by(key).limit(limit)))
+    return list(stream(connection, _select_matching(search).where(key > after).order_by(key).limit(limit)))
 
 
 def count(connection: sa.Connection, search: Search, at_most: int) -> int:
-    return count_rows(
-        connection, _matching(search).with_only_columns(scored_paragraphs.c.paragraph_id), at_most
-    )
+    ids = _select_matching(search).with_only_columns(scored_paragraphs.c.paragraph_id)
+    return count_rows(connection, ids, at_most)
 
 
 def count_rows(connection: sa.Connection, query: sa.Select[Any], at_most: int | None = None) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(query.limit(at_most).subquery())) or 0
 
 
-def paragraph(connection: sa.Connection, paragraph_id: int) -> dict[str, Any] | None:
-    """Even a superseded one."""
+def get_paragraph(connection: sa.Connection, paragraph_id: int) -> dict[str, Any] | None:
+    """Return a paragraph with its score and review status, even if an edit has replaced it."""
     row = connection.execute(_PARAGRAPH.where(paragraphs.c.id == paragraph_id)).mappings().first()
     return None if row is None else dict(row)
 
 
-def neighbours(connection: sa.Connection, row: dict[str, Any], reach: int) -> tuple[list[str], list[str]]:
-    """The current text before a paragraph and after it."""
+def get_neighbours(connection: sa.Connection, row: dict[str, Any], reach: int) -> tuple[list[str], list[str]]:
+    """Return the current paragraphs before and after one in its article, up to `reach` on each side."""
     query = sa.select(paragraphs.c.position, paragraphs.c.text).where(
         paragraphs.c.article_id == row["article_id"],
         paragraphs.c.superseded_at.is_(None),
         paragraphs.c.id != row["paragraph_id"],
         paragraphs.c.position.between(row["position"] - reach, row["position"] + reach),
     )
-    found = connection.execute(query.order_by(paragraphs.c.position)).all()
-    cut = sum(position < row["position"] for position, _ in found)
-    texts = [text for _, text in found]
+    rows = connection.execute(query.order_by(paragraphs.c.position)).all()
+    cut = sum(position < row["position"] for position, _ in rows)
+    texts = [text for _, text in rows]
     return texts[:cut], texts[cut:]
 
 
-def recent_sources(connection: sa.Connection) -> list[str]:
+def list_recent_sources(connection: sa.Connection) -> list[str]:
     recent = sa.select(articles.c.source).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES).subquery()
     return sorted(filter(None, connection.scalars(sa.select(recent.c.source).distinct())))
 
 
-def stored_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:
-    """From whichever tagger has seen the text."""
+def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:
+    """Return a text's stored tags from any tagger of the source, or None if it has none."""
     query = sa.select(tags.c.spans).where(
         tags.c.digest == digest, tags.c.source == source, tags.c.failure.is_(None)
     )
@@ -127,7 +126,7 @@ def stored_tags(connection: sa.Connection, digest: str, source: Source) -> list[
     return None if spans is None else [Tag(*span) for span in spans]
 
 
-def _matching(search: Search) -> sa.Select[Any]:
+def _select_matching(search: Search) -> sa.Select[Any]:
     view = scored_paragraphs.c
     query = scored_paragraphs.select().where(*conditions(view, search.filters))
     if search.flags_only:

@@ -12,7 +12,7 @@ from pcl.records.tags import Source, Tag, TagFailure
 def load(
     connection: sa.Connection, source: Source, tagger: str, digests: Iterable[str]
 ) -> dict[str, list[Tag]]:
-    """By the text's digest. A text that failed is left out, so that it is tried again."""
+    """Return stored tags by the text's digest. Failed texts are left out, so that they are tagged again."""
     query = sa.select(tags.c.digest, tags.c.spans).where(
         tags.c.source == source, tags.c.tagger == tagger, tags.c.digest.in_(digests), tags.c.failure.is_(None)
     )
@@ -22,7 +22,7 @@ def load(
 def store(
     connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | TagFailure]
 ) -> None:
-    """`found` gives, by the text's digest, its tags or why there are none."""
+    """Store each text's tags, or the reason why tagging it failed, under the text's digest."""
     rows = [
         {"digest": digest, "source": source, "tagger": tagger, "spans": None, "failure": None}
         | ({"failure": result.reason} if isinstance(result, TagFailure) else {"spans": result})

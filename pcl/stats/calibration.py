@@ -28,8 +28,8 @@ class Calibration:
 
     slope: float
     intercept: float
-    knots: Sequence[float] = ()
-    lifts: Sequence[float] = ()
+    knots: Sequence[float] = (0.0,)
+    lifts: Sequence[float] = (0.0,)
 
     @classmethod
     def fit(cls, logits: Floats, truth: Bools) -> Self:
@@ -53,5 +53,5 @@ class Calibration:
         return cls(slope, intercept, knots.tolist(), (lift * heights).tolist())
 
     def __call__(self, logits: Floats) -> Floats:
-        lift = np.interp(logits, self.knots, self.lifts) if self.knots else 0
+        lift = np.interp(logits, self.knots, self.lifts)
         return np.asarray(expit(self.slope * logits + self.intercept + lift))

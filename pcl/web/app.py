@@ -1,4 +1,4 @@
-"""The application: its routes, and how failures are told."""
+"""Build the FastAPI application, and turn errors into responses."""
 
 import logging
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from pcl.records.errors import DatabaseError, InputError, PclError
 from pcl.services.review.decisions import NotYoursError, Rules
-from pcl.services.review.draft_check import Assistant
+from pcl.services.review.draft_check import DeskModels
 from pcl.services.review.paragraphs import NotFoundError
 from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reports, sign_in
@@ -30,7 +30,11 @@ _STATUS = {NotFoundError: 404, NotYoursError: 403, InputError: 400}
 
 
 def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Collection[str] = ()) -> FastAPI:
-    """`names` are those that other machines reach the desk by. With any, everyone has to sign in."""
+    """Build the application.
+
+    `names` are the host names by which other machines reach the desk. If there are any, everyone must sign
+    in. Otherwise decisions are logged under `local_name` until an account exists.
+    """
     app = FastAPI(
         title="pcl review desk",
         version=version("pcl-moderation"),
@@ -40,7 +44,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
         max_body_size=MAX_REQUEST_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.desk = Desk(workspace, rules, Assistant(workspace), None if names else local_name)
+    app.state.desk = Desk(workspace, rules, DeskModels(workspace), None if names else local_name)
     app.add_middleware(Guard, names=names)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
@@ -48,17 +52,17 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     for pages in (queue, browse, reports):
         app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN])
     for kind in (PclError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _failure)
+        app.add_exception_handler(kind, _respond_to_error)
     return app
 
 
-def _failure(request: Request, error: Exception) -> Response:
+def _respond_to_error(request: Request, error: Exception) -> Response:
     headers = None
     match error:
         case HTTPException():
             status, message, headers = error.status_code, error.detail, error.headers
         case RequestValidationError():
-            faults = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()[:5])
+            faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:5])
             status, message = 422, "; ".join(faults).encode(errors="replace").decode()
         case DatabaseError():
             log.error("%s", error)
@@ -69,6 +73,6 @@ def _failure(request: Request, error: Exception) -> Response:
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, status, headers)
     if status == 401:
-        wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
-        return redirect("/sign-in", urlencode({"next": wanted}))
+        return_to = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        return redirect("/sign-in", urlencode({"next": return_to}))
     return render(request, "error.html", status, message=message)

@@ -1,68 +1,64 @@
-"""The searchable list, one paragraph with its history, and the box for drafts."""
+"""Pages to search paragraphs, to show one paragraph with its decisions, and to check a draft."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
+from pcl.db.search import Search
 from pcl.records.errors import InputError, ModelError, SourceUnavailableError
 from pcl.services.review import decisions, paragraphs
-from pcl.services.review.paragraphs import Search
-from pcl.web.desk import Chosen, Id, Moderator, TheDesk
+from pcl.web.desk import Id, Moderator, QueryFilters, TheDesk
 from pcl.web.pages import redirect, render
 from pcl.web.queue import DecisionForm
+from pcl.web.schemas import Status
 
 router = APIRouter()
 
 PAGE_SIZE = 25
 
 
-def _search(
-    filters: Chosen,
-    show: Literal["flags", "all"] = "flags",
-    status: Literal["", "unreviewed", "confirmed", "dismissed", "unsure"] = "",
+def _parse_search(
+    filters: QueryFilters, show: Literal["flags", "all"] = "flags", status: Literal["", Status] = ""
 ) -> Search:
     return Search(filters, show == "flags", status or None)
 
 
-Wanted = Annotated[Search, Depends(_search)]
+QuerySearch = Annotated[Search, Depends(_parse_search)]
 
 
 @router.get("/flags")
-def flags(
-    request: Request, desk: TheDesk, wanted: Wanted, page: Annotated[int, Query(ge=1, le=100_000)] = 1
+def show_flags(
+    request: Request, desk: TheDesk, wanted: QuerySearch, page: Annotated[int, Query(ge=1, le=100_000)] = 1
 ) -> Response:
     offset = (page - 1) * PAGE_SIZE
-    found = paragraphs.find(desk.workspace, wanted, offset, PAGE_SIZE)
+    found = paragraphs.find_page(desk.workspace, wanted, offset, PAGE_SIZE)
     return render(
         request,
         "flags.html",
         found=found,
-        scores=[paragraphs.score_of(row) for row in found.rows],
+        scores=[paragraphs.parse_score(row) for row in found.rows],
         wanted=wanted,
         page=page,
         offset=offset,
-        sources=paragraphs.recent_sources(desk.workspace),
+        sources=paragraphs.list_recent_sources(desk.workspace),
     )
 
 
 @router.get("/paragraphs/{paragraph_id}")
-def paragraph(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
+def show_paragraph(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
     passage, history = paragraphs.open_paragraph(desk.workspace, paragraph_id)
     return render(request, "paragraph.html", passage=passage, history=history)
 
 
 @router.get("/paragraphs/{paragraph_id}/tags")
-def tags(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
-    return render(
-        request,
-        "tags.html",
-        found={each: desk.assistant.words(paragraph_id, each) for each in ("entities", "sentiment")},
-    )
+def show_tags(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
+    found = {name: desk.models.find_tagged_words(paragraph_id, name) for name in ("entities", "sentiment")}
+    return render(request, "tags.html", found=found)
 
 
 @router.post("/paragraphs/decide")
 def decide(desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]) -> Response:
-    decisions.decide(desk.workspace, moderator, form.decision(), "list", desk.rules)
+    decisions.decide(desk.workspace, moderator, form.to_decision(), "list", desk.rules)
     return redirect(f"/paragraphs/{form.paragraph_id}")
 
 
@@ -73,15 +69,15 @@ def undo(desk: TheDesk, moderator: Moderator, decision_id: Id) -> Response:
 
 
 @router.get("/check")
-def draft_box(request: Request) -> Response:
+def show_draft_form(request: Request) -> Response:
     return render(request, "check.html", draft="", results=[], failure=None)
 
 
 @router.post("/check")
-def check(request: Request, desk: TheDesk, draft: Annotated[str, Form()] = "") -> Response:
-    """A failure is shown beside the draft, so that nothing typed is lost."""
+def check_draft(request: Request, desk: TheDesk, draft: Annotated[str, Form()] = "") -> Response:
+    """Score a draft. An error is shown beside the draft, so that the text is not lost."""
     try:
-        results = desk.assistant.check(draft)
+        results = desk.models.check_draft(draft)
     except (InputError, ModelError, SourceUnavailableError) as error:
         status = 400 if isinstance(error, InputError) else 503
         return render(request, "check.html", status, draft=draft, results=[], failure=str(error))

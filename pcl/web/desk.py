@@ -1,4 +1,4 @@
-"""What every route is given: the desk, who is asking, and the filters that they typed."""
+"""FastAPI dependencies that the routes share: the desk's state, the caller's name, and the filters."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from pcl.records.filters import Filters
 from pcl.services.flags.filters import bound, checked_community
 from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
-from pcl.services.review.draft_check import Assistant
+from pcl.services.review.draft_check import DeskModels
 from pcl.services.workspace import Workspace
 
 SESSION_COOKIE = "pcl_session"
@@ -24,21 +24,22 @@ _bearer = HTTPBearer(auto_error=False, description="A token from `pcl users toke
 class Desk:
     workspace: Workspace
     rules: Rules
-    assistant: Assistant
-    local_name: str | None  # who decides while there are no accounts; None where others can reach the desk
+    models: DeskModels
+    local_name: str | None  # the moderator's name while there are no accounts; None on a shared desk
 
 
-def _desk(request: Request) -> Desk:
+def _get_desk(request: Request) -> Desk:
     desk: Desk = request.app.state.desk
     return desk
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheDesk = Annotated[Desk, Depends(_get_desk)]
 
 
-def _moderator(request: Request, desk: TheDesk) -> str:
+def _identify_moderator(request: Request, desk: TheDesk) -> str:
+    """Return the signed-in moderator, or the local user while there are no accounts. Otherwise raise 401."""
     secret = request.cookies.get(SESSION_COOKIE)
-    name = accounts.holder(desk.workspace, "session", secret) if secret else None
+    name = accounts.find_owner(desk.workspace, "session", secret) if secret else None
     request.state.signed_in = name is not None
     # A proxy on this machine makes other people's requests look local.
     proxied = any(header in request.headers for header in ("forwarded", "x-forwarded-for", "x-real-ip"))
@@ -52,35 +53,36 @@ def _moderator(request: Request, desk: TheDesk) -> str:
     return name
 
 
-def _client(
+def _identify_client(
     request: Request, desk: TheDesk, token: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> str:
+    """Return the account of the API token or, if no token was sent, the moderator."""
     if token is None:
-        return _moderator(request, desk)
-    if name := accounts.holder(desk.workspace, "token", token.credentials):
+        return _identify_moderator(request, desk)
+    if name := accounts.find_owner(desk.workspace, "token", token.credentials):
         return name
     raise HTTPException(401, "The token is wrong or was revoked.", {"WWW-Authenticate": "Bearer"})
 
 
-def _typed(text: str) -> str:
+def _clean_text(text: str) -> str:
     return text.replace("\x00", "").strip()
 
 
-Typed = Annotated[str, AfterValidator(_typed)]
+CleanText = Annotated[str, AfterValidator(_clean_text)]
 
 
-def words(description: str) -> Any:
+def describe_query(description: str) -> Any:
     return Query(max_length=2000, description=description)
 
 
-def _filters(
-    source: Annotated[Typed, words("From this outlet, in any letter case.")] = "",
-    community: Annotated[Typed, words("Mentions this community, such as `homeless`.")] = "",
-    since: Annotated[Typed, words("Published on or after this date, in UTC.")] = "",
-    until: Annotated[Typed, words("Published on or before this date, in UTC.")] = "",
-    text: Annotated[Typed, words("Contains these words, in any letter case.")] = "",
+def _parse_filters(
+    source: Annotated[CleanText, describe_query("From this outlet, in any letter case.")] = "",
+    community: Annotated[CleanText, describe_query("Mentions this community, such as `homeless`.")] = "",
+    since: Annotated[CleanText, describe_query("Published on or after this date, in UTC.")] = "",
+    until: Annotated[CleanText, describe_query("Published on or before this date, in UTC.")] = "",
+    text: Annotated[CleanText, describe_query("Contains these words, in any letter case.")] = "",
 ) -> Filters:
-    """An empty field of a form is no filter."""
+    """Build the filters from the query string. An empty form field means no filter."""
     return Filters(
         since=bound(since or None),
         until=bound(until or None, end_of_day=True),
@@ -90,10 +92,10 @@ def _filters(
     )
 
 
-SIGNED_IN = Depends(_moderator)
-WITH_TOKEN = Depends(_client)
+SIGNED_IN = Depends(_identify_moderator)
+WITH_TOKEN = Depends(_identify_client)
 
 Moderator = Annotated[str, SIGNED_IN]
 Client = Annotated[str, WITH_TOKEN]
-Chosen = Annotated[Filters, Depends(_filters)]
+QueryFilters = Annotated[Filters, Depends(_parse_filters)]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]

@@ -1,4 +1,4 @@
-"""What every request must pass, and the headers on every response."""
+"""Middleware that checks each request's host and origin, and adds security headers to each response."""
 
 import ipaddress
 from collections.abc import Collection
@@ -20,12 +20,12 @@ _HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
-    address = _address(host)
+    address = _parse_ip_address(host)
     return address.is_loopback if address else host.lower() == "localhost"
 
 
 class Guard:
-    """With `names`, the desk is shared: it also answers to those, and to any IP address."""
+    """Accept only loopback hosts or, if `names` is given, also those names and any IP address."""
 
     def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
         self.app = app
@@ -39,30 +39,38 @@ class Guard:
                 headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
             await send(message)
 
-        app = self._refusal(scope) if scope["type"] == "http" else None
+        app = self._check_request(scope) if scope["type"] == "http" else None
         await (app or self.app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> ASGIApp | None:
+    def _check_request(self, scope: Scope) -> ASGIApp | None:
         headers = Headers(scope=scope)
-        if not self._answers_to(headers.get("host", "")):
+        if not self._is_allowed_host(headers.get("host", "")):
             return PlainTextResponse(
-                "The desk doesn't answer to this name. See `pcl review --allow-host`.", 400
+                "The desk doesn't accept this host name. See `pcl review --allow-host`.", 400
             )
-        if scope["method"] not in ("GET", "HEAD") and not _from_here(headers, scope["path"]):
+        if scope["method"] not in ("GET", "HEAD") and not _is_same_origin(headers, scope["path"]):
             return PlainTextResponse("This request did not come from the desk's own pages.", 403)
         return None
 
-    def _answers_to(self, header: str) -> bool:
-        """Another site can point its own name at this machine, and would then count as the same origin."""
+    def _is_allowed_host(self, header: str) -> bool:
+        """Return whether a Host header is allowed.
+
+        This stops DNS rebinding, in which another site points its own name at this machine to get the same
+        origin.
+        """
         try:
             host = urlsplit(f"//{header}").hostname or ""
         except ValueError:
             return False
-        return is_loopback(host) or host in self.names or bool(self.names and _address(host))
+        return is_loopback(host) or host in self.names or bool(self.names and _parse_ip_address(host))
 
 
-def _from_here(headers: Headers, path: str) -> bool:
-    """Browsers say where a request began, which no page can forge. Programs don't, and use the API."""
+def _is_same_origin(headers: Headers, path: str) -> bool:
+    """Return whether a request came from the desk's own pages.
+
+    Browsers send Sec-Fetch-Site or Origin, which a page can't forge. Other programs send neither, and may use
+    only the API.
+    """
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
     if origin := headers.get("origin"):
@@ -70,7 +78,7 @@ def _from_here(headers: Headers, path: str) -> bool:
     return path.startswith("/api/")
 
 
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _parse_ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Rendering templates, in which every value is escaped."""
+"""Render the HTML templates, with every value escaped."""
 
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,9 @@ _templates.globals |= {"words": wording, "COMMUNITIES": COMMUNITIES, "MAX_NOTE":
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     def query_with(**changes: Any) -> str:
-        """This page's query, without its empty fields."""
-        return urlencode(
-            {name: value for name, value in {**request.query_params, **changes}.items() if value}
-        )
+        """Return this page's query string with the changes applied and empty fields removed."""
+        fields = {**request.query_params, **changes}
+        return urlencode({name: value for name, value in fields.items() if value})
 
     page = _templates.get_template(template).render(
         path=request.url.path,

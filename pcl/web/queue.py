@@ -1,14 +1,15 @@
-"""The queue. Its forms post to an address with the page's query, and so come back to the same filters."""
+"""The queue page. Its forms post to URLs that carry its query string, so the filters survive a decision."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field
 
+from pcl.db.review.queue import Order
 from pcl.services.review import decisions, queue
 from pcl.services.review.decisions import Decision, Verdict
-from pcl.services.review.paragraphs import recent_sources
-from pcl.web.desk import MAX_ID, Chosen, Id, Moderator, TheDesk
+from pcl.services.review.paragraphs import list_recent_sources
+from pcl.web.desk import MAX_ID, Id, Moderator, QueryFilters, TheDesk
 from pcl.web.pages import redirect, render
 
 router = APIRouter()
@@ -22,19 +23,22 @@ class DecisionForm(BaseModel):
     note: str = ""
     overrule: bool = False
 
-    def decision(self) -> Decision:
-        """Categories left as the model ticked them are its own opinion, and must not come back as labels."""
+    def to_decision(self) -> Decision:
+        """Return the decision, with categories only if the moderator changed the model's suggestion.
+
+        Unchanged categories are the model's own predictions, and must not become its training labels.
+        """
         corrected = self.categories if set(self.categories) != set(self.suggested) else []
         return Decision(self.paragraph_id, self.verdict, corrected, self.note, self.overrule)
 
 
 @router.get("/")
-def show(
+def show_queue(
     request: Request,
     desk: TheDesk,
     moderator: Moderator,
-    filters: Chosen,
-    order: queue.Order = queue.DEFAULT_ORDER,
+    filters: QueryFilters,
+    order: Order = queue.DEFAULT_ORDER,
     blind: bool = False,
 ) -> Response:
     found = queue.next_item(desk.workspace, moderator, queue.Asked(order, filters, blind), desk.rules)
@@ -43,8 +47,8 @@ def show(
         "queue.html",
         item=found if isinstance(found, queue.Item) else None,
         empty=found if isinstance(found, queue.Empty) else None,
-        last=decisions.latest(desk.workspace, moderator),
-        sources=recent_sources(desk.workspace),
+        last=decisions.get_latest_decision(desk.workspace, moderator),
+        sources=list_recent_sources(desk.workspace),
         order=order,
         blind_only=blind,
         count_up_to=queue.COUNT_UP_TO,
@@ -55,7 +59,7 @@ def show(
 def decide(
     request: Request, desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]
 ) -> Response:
-    decisions.decide(desk.workspace, moderator, form.decision(), "queue", desk.rules)
+    decisions.decide(desk.workspace, moderator, form.to_decision(), "queue", desk.rules)
     return redirect("/", request.url.query)
 
 
@@ -68,6 +72,6 @@ def undo(request: Request, desk: TheDesk, moderator: Moderator, decision_id: Id)
 
 
 @router.post("/bring-back")
-def bring_back(request: Request, desk: TheDesk, moderator: Moderator) -> Response:
-    queue.bring_back(desk.workspace, moderator)
+def restore_skipped(request: Request, desk: TheDesk, moderator: Moderator) -> Response:
+    queue.restore_skipped(desk.workspace, moderator)
     return redirect("/", request.url.query)

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from pcl.formats.writers import sheets
-from pcl.services.flags import listing as flags
+from pcl.services.flags import listing
 from pcl.services.review import decisions
-from pcl.services.review.overview import overview
+from pcl.services.review.overview import build_overview
 from pcl.services.review.paragraphs import find_all
-from pcl.web.browse import Wanted
+from pcl.web.browse import QuerySearch
 from pcl.web.desk import TheDesk
 from pcl.web.pages import render
 
@@ -28,38 +28,45 @@ _MEDIA_TYPES = {
 
 @router.get("/overview")
 def show_overview(request: Request, desk: TheDesk) -> Response:
-    return render(request, "overview.html", overview=overview(desk.workspace))
+    return render(request, "overview.html", overview=build_overview(desk.workspace))
 
 
 @router.get("/docs")
-def reference(request: Request) -> Response:
-    """From the OpenAPI document. FastAPI's own page needs scripts from another site, and inline ones."""
+def show_api_reference(request: Request) -> Response:
+    """Render the API reference from the OpenAPI document.
+
+    FastAPI's own page needs external and inline scripts, which the content security policy forbids.
+    """
     return render(request, "docs.html", spec=request.app.openapi())
 
 
 @router.get("/export/flags.{form}")
-def export_flags(desk: TheDesk, wanted: Wanted, form: sheets.Format) -> Response:
-    name = "flags" if wanted.flags_only else "paragraphs"
-    return _download(name, find_all(desk.workspace, wanted), flags.COLUMNS, form)
+def export_flags(desk: TheDesk, criteria: QuerySearch, form: sheets.Format) -> Response:
+    name = "flags" if criteria.flags_only else "paragraphs"
+    return _send_file(name, find_all(desk.workspace, criteria), listing.COLUMNS, form)
 
 
 @router.get("/export/decisions.{form}")
 def export_decisions(desk: TheDesk, form: sheets.Format) -> Response:
-    return _download("decisions", decisions.list_decisions(desk.workspace), decisions.COLUMNS, form)
+    return _send_file("decisions", decisions.list_decisions(desk.workspace), decisions.COLUMNS, form)
 
 
-def _download(name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], form: str) -> Response:
-    """Written out first, so that a failure gives no half file and a slow reader holds no connection."""
+def _send_file(name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], form: str) -> Response:
+    """Send rows as a file.
+
+    It is written to disk first, so that an error never gives a partial download and a slow client holds no
+    database connection.
+    """
     file = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is sent
     sheets.write_file(rows, columns, form, file)
     headers = {
         "Content-Disposition": f'attachment; filename="{name}-{datetime.now(UTC):%Y-%m-%d}.{form}"',
         "Content-Length": str(file.tell()),
     }
-    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA_TYPES[form])
+    return StreamingResponse(_read_blocks(file), headers=headers, media_type=_MEDIA_TYPES[form])
 
 
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+def _read_blocks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
         while block := file.read(1 << 18):

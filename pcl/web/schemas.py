@@ -1,24 +1,20 @@
-"""What the API takes and gives."""
+"""The request and response bodies of the JSON API."""
 
 import json
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pcl.records.labels import CATEGORIES
 from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
-from pcl.services.review.paragraphs import names
+from pcl.services.review.paragraphs import split_names
 from pcl.web.desk import MAX_ID
 
 Status = Literal["unreviewed", "confirmed", "dismissed", "unsure"]
 
 
-def _parsed(stored: Any) -> Any:
-    return json.loads(stored or "[]")
-
-
-Names = Annotated[list[str], BeforeValidator(names)]
+Names = Annotated[list[str], BeforeValidator(split_names)]
 
 
 class Paragraph(BaseModel):
@@ -29,16 +25,16 @@ class Paragraph(BaseModel):
     url: str | None
     title: str | None
     published_at: datetime | None
-    position: int = Field(description="Within its article, from 0.")
+    position: int = Field(description="Its position in the article, from 0.")
     text: str
     communities: Names
-    probability: float | None = Field(description="Calibrated. Null where there is no score.")
+    probability: float | None = Field(description="Calibrated. Null if the paragraph has no score.")
     uncertainty: float | None = Field(description="The probability's standard deviation.")
     threshold: float | None
     flagged: bool | None
     not_scored_reason: str | None
-    categories: Names = Field(description="The model's, the most likely first.")
-    highlights: Annotated[list[list[int]], BeforeValidator(_parsed)] = Field(
+    categories: Names = Field(description="The categories that the model predicts, most likely first.")
+    highlights: Annotated[list[list[int]], BeforeValidator(lambda text: json.loads(text or "[]"))] = Field(
         description="Pairs of start and end in `text`, counted in Unicode code points."
     )
     quoted: bool | None = Field(description="Whether the highlighted words lie in a quotation.")
@@ -50,7 +46,7 @@ class Paragraph(BaseModel):
 
 class Paragraphs(BaseModel):
     items: list[Paragraph]
-    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last page.")
 
 
 class NewDecision(BaseModel):
@@ -72,12 +68,12 @@ class Decision(BaseModel):
     verdict: Literal["confirmed", "dismissed", "unsure", "skipped", "undo"]
     state: Literal["stands", "noted", "withdrawn"] = Field(description="One decision stands for each text.")
     via: Literal["queue", "audit", "second", "list", "api"]
-    categories: Names = Field(description="Those that the moderator chose.")
+    categories: Names = Field(description="The categories that the moderator chose.")
     note: str | None
     paragraph_id: int
     url: str | None
-    text: str = Field(description="As it was judged.")
-    model_version: str | None = Field(description="This and the next four are as they were at the time.")
+    text: str = Field(description="The paragraph's text at the time of the decision.")
+    model_version: str | None = Field(description="This and the next four fields are as at the decision.")
     probability: float | None
     uncertainty: float | None
     threshold: float | None
@@ -89,7 +85,7 @@ class Decision(BaseModel):
 
 class Decisions(BaseModel):
     items: list[Decision]
-    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last page.")
 
 
 class Outcome(BaseModel):
@@ -98,4 +94,4 @@ class Outcome(BaseModel):
 
 
 class Failure(BaseModel):
-    detail: str = Field(description="The cause, in words.")
+    detail: str = Field(description="A message that gives the cause.")

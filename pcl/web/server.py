@@ -1,4 +1,4 @@
-"""Listening: on loopback for one person, or anywhere for those with accounts."""
+"""Run the desk's HTTP server: on loopback for one person, or on any address once there are accounts."""
 
 import getpass
 import logging
@@ -27,20 +27,20 @@ class Address:
     certificate: Path | None = None
     key: Path | None = None
 
-    def shared_names(self) -> tuple[str, ...]:
-        """Those that other machines reach it by."""
+    def list_shared_names(self) -> tuple[str, ...]:
+        """Return the host names by which other machines reach the desk."""
         if is_loopback(self.host):
             return self.names
         return (*self.names, self.host, socket.gethostname())
 
 
 class DeskServer:
-    """It takes its port when it is made, and answers while `run` lasts."""
+    """The desk's server. It binds its port when it is created, and serves requests during `run`."""
 
     def __init__(
         self, workspace: Workspace, address: Address, rules: Rules | None = None, name: str | None = None
     ) -> None:
-        names = address.shared_names()
+        names = address.list_shared_names()
         if names and not has_accounts(workspace):
             raise ConfigurationError(
                 "A desk that other machines can reach needs accounts. Add one with `pcl users add NAME`."
@@ -48,7 +48,7 @@ class DeskServer:
         if not is_loopback(address.host) and not address.certificate:
             log.warning("Without --certificate, passwords and text cross the network unencrypted.")
         config = uvicorn.Config(
-            create_app(workspace, rules or Rules(), checked_name(name) if name else _login(), names),
+            create_app(workspace, rules or Rules(), checked_name(name) if name else _get_login_name(), names),
             ssl_certfile=address.certificate,
             ssl_keyfile=address.key,
             log_config=None,
@@ -61,7 +61,7 @@ class DeskServer:
             config.load()
         except OSError as error:
             raise ConfigurationError(f"The certificate or its key can't be read as PEM: {error}") from error
-        self._server, self._socket = uvicorn.Server(config), _listen(address)
+        self._server, self._socket = uvicorn.Server(config), _open_socket(address)
         host = socket.gethostname() if address.host in ("", "0.0.0.0", "::") else address.host
         host = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if address.certificate else 'http'}://{host}:{self._socket.getsockname()[1]}"
@@ -71,11 +71,11 @@ class DeskServer:
             self._server.run([self._socket])
 
     def stop(self) -> None:
-        """From another thread."""
+        """Make `run` return. Call it from another thread."""
         self._server.should_exit = True
 
 
-def _listen(address: Address) -> socket.socket:
+def _open_socket(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         listener = socket.create_server((address.host, address.port), family=family)
@@ -88,7 +88,7 @@ def _listen(address: Address) -> socket.socket:
     return listener
 
 
-def _login() -> str:
+def _get_login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

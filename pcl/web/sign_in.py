@@ -1,4 +1,4 @@
-"""Signing in and out."""
+"""Pages to sign in and out."""
 
 import re
 from typing import Annotated
@@ -13,7 +13,7 @@ router = APIRouter()
 
 
 @router.get("/sign-in")
-def show(request: Request) -> Response:
+def show_form(request: Request) -> Response:
     return render(request, "sign_in.html", name="", failure=None)
 
 
@@ -23,17 +23,16 @@ def sign_in(
     desk: TheDesk,
     name: Annotated[str, Form(max_length=200)] = "",
     password: Annotated[str, Form()] = "",
-    wanted: Annotated[str, Query(alias="next")] = "/",
+    return_to: Annotated[str, Query(alias="next")] = "/",
 ) -> Response:
+    address = request.client.host if request.client else ""
     try:
-        secret = accounts.sign_in(
-            desk.workspace, name, password, request.client.host if request.client else ""
-        )
+        secret = accounts.sign_in(desk.workspace, name, password, address)
     except accounts.SignInError as error:
         status = 429 if isinstance(error, accounts.ThrottledError) else 403
         return render(request, "sign_in.html", status, name=name, failure=str(error))
-    on_this_site = re.fullmatch(r"/(\w[\w/.-]*)?(\?\S*)?", wanted)
-    response = redirect(wanted if on_this_site else "/")
+    on_this_site = re.fullmatch(r"/(\w[\w/.-]*)?(\?\S*)?", return_to)
+    response = redirect(return_to if on_this_site else "/")
     response.set_cookie(
         SESSION_COOKIE,
         secret,
@@ -47,7 +46,7 @@ def sign_in(
 
 @router.post("/sign-out")
 def sign_out(request: Request, desk: TheDesk, moderator: Moderator) -> Response:
-    queue.release(desk.workspace, moderator)
+    queue.release_claim(desk.workspace, moderator)
     accounts.sign_out(desk.workspace, request.cookies.get(SESSION_COOKIE, ""))
     response = redirect("/sign-in")
     response.delete_cookie(SESSION_COOKIE)

@@ -1,4 +1,4 @@
-"""Scores, categories and times in a moderator's words."""
+"""Format scores, categories and times for moderators. The templates know this module as `words`."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -35,46 +35,46 @@ TAGS = {
 }
 
 
-def likelihood(probability: float) -> str:
+def describe_likelihood(probability: float) -> str:
     steps = ((0.85, "Very likely"), (0.6, "Likely"), (0.25, "Possibly"), (0.05, "Probably not"))
     return next((words for least, words in steps if probability >= least), "Very unlikely to be")
 
 
-def certainty(uncertainty: float) -> str:
+def describe_certainty(uncertainty: float) -> str:
     if uncertainty < 0.05:
         return "agree closely"
     return "differ somewhat" if uncertainty < 0.15 else "differ widely"
 
 
-def percent(share: float) -> str:
-    """A model is never shown as certain."""
+def format_percent(share: float) -> str:
+    """Format a share as a percentage, without rounding it to 0% or 100%."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def sentence(clause: str) -> str:
+def format_sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
 
 
-def day(moment: datetime) -> str:
+def format_day(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y}"
 
 
-def age(moment: datetime) -> str:
+def format_age(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if (count := int(seconds // length)) > 0:
-            return counted(count, unit)
+            return format_count(count, unit)
     return "under a minute"
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def pieces(text: str, highlights: Iterable[Highlight]) -> Iterator[tuple[str, bool]]:
-    """The whole text in parts, each with whether it is highlighted.
+def split_highlights(text: str, highlights: Iterable[Highlight]) -> Iterator[tuple[str, bool]]:
+    """Split a text into consecutive parts, each with whether it is highlighted.
 
-    The server cuts it because the offsets count code points, which JavaScript's strings don't.
+    This is done on the server because the offsets count code points, while JavaScript counts UTF-16 units.
     """
     done = 0
     for start, end in sorted(highlights):
@@ -85,6 +85,6 @@ def pieces(text: str, highlights: Iterable[Highlight]) -> Iterator[tuple[str, bo
     yield text[done:], False
 
 
-def web_link(url: str | None) -> str | None:
-    """Any other scheme might run code or open a program."""
+def get_safe_url(url: str | None) -> str | None:
+    """Return the URL if it is http or https. Any other scheme might run code or open a program."""
     return url if url and url.lower().startswith(("http://", "https://")) else None

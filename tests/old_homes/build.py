@@ -39,18 +39,19 @@ def write_archive(release, folder):
     """Pack the home's models, and for each kind of database its content and its record."""
     fill_home(release, folder, f"sqlite:///{folder / 'sqlite.db'}", folder / "sqlite.json")
     server = sa.create_engine(os.environ["PCL_TEST_POSTGRES_URL"], isolation_level="AUTOCOMMIT")
-    url = server.url.set(database="pcl_old_home").render_as_string(hide_password=False)
+    database = f"pcl_old_home_{COMMITS[release]}"
+    url = server.url.set(database=database).render_as_string(hide_password=False)
     with server.connect() as admin:
-        admin.exec_driver_sql("CREATE DATABASE pcl_old_home")
+        admin.exec_driver_sql(f"CREATE DATABASE {database}")
         try:
             fill_home(release, folder, url, folder / "postgresql.json")
             dump = subprocess.check_output(["pg_dump", "--inserts", "--no-owner", url], text=True)
         finally:
-            admin.exec_driver_sql("DROP DATABASE pcl_old_home WITH (FORCE)")
+            admin.exec_driver_sql(f"DROP DATABASE {database} WITH (FORCE)")
     (folder / "postgresql.sql").write_text(re.sub(r"(?m)^\\.*", "", dump))  # without psql's own commands
     with tarfile.open(HERE / f"{release}.tar.xz", "w:xz") as archive:
         for name in ("models", "sqlite.db", "sqlite.json", "postgresql.sql", "postgresql.json"):
-            archive.add(folder / name, name, filter=lambda file: file.replace(uid=0, uname="", gname=""))
+            archive.add(folder / name, name)
 
 
 if __name__ == "__main__":

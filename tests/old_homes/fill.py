@@ -27,16 +27,17 @@ HAS_DESK = Path("pcl/web").exists()  # 0.1.0 had no review desk, screen or thres
 
 
 def add_champion(workspace):
-    """Train a model, or register the one that was trained for the home's other database."""
-    if trained := list(workspace.settings.models_folder.glob("*/manifest.json")):
-        with workspace.db.write() as connection:
-            registry.register(connection, trained[0].parent.name, "tiny")
-            registry.promote(connection, trained[0].parent.name, "trained for the other database")
-        return
-    encoder = tiny.make_encoder(Path("encoder").resolve())
-    recipe = tiny.cascade_recipe(encoder) if HAS_DESK else "rounds = 4\n" + tiny.member_table(encoder)
-    Path("tiny.toml").write_text(recipe)
-    train(workspace, load_recipe("tiny.toml"))
+    """Train and promote a model, or promote the one that was trained for the other database."""
+    if not workspace.settings.models_folder.exists():
+        encoder = tiny.make_encoder(Path("encoder").resolve())
+        recipe = tiny.cascade_recipe(encoder) if HAS_DESK else "rounds = 4\n" + tiny.member_table(encoder)
+        Path("tiny.toml").write_text(recipe)
+        train(workspace, load_recipe("tiny.toml"))
+    [manifest] = workspace.settings.models_folder.glob("*/manifest.json")
+    with workspace.db.write() as connection:
+        if not registry.versions(connection):
+            registry.register(connection, manifest.parent.name, "tiny")
+        registry.promote(connection, manifest.parent.name, "the first version")
 
 
 def set_goal(workspace):

@@ -14,8 +14,8 @@ from pcl.db import registry
 from pcl.records.scores import Goal, Score
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.review.decisions import list_decisions
-from pcl.services.review.overview import overview
-from pcl.web.wording import pieces
+from pcl.services.review.overview import build_overview
+from pcl.web.wording import split_highlights
 from tests.newsroom import deliver, flags, judge, scored, sentence, statuses, take
 from tests.tiny import PITY, PLAIN
 
@@ -62,7 +62,7 @@ def test_any_paragraph_can_be_found_and_reported_as_a_miss(database_url, newsroo
     desk.post("/paragraphs/decide", data={"paragraph_id": miss, "verdict": "confirmed"})
     assert "1–1 of 1 paragraph," in said(desk.get("/flags?show=all&status=confirmed"))
     [row] = list_decisions(newsroom)
-    assert (row["via"], row["flagged"], overview(newsroom).misses) == ("list", False, 1)
+    assert (row["via"], row["flagged"], build_overview(newsroom).misses) == ("list", False, 1)
     desk.post(f"/paragraphs/undo/{row['decision_id']}")
     assert statuses(newsroom)[miss] == "unreviewed"
 
@@ -144,7 +144,7 @@ def test_the_overview_counts(database_url, newsroom, serve):
     ids = list(deliver(newsroom, rows).values())
     for each, verdict in zip(ids, ["confirmed", "confirmed", "dismissed", "unsure"], strict=False):
         judge(newsroom, "ana", each, verdict)
-    found, counts = overview(newsroom), {"confirmed": 2, "dismissed": 1, "unsure": 1, "unreviewed": 1}
+    found, counts = build_overview(newsroom), {"confirmed": 2, "dismissed": 1, "unsure": 1, "unreviewed": 1}
     assert {day: each for day, each in found.days.items() if each} == {yesterday.date(): counts}
     assert (found.sources, found.communities) == ({"Post": counts}, {"homeless": counts, "women": counts})
     assert [each.total() for each in found.backlog.values()] == [1, 0, 0, 0, 0]
@@ -169,5 +169,5 @@ def test_bad_addresses_get_a_page_that_names_the_cause(serve):
 
 @given(st.text(max_size=20), st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), max_size=4))
 def test_pieces_give_the_whole_text_and_mark_just_the_highlights(text, spans):
-    marks = [(letter, marked) for piece, marked in pieces(text, spans) for letter in piece]
+    marks = [(letter, marked) for piece, marked in split_highlights(text, spans) for letter in piece]
     assert marks == [(letter, any(a <= at < b for a, b in spans)) for at, letter in enumerate(text)]

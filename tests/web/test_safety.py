@@ -77,10 +77,10 @@ def test_wrong_tries_pause_signing_in_and_sessions_expire(newsroom, serve, monke
     assert sign_in(desk, "nobody").status_code == 403
     assert [sign_in(desk, password="wrong").status_code for _ in range(6)] == [403] * 5 + [429]
     assert sign_in(desk).status_code == 429
-    monkeypatch.setattr(accounts, "PAUSE", timedelta(0))
+    monkeypatch.setattr(accounts, "LOCKOUT", timedelta(0))
     assert sign_in(desk).status_code == 303
     monkeypatch.setattr(accounts, "SESSION", timedelta(0))
-    assert accounts.holder(newsroom, "session", accounts.sign_in(newsroom, "ben", PASSWORD, "")) is None
+    assert accounts.find_owner(newsroom, "session", accounts.sign_in(newsroom, "ben", PASSWORD, "")) is None
 
 
 def test_managing_accounts_and_tokens(newsroom, serve, pcl, monkeypatch, home):

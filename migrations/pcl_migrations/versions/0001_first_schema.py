@@ -1,4 +1,4 @@
-"""News, labels, tags, models, scores and the two public views."""
+"""Create the tables for news, labels, tags, models and scores, and the two public views."""
 
 from typing import Any
 

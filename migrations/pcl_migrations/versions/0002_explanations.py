@@ -1,4 +1,4 @@
-"""Reasons for flags, thresholds set by editors, and spot checks of the screen."""
+"""Add the reasons for flags, thresholds set by editors, and spot checks of the screen."""
 
 import sqlalchemy as sa
 from alembic import op

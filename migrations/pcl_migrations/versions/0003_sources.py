@@ -1,4 +1,4 @@
-"""News from feeds and addresses, and edits of articles that have no link."""
+"""Add news fetched from feeds and URLs, and the marks that match edits of articles without a URL."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""The review desk, and the views with the reasons for flags and their review status."""
+"""Add the review desk's tables, and extend the views with the reasons for flags and the review status."""
 
 from typing import Any
 
@@ -46,10 +46,10 @@ REFUSAL = "'the review log is append-only'"
 
 def upgrade() -> None:
     sqlite = op.get_bind().dialect.name == "sqlite"
-    _decisions()
-    _keep_the_log(sqlite)
-    _queue()
-    _accounts()
+    _create_decision_tables()
+    _make_log_append_only(sqlite)
+    _create_queue_tables()
+    _create_account_tables()
     for name, query in VIEWS.items():
         if sqlite:
             op.execute(f"DROP VIEW {name}")
@@ -59,7 +59,7 @@ def upgrade() -> None:
     op.execute(DECISIONS)
 
 
-def _decisions() -> None:
+def _create_decision_tables() -> None:
     op.create_table(
         "review_log",
         *_required(id=ID, paragraph_id=ID, article_id=ID, digest=sa.Text, text=sa.Text, fingerprint=sa.Text),
@@ -95,7 +95,7 @@ def _decisions() -> None:
         op.create_index(f"ix_{table}_{columns[0]}", table, columns)
 
 
-def _keep_the_log(sqlite: bool) -> None:
+def _make_log_append_only(sqlite: bool) -> None:
     if sqlite:
         for change in ("update", "delete"):
             op.execute(
@@ -113,7 +113,7 @@ def _keep_the_log(sqlite: bool) -> None:
         )
 
 
-def _queue() -> None:
+def _create_queue_tables() -> None:
     op.create_table(
         "claims",
         *_required(moderator=sa.Text, paragraph_id=ID, via=sa.Text, score=sa.JSON, expires_at=MOMENT),
@@ -144,11 +144,11 @@ def _queue() -> None:
             ["flagged", "reviewed", *columns, "paragraph_id"],
             sqlite_where=flagged,
             postgresql_where=flagged,
-            postgresql_ops={"uncertainty": "NULLS FIRST"},  # as SQLite has them
+            postgresql_ops={"uncertainty": "NULLS FIRST"},  # the order that SQLite uses
         )
 
 
-def _accounts() -> None:
+def _create_account_tables() -> None:
     op.create_table(
         "accounts",
         *_required(name=sa.Text, created_at=MOMENT),

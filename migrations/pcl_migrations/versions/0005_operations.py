@@ -1,4 +1,4 @@
-"""The log of runs, rollbacks, and versions whose folder is pruned."""
+"""Add the log of runs, and columns that mark rollbacks and pruned versions."""
 
 import sqlalchemy as sa
 from alembic import op

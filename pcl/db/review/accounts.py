@@ -12,15 +12,16 @@ from pcl.db.tables.review import accounts, credentials, sign_in_attempts
 Kind = Literal["session", "token"]
 
 
-def any_stored(connection: sa.Connection) -> bool:
+def has_accounts(connection: sa.Connection) -> bool:
     return connection.execute(accounts.select().limit(1)).first() is not None
 
 
-def find(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
+def get_account(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
     return connection.execute(accounts.select().filter_by(name=name)).first()
 
 
-def listed(connection: sa.Connection) -> list[dict[str, Any]]:
+def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
+    """Return each account's name, whether it can sign in, and its number of tokens."""
     tokens = sa.select(sa.func.count()).where(
         credentials.c.account == accounts.c.name, credentials.c.kind == "token"
     )
@@ -32,34 +33,36 @@ def listed(connection: sa.Connection) -> list[dict[str, Any]]:
     return list(stream(connection, query.order_by(accounts.c.name)))
 
 
-def store(connection: sa.Connection, name: str, password_hash: str | None) -> None:
+def store_account(connection: sa.Connection, name: str, password_hash: str | None) -> None:
     upsert(connection, accounts, [{"name": name, "password_hash": password_hash}])
 
 
-def remove(connection: sa.Connection, name: str) -> None:
+def remove_account(connection: sa.Connection, name: str) -> None:
     connection.execute(accounts.delete().filter_by(name=name))
 
 
-def grant(connection: sa.Connection, name: str, kind: Kind, digest: str, until: datetime | None) -> None:
+def add_credential(
+    connection: sa.Connection, name: str, kind: Kind, digest: str, until: datetime | None
+) -> None:
+    """Store a session or token for an account, and delete those that have expired."""
     connection.execute(credentials.delete().where(credentials.c.expires_at < now()))
     connection.execute(credentials.insert().values(account=name, kind=kind, digest=digest, expires_at=until))
 
 
-def holder(connection: sa.Connection, kind: Kind, digest: str) -> str | None:
+def find_owner(connection: sa.Connection, kind: Kind, digest: str) -> str | None:
+    """Return the account that owns a valid session or token, or None."""
     valid = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now())
-    name: str | None = connection.scalar(
-        sa.select(credentials.c.account).filter_by(kind=kind, digest=digest).where(valid)
-    )
-    return name
+    query = sa.select(credentials.c.account).filter_by(kind=kind, digest=digest)
+    return connection.scalar(query.where(valid))
 
 
-def revoke(connection: sa.Connection, kind: Kind, **which: str) -> int:
-    """By `account` or by `digest`."""
+def revoke_credentials(connection: sa.Connection, kind: Kind, **which: str) -> int:
+    """Delete sessions or tokens, chosen by `account` or by `digest`, and return how many."""
     return connection.execute(credentials.delete().filter_by(kind=kind, **which)).rowcount
 
 
-def attempts_since(connection: sa.Connection, moment: datetime) -> list[sa.Row[Any]]:
-    """Earlier ones are forgotten."""
+def list_recent_attempts(connection: sa.Connection, moment: datetime) -> list[sa.Row[Any]]:
+    """Return the sign-in attempts since a time, and delete the earlier ones."""
     connection.execute(sign_in_attempts.delete().where(sign_in_attempts.c.tried_at < moment))
     return list(connection.execute(sign_in_attempts.select()))
 

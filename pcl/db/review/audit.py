@@ -1,4 +1,4 @@
-"""The audit's draws, their answers, and second reviews."""
+"""Queries for the blind audit (a random sample that moderators judge without scores) and second reviews."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,12 +14,12 @@ from pcl.db.tables.views import decisions
 _DEFINITE = ("confirmed", "dismissed")
 
 
-def highest_id(connection: sa.Connection) -> int:
+def get_highest_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(scores.c.paragraph_id))) or 0
 
 
-def scored(connection: sa.Connection, ids: Iterable[int]) -> dict[int, sa.Row[Any]]:
-    """Those of these paragraphs that are current and have a probability."""
+def get_scores(connection: sa.Connection, ids: Iterable[int]) -> dict[int, sa.Row[Any]]:
+    """Return the scores of the given paragraphs, skipping those that are replaced or have no probability."""
     query = (
         sa.select(*scores.c["paragraph_id", "model_version", "probability", "flagged"], reviews.c.status)
         .join_from(scores, paragraphs)
@@ -34,10 +34,14 @@ def add_draw(connection: sa.Connection, score: sa.Row[Any], stratum: str, chance
     connection.execute(audit_draws.insert(), row | {"stratum": stratum, "sampling_probability": chance})
 
 
-def answered(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """Each draw counts for the version that had scored it: a later one may have trained on the answer."""
+def list_answered(connection: sa.Connection) -> list[sa.Row[Any]]:
+    """Return the draws that were confirmed or dismissed.
+
+    Each counts for the version that had scored it when it was drawn, because a later version may have been
+    trained on the answer.
+    """
     same_version = scores.c.model_version == audit_draws.c.model_version
-    # So that a moved threshold shows at once.
+    # Prefer the version's current flag to the one stored at the draw, so that a new threshold shows at once.
     flagged = sa.func.coalesce(sa.case((same_version, scores.c.flagged)), audit_draws.c.flagged)
     query = (
         sa.select(*audit_draws.c["paragraph_id", "model_version", "sampling_probability"], reviews.c.status)
@@ -50,8 +54,8 @@ def answered(connection: sa.Connection) -> list[sa.Row[Any]]:
     return list(connection.execute(query.order_by(audit_draws.c.id)))
 
 
-def second_reviews(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """Pairs of verdicts on one text, the latest first."""
+def list_second_reviews(connection: sa.Connection) -> list[sa.Row[Any]]:
+    """Return the first and second verdict on each text that was reviewed twice, latest first."""
     first, second = decisions.alias("earlier"), decisions.alias("later")
     query = (
         sa.select(*second.c["paragraph_id", "text"], first.c.verdict.label("first"))
@@ -59,6 +63,6 @@ def second_reviews(connection: sa.Connection) -> list[sa.Row[Any]]:
         .join_from(second, first, first.c.decision_id == second.c.follows)
         .where(second.c.via == "second")
     )
-    for each in (first, second):
-        query = query.where(each.c.verdict.in_(_DEFINITE), each.c.state != "withdrawn")
+    for review in (first, second):
+        query = query.where(review.c.verdict.in_(_DEFINITE), review.c.state != "withdrawn")
     return list(connection.execute(query.order_by(second.c.decision_id.desc())))

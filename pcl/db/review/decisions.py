@@ -1,4 +1,4 @@
-"""The moderators' log, and the decision that stands for each text."""
+"""The append-only log of moderators' decisions, and the one that stands (is in effect) for each text."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -17,40 +17,40 @@ COLUMNS = decisions.c.keys()
 Entry = sa.Row[Any]
 
 _undo = review_log.alias("undo")
-_IN_FORCE = review_log.select().where(
+_NOT_WITHDRAWN = review_log.select().where(
     review_log.c.verdict != "undo", ~sa.exists().where(_undo.c.undoes == review_log.c.id)
 )
 
 
-def append(connection: sa.Connection, **values: Any) -> int:
+def append_entry(connection: sa.Connection, **values: Any) -> int:
     return int(connection.execute(review_log.insert().returning(review_log.c.id), values).scalar_one())
 
 
-def in_force(connection: sa.Connection, decision_id: int) -> Entry | None:
-    """None if it was withdrawn."""
-    return connection.execute(_IN_FORCE.where(review_log.c.id == decision_id)).first()
+def get_active_entry(connection: sa.Connection, decision_id: int) -> Entry | None:
+    """Return a log entry, or None if it was withdrawn."""
+    return connection.execute(_NOT_WITHDRAWN.where(review_log.c.id == decision_id)).first()
 
 
-def opinions(connection: sa.Connection, article_id: int, digest: str) -> list[Entry]:
-    """The verdicts on a text that were not withdrawn, oldest first."""
-    query = _IN_FORCE.where(_about(article_id, digest), review_log.c.verdict != "skipped")
+def list_verdicts(connection: sa.Connection, article_id: int, digest: str) -> list[Entry]:
+    """Return the verdicts on a text that were not withdrawn, oldest first."""
+    query = _NOT_WITHDRAWN.where(_match_text(article_id, digest), review_log.c.verdict != "skipped")
     return list(connection.execute(query.order_by(review_log.c.id)))
 
 
-def latest_by(connection: sa.Connection, moderator: str) -> Entry | None:
-    """Made at the desk and not withdrawn."""
-    query = _IN_FORCE.where(review_log.c.moderator == moderator, review_log.c.via != "api")
+def get_latest_entry(connection: sa.Connection, moderator: str) -> Entry | None:
+    """Return a moderator's latest decision that was not withdrawn, ignoring those sent through the API."""
+    query = _NOT_WITHDRAWN.where(review_log.c.moderator == moderator, review_log.c.via != "api")
     return connection.execute(query.order_by(review_log.c.id.desc()).limit(1)).first()
 
 
-def let_stand(
+def set_standing(
     connection: sa.Connection,
     article_id: int,
     digest: str,
     entry: Entry | None,
     second_until: datetime | None,
 ) -> None:
-    """With no entry, the text is unreviewed again."""
+    """Make an entry the standing decision for a text. With None, mark the text as unreviewed."""
     if entry is None:
         connection.execute(reviews.delete().filter_by(article_id=article_id, digest=digest))
     else:
@@ -62,22 +62,25 @@ def let_stand(
     )
 
 
-def one(connection: sa.Connection, decision_id: int) -> dict[str, Any] | None:
+def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] | None:
     query = decisions.select().where(decisions.c.decision_id == decision_id)
     row = connection.execute(query).mappings().first()
     return None if row is None else dict(row)
 
 
-def history(connection: sa.Connection, article_id: int, digest: str) -> list[dict[str, Any]]:
-    ids = sa.select(review_log.c.id).where(_about(article_id, digest))
+def list_history(connection: sa.Connection, article_id: int, digest: str) -> list[dict[str, Any]]:
+    """Return all log entries about a text, oldest first."""
+    ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
     query = decisions.select().where(decisions.c.decision_id.in_(ids))
     return list(stream(connection, query.order_by(decisions.c.decision_id)))
 
 
-def log(connection: sa.Connection, after: int = 0, limit: int | None = None) -> Iterator[dict[str, Any]]:
+def list_decisions(
+    connection: sa.Connection, after: int = 0, limit: int | None = None
+) -> Iterator[dict[str, Any]]:
     query = decisions.select().where(decisions.c.decision_id > after)
     return stream(connection, query.order_by(decisions.c.decision_id).limit(limit))
 
 
-def _about(article_id: int, digest: str) -> sa.ColumnElement[bool]:
+def _match_text(article_id: int, digest: str) -> sa.ColumnElement[bool]:
     return sa.and_(review_log.c.article_id == article_id, review_log.c.digest == digest)

@@ -1,4 +1,8 @@
-"""What waits for a moderator, and who holds what. Each moderator has at most one claim."""
+"""Queries for the review queue.
+
+A claim reserves a paragraph for one moderator for a while, and each moderator has at most one. A lane is the
+way in which a paragraph is offered: as a flag, as an audit draw, or for a second review.
+"""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -18,11 +22,11 @@ Lane = Literal["queue", "audit", "second"]
 
 _OPEN_DRAWS = 200  # how far back to look for a draw that nobody has answered
 
-# Each is the order of one of the queue's indexes. `reviewed` leads it, and is matched as a range: given an
-# equality, PostgreSQL may walk another index instead, past every paragraph that is decided or not flagged.
+# Each order matches one of the queue's indexes, which sort by `reviewed` first. It is tested with `<`,
+# because with `=` PostgreSQL may choose another index and scan every decided or unflagged paragraph.
 _WAITING = scores.c.reviewed < sa.literal_column("TRUE")
 _ORDERS: dict[Order, list[Any]] = {
-    "likelihood": [each.desc() for each in scores.c["reviewed", "probability", "paragraph_id"]],
+    "likelihood": [column.desc() for column in scores.c["reviewed", "probability", "paragraph_id"]],
     "uncertainty": [
         scores.c.reviewed.desc(),
         scores.c.uncertainty.desc().nulls_last(),
@@ -39,44 +43,45 @@ _FLAGS = (
 )
 
 
-def next_flag(connection: sa.Connection, moderator: str, order: Order, filters: Filters) -> int | None:
-    return _first_free(connection, moderator, _flags(filters).order_by(*_ORDERS[order]))
+def find_next_flag(connection: sa.Connection, moderator: str, order: Order, filters: Filters) -> int | None:
+    return _find_first_free(connection, moderator, _select_flags(filters).order_by(*_ORDERS[order]))
 
 
-def next_draw(connection: sa.Connection, moderator: str) -> int | None:
+def find_next_draw(connection: sa.Connection, moderator: str) -> int | None:
     latest = sa.select(audit_draws.c.paragraph_id).order_by(audit_draws.c.id.desc()).limit(_OPEN_DRAWS)
-    return _first_free(connection, moderator, _UNDECIDED.where(paragraphs.c.id.in_(latest)))
+    return _find_first_free(connection, moderator, _UNDECIDED.where(paragraphs.c.id.in_(latest)))
 
 
-def next_second(connection: sa.Connection, moderator: str) -> int | None:
-    return _first_free(connection, moderator, _seconds(moderator).order_by(reviews.c.second_until))
+def find_next_second_review(connection: sa.Connection, moderator: str) -> int | None:
+    query = _select_second_reviews(moderator).order_by(reviews.c.second_until)
+    return _find_first_free(connection, moderator, query)
 
 
 def is_open(connection: sa.Connection, moderator: str, paragraph_id: int, lane: Lane) -> bool:
-    """Whether this moderator could be given the paragraph in this lane now."""
-    query = _seconds(moderator) if lane == "second" else _FLAGS if lane == "queue" else _UNDECIDED
-    return _first_free(connection, moderator, query.where(paragraphs.c.id == paragraph_id)) is not None
+    """Return whether the paragraph could be given to this moderator in this lane now."""
+    query = {"queue": _FLAGS, "audit": _UNDECIDED, "second": _select_second_reviews(moderator)}[lane]
+    return _find_first_free(connection, moderator, query.where(paragraphs.c.id == paragraph_id)) is not None
 
 
 def count_waiting(connection: sa.Connection, filters: Filters, at_most: int) -> int:
-    return search.count_rows(connection, _flags(filters).order_by(*_ORDERS["oldest"]), at_most)
+    return search.count_rows(connection, _select_flags(filters).order_by(*_ORDERS["oldest"]), at_most)
 
 
 def count_held(connection: sa.Connection, moderator: str, filters: Filters) -> int:
-    return search.count_rows(connection, _flags(filters).where(_held_by_another(moderator)))
+    return search.count_rows(connection, _select_flags(filters).where(_held_by_another(moderator)))
 
 
 def count_skipped(connection: sa.Connection, moderator: str, filters: Filters) -> int:
-    query = _flags(filters).where(_skipped_by(moderator), ~_held_by_another(moderator))
+    query = _select_flags(filters).where(_skipped_by(moderator), ~_held_by_another(moderator))
     return search.count_rows(connection, query)
 
 
-def claim_of(connection: sa.Connection, moderator: str) -> sa.Row[Any] | None:
-    """Even an expired one: it still tells how a late decision came about."""
+def get_claim(connection: sa.Connection, moderator: str) -> sa.Row[Any] | None:
+    """Return a moderator's claim, even if it has expired: a late decision needs its lane and score."""
     return connection.execute(claims.select().where(claims.c.moderator == moderator)).first()
 
 
-def claim(
+def store_claim(
     connection: sa.Connection,
     moderator: str,
     paragraph_id: int,
@@ -89,25 +94,25 @@ def claim(
     upsert(connection, claims, [row | {"score": score, "expires_at": until}])
 
 
-def release(connection: sa.Connection, moderator: str) -> None:
+def release_claim(connection: sa.Connection, moderator: str) -> None:
     connection.execute(claims.delete().where(claims.c.moderator == moderator))
 
 
-def skip(connection: sa.Connection, moderator: str, paragraph_id: int) -> None:
+def add_skip(connection: sa.Connection, moderator: str, paragraph_id: int) -> None:
     upsert(connection, skips, [{"moderator": moderator, "paragraph_id": paragraph_id}])
 
 
-def unskip(connection: sa.Connection, moderator: str, paragraph_id: int | None = None) -> None:
-    """One paragraph, or all."""
+def remove_skips(connection: sa.Connection, moderator: str, paragraph_id: int | None = None) -> None:
+    """Return one skipped paragraph to a moderator's queue, or all of them if none is given."""
     query = skips.delete().where(skips.c.moderator == moderator)
     connection.execute(query if paragraph_id is None else query.where(skips.c.paragraph_id == paragraph_id))
 
 
-def _flags(filters: Filters) -> sa.Select[Any]:
+def _select_flags(filters: Filters) -> sa.Select[Any]:
     return _FLAGS.where(*search.conditions(search.COLUMNS, filters))
 
 
-def _seconds(moderator: str) -> sa.Select[Any]:
+def _select_second_reviews(moderator: str) -> sa.Select[Any]:
     seen = sa.exists().where(
         review_log.c.article_id == reviews.c.article_id,
         review_log.c.digest == reviews.c.digest,
@@ -117,11 +122,8 @@ def _seconds(moderator: str) -> sa.Select[Any]:
     return _CURRENT.join(reviews, search.ITS_REVIEW).where(reviews.c.second_until > now(), ~seen)
 
 
-def _first_free(connection: sa.Connection, moderator: str, query: sa.Select[Any]) -> int | None:
-    found: int | None = connection.scalar(
-        query.where(~_held_by_another(moderator), ~_skipped_by(moderator)).limit(1)
-    )
-    return found
+def _find_first_free(connection: sa.Connection, moderator: str, query: sa.Select[Any]) -> int | None:
+    return connection.scalar(query.where(~_held_by_another(moderator), ~_skipped_by(moderator)).limit(1))
 
 
 def _held_by_another(moderator: str) -> sa.ColumnElement[bool]:

@@ -1,4 +1,4 @@
-"""What all tables are built from."""
+"""Column types and metadata that all tables share."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """A time in UTC. SQLite keeps no zone, so it is put back on reading."""
+    """A timestamp in UTC. SQLite stores no time zone, so UTC is attached on reading."""
 
     impl = sa.DateTime(timezone=True)
     cache_ok = True

@@ -21,7 +21,8 @@ labels = sa.Table(
     required("imported_at", Moment, default=now),
 )
 
-# A news article's side of the split, settled at its first decision. `article` is its name among the labels.
+# Whether a news article belongs to training or to the holdout, assigned permanently at its first decision.
+# `article` is the value that its labels have in `labels.article`.
 article_sides = sa.Table(
     "article_sides",
     metadata,

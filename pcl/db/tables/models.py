@@ -1,4 +1,4 @@
-"""Model versions, and what they say of the news."""
+"""Tables for model versions, their promotions and thresholds, and the scores that they give."""
 
 import sqlalchemy as sa
 
@@ -47,10 +47,10 @@ scores = sa.Table(
     required("scored_at", Moment),
     sa.Column("threshold", sa.Double),  # null only if the model's folder was gone at migration 0006
     sa.Column("categories", sa.Text),
-    sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases give the same
+    sa.Column("highlights", sa.Text),  # JSON, kept as text so that both databases return a string
     sa.Column("quoted", sa.Boolean),
     sa.Column("spot_check", sa.Boolean),
-    # Keeps decided flags out of the way in the queue's indexes. `reviews` has the last word.
+    # Lets the queue's indexes skip decided flags. The table `reviews` is authoritative.
     required("reviewed", sa.Boolean, server_default=sa.false()),
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )

@@ -1,4 +1,4 @@
-"""Files and addresses, and the articles and paragraphs read from them."""
+"""Tables for input files and URLs, and for the articles and paragraphs read from them."""
 
 import sqlalchemy as sa
 
@@ -9,7 +9,7 @@ files = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     required("path", sa.Text, unique=True),
-    # Of the content that was last read to its end, with what that gave.
+    # The digest of the content that was last read completely, and the number of paragraphs in it.
     sa.Column("digest", sa.Text, index=True),
     sa.Column("paragraphs", sa.Integer),
 )
@@ -18,7 +18,7 @@ addresses = sa.Table(
     "addresses",
     metadata,
     sa.Column("file_id", Id, sa.ForeignKey("files.id"), primary_key=True),
-    # For a conditional request, which holds only while the content is read with the same options.
+    # Validators for a conditional HTTP request. They are used only while the read options stay the same.
     sa.Column("etag", sa.Text),
     sa.Column("last_modified", sa.Text),
     sa.Column("options", sa.Text),
@@ -49,7 +49,7 @@ articles = sa.Table(
     sa.Column("is_summary", sa.Boolean),
 )
 
-# By these, a new version finds an article that has no link and no name.
+# Marks by which an edited article is matched to the stored one when it has no URL or other identifier.
 article_marks = sa.Table(
     "article_marks",
     metadata,

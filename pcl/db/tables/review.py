@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from pcl.db.tables.base import Id, Moment, metadata, now, required
 from pcl.db.tables.models import scores
 
-# Triggers refuse any change to a row of it.
+# Append-only: triggers refuse updates and deletes.
 review_log = sa.Table(
     "review_log",
     metadata,
@@ -24,7 +24,7 @@ review_log = sa.Table(
     sa.Column("follows", Id, sa.ForeignKey("review_log.id")),  # the decision that stood at the time
     required("overrules", sa.Boolean, default=False),
     sa.Column("undoes", Id, sa.ForeignKey("review_log.id"), unique=True),
-    sa.Column("second_until", Moment),  # set in the sample that gets a second review
+    sa.Column("second_until", Moment),  # the deadline, if it was sampled for a second review
     sa.Column("model_version", sa.Text),
     sa.Column("probability", sa.Double),
     sa.Column("uncertainty", sa.Double),
@@ -34,7 +34,8 @@ review_log = sa.Table(
     sa.Index("ix_review_log_moderator", "moderator", "id"),
 )
 
-# The decision that stands, as the log gives it. Keyed by the text, so that it holds when an edit is reverted.
+# The standing decision for each text, derived from the log. It is keyed by the text's digest, so that it
+# applies again when an edit is reverted.
 reviews = sa.Table(
     "reviews",
     metadata,
@@ -51,8 +52,8 @@ claims = sa.Table(
     sa.Column("moderator", sa.Text, primary_key=True),
     required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
     required("via", sa.Text),
-    sa.Column("asked", sa.Text),  # the order and filters that it came up under; empty after an undo
-    required("score", sa.JSON),  # as it was shown
+    sa.Column("asked", sa.Text),  # a digest of the queue's order and filters; null after an undo
+    required("score", sa.JSON),  # the score at the time of the claim
     required("expires_at", Moment),
 )
 

@@ -1,4 +1,4 @@
-"""What ran, and how it ended."""
+"""The table that logs each run of a step and its outcome."""
 
 import sqlalchemy as sa
 
@@ -9,7 +9,7 @@ runs = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     required("step", sa.Text),
-    required("lock", sa.Text),  # held for as long as its process lives
+    required("lock", sa.Text),  # a lock that is held while the run's process is alive
     required("started_at", Moment, default=now),
     sa.Column("finished_at", Moment),
     sa.Column("outcome", sa.Text),

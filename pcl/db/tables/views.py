@@ -1,66 +1,40 @@
-"""The public views."""
+"""The columns of the public views, for use in queries. The migrations hold the views' SQL."""
+
+from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.tables.base import Id, Moment
+from pcl.db.tables.labels import article_sides
+from pcl.db.tables.models import scores
+from pcl.db.tables.news import articles, paragraphs
+from pcl.db.tables.review import review_log, reviews
 
 
-def _view(name: str) -> sa.TableClause:
-    return sa.table(
-        name,
-        sa.column("paragraph_id", Id),
-        sa.column("article_id", Id),
-        sa.column("source", sa.Text),
-        sa.column("url", sa.Text),
-        sa.column("title", sa.Text),
-        sa.column("published_at", Moment),
-        sa.column("position", sa.Integer),
-        sa.column("text", sa.Text),
-        sa.column("communities", sa.Text),
-        sa.column("probability", sa.Double),
-        sa.column("uncertainty", sa.Double),
-        sa.column("flagged", sa.Boolean),
-        sa.column("categories", sa.Text),
-        sa.column("stage", sa.Text),
-        sa.column("model_version", sa.Text),
-        sa.column("scored_at", Moment),
-        sa.column("review_status", sa.Text),
-        sa.column("not_scored_reason", sa.Text),
-        sa.column("row_id", sa.Text),
-        sa.column("country", sa.Text),
-        sa.column("ingested_at", Moment),
-        sa.column("threshold", sa.Double),
-        sa.column("highlights", sa.Text),
-        sa.column("quoted", sa.Boolean),
-    )
+def _describe_view(name: str, *sources: sa.ColumnElement[Any]) -> sa.TableClause:
+    """Return a view whose columns have the names and types of the table columns that they show."""
+    return sa.table(name, *(sa.column(source.name, source.type) for source in sources))
 
 
-scored_paragraphs = _view("scored_paragraphs")
-flagged_paragraphs = _view("flagged_paragraphs")
+_PARAGRAPH_COLUMNS = (
+    *(paragraphs.c.id.label("paragraph_id"), paragraphs.c.article_id),
+    *articles.c["source", "url", "title", "published_at"],
+    *paragraphs.c["position", "text", "communities"],
+    *scores.c["probability", "uncertainty", "flagged", "categories", "stage", "model_version", "scored_at"],
+    *(reviews.c.status.label("review_status"), scores.c.not_scored_reason),
+    *(paragraphs.c.row_id, articles.c.country, paragraphs.c.ingested_at),
+    *scores.c["threshold", "highlights", "quoted"],
+)
+scored_paragraphs = _describe_view("scored_paragraphs", *_PARAGRAPH_COLUMNS)
+flagged_paragraphs = _describe_view("flagged_paragraphs", *_PARAGRAPH_COLUMNS)
 
-decisions = sa.table(
+decisions = _describe_view(
     "decisions",
-    sa.column("decision_id", Id),
-    sa.column("decided_at", Moment),
-    sa.column("moderator", sa.Text),
-    sa.column("verdict", sa.Text),
+    review_log.c.id.label("decision_id"),
+    *review_log.c["decided_at", "moderator", "verdict"],
     sa.column("state", sa.Text),
-    sa.column("via", sa.Text),
-    sa.column("categories", sa.Text),
-    sa.column("note", sa.Text),
-    sa.column("paragraph_id", Id),
-    sa.column("article_id", Id),
-    sa.column("source", sa.Text),
-    sa.column("url", sa.Text),
-    sa.column("title", sa.Text),
-    sa.column("text", sa.Text),
-    sa.column("model_version", sa.Text),
-    sa.column("probability", sa.Double),
-    sa.column("uncertainty", sa.Double),
-    sa.column("threshold", sa.Double),
-    sa.column("flagged", sa.Boolean),
-    sa.column("follows", Id),
-    sa.column("overrules", sa.Boolean),
-    sa.column("undoes", Id),
-    sa.column("split", sa.Text),
+    *review_log.c["via", "categories", "note", "paragraph_id", "article_id"],
+    *articles.c["source", "url", "title"],
+    *review_log.c["text", "model_version", "probability", "uncertainty", "threshold", "flagged"],
+    *review_log.c["follows", "overrules", "undoes"],
+    article_sides.c.split,
 )

@@ -57,8 +57,7 @@ def fill_head(inner: nn.Linear, outer: nn.Linear, head: nn.Linear, calibration: 
     _zero_weights(inner, outer)
     inner.weight[0], inner.bias[0] = _SMALL * head.weight[0], _SMALL * head.bias[0]
     outer.weight[0, 0], outer.bias[0] = calibration.slope / _SMALL, calibration.intercept
-    if not (knots := calibration.knots):
-        return
+    knots = calibration.knots
     edges = np.interp(np.linspace(0, len(knots) - 1, inner.out_features), range(len(knots)), knots)
     lifts = np.interp(edges, knots, calibration.lifts)
     sharpness = torch.tensor(2 / np.diff(edges).clip(min=1e-6))

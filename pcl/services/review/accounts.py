@@ -19,10 +19,10 @@ from pcl.services.workspace import Workspace
 
 MIN_PASSWORD_CHARACTERS = 12
 SESSION = timedelta(days=7)
-PAUSE = timedelta(minutes=15)
+LOCKOUT = timedelta(minutes=15)
 
-_TRIES_OF_A_NAME_FROM_AN_ADDRESS = 5
-_TRIES_OF_EITHER = 50
+_MAX_ATTEMPTS_PER_NAME_AND_ADDRESS = 5
+_MAX_ATTEMPTS_PER_NAME_OR_ADDRESS = 50
 
 _hasher = PasswordHasher()
 _hashing = threading.Semaphore(2)  # each hash takes 64 MiB
@@ -33,111 +33,115 @@ class SignInError(InputError):
 
 
 class ThrottledError(SignInError):
-    """There were too many wrong tries."""
+    """There were too many failed sign-in attempts."""
 
 
 def checked_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .@'-]{0,63}", name := _folded(name)):
+    """Return an account name in its normal form, or raise InputError if it is not allowed."""
+    if not re.fullmatch(r"\w[\w .@'-]{0,63}", name := _normalize_name(name)):
         raise InputError("a name has up to 64 letters, digits, spaces and . @ ' - _")
     return name
 
 
 def has_accounts(workspace: Workspace) -> bool:
     with workspace.db.read() as connection:
-        return accounts.any_stored(connection)
+        return accounts.has_accounts(connection)
 
 
 def list_accounts(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.db.read() as connection:
-        return accounts.listed(connection)
+        return accounts.list_accounts(connection)
 
 
 def add_account(workspace: Workspace, name: str, password: str | None) -> None:
-    """Without a password it can use tokens, but not sign in."""
-    name, hashed = checked_name(name), None if password is None else _hashed(password)
+    """Add an account. One without a password can use API tokens, but can't sign in."""
+    name, hashed = checked_name(name), None if password is None else _hash_password(password)
     with workspace.db.write() as connection:
-        if accounts.find(connection, name):
+        if accounts.get_account(connection, name):
             raise InputError(
                 f"There is an account {name!r} already. `pcl users password` changes its password."
             )
-        accounts.store(connection, name, hashed)
+        accounts.store_account(connection, name, hashed)
 
 
 def set_password(workspace: Workspace, name: str, password: str) -> None:
-    """This ends the account's sessions, and any pause after wrong tries."""
-    hashed = _hashed(password)
+    """Change a password, end the account's sessions, and lift any lockout after failed sign-ins."""
+    hashed = _hash_password(password)
     with workspace.db.write() as connection:
-        name = _existing(connection, name)
-        accounts.store(connection, name, hashed)
-        accounts.revoke(connection, "session", account=name)
-        accounts.forget_attempts(connection, name_digest=_digest(name))
+        name = _require_account(connection, name)
+        accounts.store_account(connection, name, hashed)
+        accounts.revoke_credentials(connection, "session", account=name)
+        accounts.forget_attempts(connection, name_digest=_hash_secret(name))
 
 
 def remove_account(workspace: Workspace, name: str) -> None:
     with workspace.db.write() as connection:
-        accounts.remove(connection, _existing(connection, name))
+        accounts.remove_account(connection, _require_account(connection, name))
 
 
 def new_token(workspace: Workspace, name: str) -> str:
     token = f"pcl_{secrets.token_urlsafe(32)}"
     with workspace.db.write() as connection:
-        accounts.grant(connection, _existing(connection, name), "token", _digest(token), None)
+        name = _require_account(connection, name)
+        accounts.add_credential(connection, name, "token", _hash_secret(token), None)
     return token
 
 
 def revoke_tokens(workspace: Workspace, name: str) -> int:
     with workspace.db.write() as connection:
-        return accounts.revoke(connection, "token", account=_existing(connection, name))
+        return accounts.revoke_credentials(connection, "token", account=_require_account(connection, name))
 
 
 def sign_in(workspace: Workspace, name: str, password: str, address: str) -> str:
-    """A new session's secret."""
-    name = _folded(name).replace("\x00", "")
-    tried = _digest(name)  # people type passwords into the name's field
+    """Check a name and password from an IP address, and return the secret of a new session."""
+    name = _normalize_name(name).replace("\x00", "")
+    name_digest = _hash_secret(name)  # hashed, because people type passwords into the name field by mistake
     with workspace.db.write() as connection:
-        _throttle(connection, tried, address)
-        # Counted before the check, so that tries made at once can't pass the limit.
-        accounts.add_attempt(connection, tried, address)
-        account = accounts.find(connection, name)
-    if not _matches(account.password_hash if account else None, password):
+        _check_attempt_limits(connection, name_digest, address)
+        # Count the attempt before checking it, so that concurrent attempts can't exceed the limit.
+        accounts.add_attempt(connection, name_digest, address)
+        account = accounts.get_account(connection, name)
+    if not _verify_password(account.password_hash if account else None, password):
         raise SignInError("The name or the password is wrong.")
     secret = secrets.token_urlsafe(32)
     with workspace.db.write() as connection:
-        if accounts.find(connection, name) != account:
+        if accounts.get_account(connection, name) != account:
             raise SignInError("The account has just been changed. Try again.")
-        accounts.forget_attempts(connection, name_digest=tried, address=address)
-        accounts.grant(connection, name, "session", _digest(secret), datetime.now(UTC) + SESSION)
+        accounts.forget_attempts(connection, name_digest=name_digest, address=address)
+        until = datetime.now(UTC) + SESSION
+        accounts.add_credential(connection, name, "session", _hash_secret(secret), until)
     return secret
 
 
 def sign_out(workspace: Workspace, secret: str) -> None:
     with workspace.db.write() as connection:
-        accounts.revoke(connection, "session", digest=_digest(secret))
+        accounts.revoke_credentials(connection, "session", digest=_hash_secret(secret))
 
 
-def holder(workspace: Workspace, kind: Kind, secret: str) -> str | None:
+def find_owner(workspace: Workspace, kind: Kind, secret: str) -> str | None:
+    """Return the account that owns a valid session or token, or None."""
     with workspace.db.read() as connection:
-        return accounts.holder(connection, kind, _digest(secret))
+        return accounts.find_owner(connection, kind, _hash_secret(secret))
 
 
-def _throttle(connection: Connection, name_digest: str, address: str) -> None:
-    recent = accounts.attempts_since(connection, datetime.now(UTC) - PAUSE)
-    of_name = {each.id for each in recent if each.name_digest == name_digest}
-    from_address = {each.id for each in recent if each.address == address}
+def _check_attempt_limits(connection: Connection, name_digest: str, address: str) -> None:
+    recent = accounts.list_recent_attempts(connection, datetime.now(UTC) - LOCKOUT)
+    of_name = {attempt.id for attempt in recent if attempt.name_digest == name_digest}
+    from_address = {attempt.id for attempt in recent if attempt.address == address}
     if (
-        len(of_name & from_address) >= _TRIES_OF_A_NAME_FROM_AN_ADDRESS
-        or max(len(of_name), len(from_address)) >= _TRIES_OF_EITHER
+        len(of_name & from_address) >= _MAX_ATTEMPTS_PER_NAME_AND_ADDRESS
+        or max(len(of_name), len(from_address)) >= _MAX_ATTEMPTS_PER_NAME_OR_ADDRESS
     ):
-        raise ThrottledError(f"There were too many wrong tries. Wait {PAUSE.seconds // 60} minutes.")
+        raise ThrottledError(f"There were too many failed attempts. Wait {LOCKOUT.seconds // 60} minutes.")
 
 
-def _hashed(password: str) -> str:
+def _hash_password(password: str) -> str:
     if len(password) < MIN_PASSWORD_CHARACTERS:
         raise InputError(f"A password needs at least {MIN_PASSWORD_CHARACTERS} characters.")
     return _hasher.hash(unicodedata.normalize("NFKC", password))
 
 
-def _matches(hashed: str | None, password: str) -> bool:
+def _verify_password(hashed: str | None, password: str) -> bool:
     with _hashing:
         if hashed is None:
             _hasher.hash(password)  # an unknown name takes as long as a known one
@@ -148,15 +152,15 @@ def _matches(hashed: str | None, password: str) -> bool:
             return False
 
 
-def _existing(connection: Connection, name: str) -> str:
-    if accounts.find(connection, name := checked_name(name)) is None:
+def _require_account(connection: Connection, name: str) -> str:
+    if accounts.get_account(connection, name := checked_name(name)) is None:
         raise InputError(f"There is no account {name!r}. `pcl users list` shows them.")
     return name
 
 
-def _folded(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().lower()
 
 
-def _digest(secret: str) -> str:
+def _hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,4 +1,7 @@
-"""The blind audit: drawing paragraphs, and what the answers and the second reviews show."""
+"""Draw paragraphs for the blind audit, and estimate precision, recall and moderators' agreement.
+
+In the blind audit, moderators judge a random sample of scored paragraphs without seeing the scores.
+"""
 
 import random
 from collections import defaultdict
@@ -22,41 +25,42 @@ class Agreement:
     disputed: list[dict[str, Any]]
 
 
-def draw(connection: Connection, moderator: str, rng: random.Random) -> int | None:
-    """A paragraph for this moderator to judge blind.
+def draw_paragraph(connection: Connection, moderator: str, rng: random.Random) -> int | None:
+    """Return a paragraph for this moderator to judge blind, or None if none was found.
 
-    A drawn paragraph that has a verdict already stays in the sample, answered by that verdict. To leave it
-    out would leave the flags that the queue reaches last to stand for all of them.
+    A drawn paragraph that already has a verdict stays in the sample, with that verdict as its answer.
+    Dropping it would bias the sample towards the flags that the queue reaches last.
     """
-    if unanswered := queue.next_draw(connection, moderator):
+    if unanswered := queue.find_next_draw(connection, moderator):
         return unanswered
-    ids = audit.highest_id(connection)
-    for _ in range(_TRIES if ids else 0):
-        picks = [rng.randint(1, ids) for _ in range(_PICKS_AT_A_TIME)]
-        scored = audit.scored(connection, picks)
+    highest_id = audit.get_highest_id(connection)
+    for _ in range(_TRIES if highest_id else 0):
+        picks = [rng.randint(1, highest_id) for _ in range(_PICKS_AT_A_TIME)]
+        scored = audit.get_scores(connection, picks)
         for score in (scored[pick] for pick in picks if pick in scored):
             name = stratum(score.probability, score.flagged)
-            if chance := keep(rng, name, ids):
+            if chance := keep(rng, name, highest_id):
                 audit.add_draw(connection, score, name, chance)
                 if not score.status and queue.is_open(connection, moderator, score.paragraph_id, "audit"):
                     return int(score.paragraph_id)
     return None
 
 
-def audits(workspace: Workspace) -> dict[str, Audit]:
-    """By model version."""
+def estimate_audits(workspace: Workspace) -> dict[str, Audit]:
+    """Return the audit's estimates for each model version."""
     answers = defaultdict(list)
     with workspace.db.read() as connection:
-        for row in audit.answered(connection):
-            answers[row.model_version].append(
-                Answer(row.paragraph_id, row.sampling_probability, row.flagged, row.status == "confirmed")
-            )
-    return {version: estimate(each) for version, each in answers.items()}
+        for row in audit.list_answered(connection):
+            confirmed = row.status == "confirmed"
+            answer = Answer(row.paragraph_id, row.sampling_probability, row.flagged, confirmed)
+            answers[row.model_version].append(answer)
+    return {version: estimate(of_version) for version, of_version in answers.items()}
 
 
-def agreement(workspace: Workspace) -> Agreement:
+def measure_agreement(workspace: Workspace) -> Agreement:
+    """Measure how often first and second reviews agree."""
     with workspace.db.read() as connection:
-        rows = audit.second_reviews(connection)
+        rows = audit.list_second_reviews(connection)
     disputed = [row._asdict() for row in rows if row.first != row.second]
     pairs = [(row.first == "confirmed", row.second == "confirmed") for row in rows]
     return Agreement(len(rows), proportion(len(rows) - len(disputed), len(rows)), kappa(pairs), disputed)

@@ -1,4 +1,8 @@
-"""Recording and withdrawing moderators' decisions. Those that stand are labels."""
+"""Record and withdraw moderators' decisions.
+
+A text can have several decisions. One of them stands, which means that it sets the review status and becomes
+the training label.
+"""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -12,7 +16,7 @@ from pcl.db.review.decisions import Entry
 from pcl.records.errors import InputError
 from pcl.records.labels import CATEGORIES
 from pcl.services.labels.datasets import settle_side
-from pcl.services.review.paragraphs import NotFoundError, Row, stored
+from pcl.services.review.paragraphs import NotFoundError, Row, read_paragraph
 from pcl.services.workspace import Workspace
 from pcl.text.words import fingerprint
 
@@ -32,7 +36,7 @@ class NotYoursError(InputError):
 
 @dataclass(frozen=True)
 class Rules:
-    """How long a claim lasts, and how much is checked blind."""
+    """How long a claim lasts, and which shares of the work are audit draws and second reviews."""
 
     hold: timedelta = timedelta(minutes=10)
     audit_share: float = 0.1
@@ -42,7 +46,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Decision:
-    """`categories` are those that the moderator chose. Only with `overrule` does it replace another."""
+    """A moderator's verdict and chosen categories. With `overrule`, it replaces the standing decision."""
 
     paragraph_id: int
     verdict: Verdict
@@ -53,7 +57,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A row of the log, and the row that stands for its text: the same one, another or none."""
+    """A log entry, and the entry that stands for its text, which may be the same one, another or None."""
 
     decision: Row
     standing: Row | None
@@ -71,89 +75,94 @@ def decide(
     via: Literal["queue", "list", "api"] = "queue",
     rules: Rules | None = None,
 ) -> Outcome:
-    """Every decision is logged, however late. Sent twice, it is logged once."""
-    rules, said = rules or Rules(), _said(decision)
+    """Log a decision, even if another one already stands. A repeated decision is logged only once."""
+    rules, content = rules or Rules(), _validate_decision(decision)
     with workspace.db.write() as connection:
-        row = stored(connection, decision.paragraph_id)
-        text = (row["article_id"], row["digest"])
-        circumstances = {"via": via} | shown(row)
-        held = queue.claim_of(connection, moderator)
-        if via == "queue" and held and held.paragraph_id == decision.paragraph_id:
-            circumstances = {"via": held.via} | held.score
-            queue.release(connection, moderator)
+        row = read_paragraph(connection, decision.paragraph_id)
+        text_key = (row["article_id"], row["digest"])
+        context = {"via": via} | get_score_fields(row)
+        claim = queue.get_claim(connection, moderator)
+        if via == "queue" and claim and claim.paragraph_id == decision.paragraph_id:
+            context = {"via": claim.via} | claim.score
+            queue.release_claim(connection, moderator)
 
-        opinions = decisions.opinions(connection, *text)
-        standing = _standing(opinions)
-        comparable = [standing] if decision.overrule and standing else opinions
+        verdicts = decisions.list_verdicts(connection, *text_key)
+        standing = _choose_standing(verdicts)
+        comparable = [standing] if decision.overrule and standing else verdicts
         for earlier in comparable:
-            if earlier.moderator == moderator and all(getattr(earlier, key) == said[key] for key in said):
-                return _outcome(connection, earlier.id, text, repeated=True)
+            is_same = all(getattr(earlier, key) == value for key, value in content.items())
+            if earlier.moderator == moderator and is_same:
+                return _read_outcome(connection, earlier.id, text_key, repeated=True)
 
         if decision.verdict == "skipped":
-            queue.skip(connection, moderator, decision.paragraph_id)
+            queue.add_skip(connection, moderator, decision.paragraph_id)
         else:
             settle_side(connection, row["article_id"], row["url"] or row["article_key"], row["text"])
         definite = decision.verdict in ("confirmed", "dismissed")
         sampled = definite and rules.rng.random() < rules.second_share
-        logged = decisions.append(
+        logged = decisions.append_entry(
             connection,
-            **_subject(row),
-            **said,
-            **circumstances,
+            **_get_text_fields(row),
+            **content,
+            **context,
             moderator=moderator,
             follows=standing and standing.id,
             overrules=decision.overrule and standing is not None,
             second_until=datetime.now(UTC) + _SECOND_REVIEW_WITHIN if sampled else None,
         )
-        _settle(connection, *text)
-        return _outcome(connection, logged, text)
+        _update_standing(connection, *text_key)
+        return _read_outcome(connection, logged, text_key)
 
 
 def undo(workspace: Workspace, moderator: str, decision_id: int, rules: Rules | None = None) -> Outcome:
-    """Withdraw a decision and its label. With `rules`, one from the queue is its moderator's next item."""
-    with workspace.db.write() as connection:
-        made = decisions.one(connection, decision_id)
-        if made is None or made["verdict"] == "undo":
-            raise NotFoundError(f"There is no decision {decision_id}.")
-        if made["moderator"] != moderator:
-            raise NotYoursError(f"Only {made['moderator']} can undo this decision. You can overrule it.")
-        row = stored(connection, made["paragraph_id"])
-        text = (row["article_id"], row["digest"])
-        if decisions.in_force(connection, decision_id) is None:
-            return _outcome(connection, decision_id, text, repeated=True)
+    """Withdraw a decision and its label.
 
-        same = {name: made[name] for name in ("moderator", "via", *_SCORE)}
-        decisions.append(connection, **_subject(row), **same, verdict="undo", undoes=decision_id)
-        queue.unskip(connection, moderator, row["paragraph_id"])
-        _settle(connection, *text)
-        lane = made["via"]
+    With `rules`, a paragraph that came from the queue is claimed again, so that its moderator sees it next.
+    """
+    with workspace.db.write() as connection:
+        original = decisions.get_decision(connection, decision_id)
+        if original is None or original["verdict"] == "undo":
+            raise NotFoundError(f"There is no decision {decision_id}.")
+        if original["moderator"] != moderator:
+            raise NotYoursError(f"Only {original['moderator']} can undo this decision. You can overrule it.")
+        row = read_paragraph(connection, original["paragraph_id"])
+        text_key = (row["article_id"], row["digest"])
+        if decisions.get_active_entry(connection, decision_id) is None:
+            return _read_outcome(connection, decision_id, text_key, repeated=True)
+
+        copied = _get_text_fields(row) | {name: original[name] for name in ("moderator", "via", *_SCORE)}
+        decisions.append_entry(connection, **copied, verdict="undo", undoes=decision_id)
+        queue.remove_skips(connection, moderator, row["paragraph_id"])
+        _update_standing(connection, *text_key)
+        lane = original["via"]
         from_queue = lane in ("queue", "audit", "second")
         if rules and from_queue and queue.is_open(connection, moderator, row["paragraph_id"], lane):
-            until = datetime.now(UTC) + rules.hold
-            queue.claim(connection, moderator, row["paragraph_id"], lane, None, shown(row), until)
-        return _outcome(connection, decision_id, text)
+            score, until = get_score_fields(row), datetime.now(UTC) + rules.hold
+            queue.store_claim(connection, moderator, row["paragraph_id"], lane, None, score, until)
+        return _read_outcome(connection, decision_id, text_key)
 
 
-def latest(workspace: Workspace, moderator: str) -> Outcome | None:
-    """What this moderator's undo would withdraw."""
+def get_latest_decision(workspace: Workspace, moderator: str) -> Outcome | None:
+    """Return the moderator's latest decision of the past 12 hours, which Undo would withdraw."""
     with workspace.db.read() as connection:
-        entry = decisions.latest_by(connection, moderator)
+        entry = decisions.get_latest_entry(connection, moderator)
         if entry is None or entry.decided_at < datetime.now(UTC) - _RECENT:
             return None
-        return _outcome(connection, entry.id, (entry.article_id, entry.digest))
+        return _read_outcome(connection, entry.id, (entry.article_id, entry.digest))
 
 
 def list_decisions(workspace: Workspace, after: int = 0, limit: int | None = None) -> Iterator[Row]:
     with workspace.db.read() as connection:
-        yield from decisions.log(connection, after, limit)
+        yield from decisions.list_decisions(connection, after, limit)
 
 
-def shown(row: Row) -> dict[str, Any]:
-    """The part of a score that the log keeps."""
+def get_score_fields(row: Row) -> dict[str, Any]:
+    """Return the fields of a paragraph's score that the log records."""
     return {name: row[name] for name in _SCORE}
 
 
-def _said(decision: Decision) -> dict[str, Any]:
+def _validate_decision(decision: Decision) -> dict[str, Any]:
+    """Validate a decision, and return its verdict, categories and note as the log stores them."""
     if unknown := set(decision.categories) - set(CATEGORIES):
         raise InputError(f"{min(unknown)[:40]!r} is not a category; use {', '.join(CATEGORIES)}.")
     note = decision.note.replace("\x00", "").replace("\r\n", "\n").strip()
@@ -164,31 +173,32 @@ def _said(decision: Decision) -> dict[str, Any]:
     return {"verdict": decision.verdict, "categories": categories or None, "note": note or None}
 
 
-def _subject(row: Row) -> dict[str, Any]:
+def _get_text_fields(row: Row) -> dict[str, Any]:
     subject = {name: row[name] for name in ("paragraph_id", "article_id", "digest", "text")}
     return subject | {"fingerprint": fingerprint(row["text"])}
 
 
-def _standing(opinions: Sequence[Entry]) -> Entry | None:
-    """The first, unless it was overruled, or was unsure and somebody has since made up their mind."""
+def _choose_standing(verdicts: Sequence[Entry]) -> Entry | None:
+    """Return the verdict that stands: the first, unless it was overruled or an "unsure" was resolved."""
     standing = None
-    for each in opinions:
-        if standing is None or each.overrules or (standing.verdict == "unsure" != each.verdict):
-            standing = each
+    for entry in verdicts:
+        if standing is None or entry.overrules or (standing.verdict == "unsure" != entry.verdict):
+            standing = entry
     return standing
 
 
-def _settle(connection: Connection, article_id: int, digest: str) -> None:
-    opinions = decisions.opinions(connection, article_id, digest)
-    standing = _standing(opinions)
-    checked = any(each.via == "second" for each in opinions)
+def _update_standing(connection: Connection, article_id: int, digest: str) -> None:
+    """Recompute a text's standing decision from the log, and store it."""
+    verdicts = decisions.list_verdicts(connection, article_id, digest)
+    standing = _choose_standing(verdicts)
+    checked = any(entry.via == "second" for entry in verdicts)
     second_until = standing.second_until if standing and not checked else None
-    decisions.let_stand(connection, article_id, digest, standing, second_until)
+    decisions.set_standing(connection, article_id, digest, standing, second_until)
 
 
-def _outcome(
-    connection: Connection, decision_id: int, text: tuple[int, str], *, repeated: bool = False
+def _read_outcome(
+    connection: Connection, decision_id: int, text_key: tuple[int, str], *, repeated: bool = False
 ) -> Outcome:
-    history = decisions.history(connection, *text)
-    decision = next(each for each in history if each["decision_id"] == decision_id)
-    return Outcome(decision, next((each for each in history if each["state"] == "stands"), None), repeated)
+    history = decisions.list_history(connection, *text_key)
+    decision = next(entry for entry in history if entry["decision_id"] == decision_id)
+    return Outcome(decision, next((entry for entry in history if entry["state"] == "stands"), None), repeated)

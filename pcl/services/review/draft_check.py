@@ -1,6 +1,6 @@
-"""What the desk asks of models: a draft's scores, and a paragraph's entities and sentiment.
+"""Run models for the review desk: score a draft, and find a paragraph's entities and sentiment words.
 
-Each is loaded on first use, so that the desk starts without PyTorch.
+Each model is loaded on first use, so that the desk starts without importing PyTorch.
 """
 
 import threading
@@ -24,22 +24,24 @@ MAX_DRAFT_PARAGRAPHS = 300
 
 
 @dataclass(frozen=True)
-class Words:
-    """A text's words by their tag, or why there are none."""
+class TaggedWords:
+    """A text's words grouped by their tag, or the reason why tagging is unavailable."""
 
     by_label: dict[str, list[str]]
     unavailable: str | None = None
 
 
-class Assistant:
+class DeskModels:
+    """The models that the desk has loaded. They serve one request at a time."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._lock = threading.Lock()
         self._model: Model | None = None
         self._loaded: object = None  # the version, and any threshold set for it
 
-    def check(self, draft: str) -> list[tuple[str, Score]]:
-        """Each paragraph with the champion's score. Nothing is stored."""
+    def check_draft(self, draft: str) -> list[tuple[str, Score]]:
+        """Return each paragraph of a draft with the champion's score. Nothing is stored."""
         draft = draft.replace("\r\n", "\n").replace("\x00", "")
         texts = paragraphs(draft)
         if not texts:
@@ -50,18 +52,19 @@ class Assistant:
                 "paragraphs. Check it in parts."
             )
         with self._lock:
-            return list(zip(texts, self._champion().score(texts), strict=True))
+            return list(zip(texts, self._load_champion().score(texts), strict=True))
 
-    def words(self, paragraph_id: int, source: Source) -> Words:
+    def find_tagged_words(self, paragraph_id: int, source: Source) -> TaggedWords:
+        """Return a paragraph's tagged words, and tag it now if no tags are stored."""
         row = get_paragraph(self.workspace, paragraph_id)
         with self.workspace.db.read() as connection:
-            tags = search.stored_tags(connection, row["digest"], source)
-        found = self._tag(row["text"], source) if tags is None else tags
-        return (
-            Words({}, found.reason) if isinstance(found, TagFailure) else Words(_grouped(row["text"], found))
-        )
+            tags = search.get_tags(connection, row["digest"], source)
+        found = self._tag_text(row["text"], source) if tags is None else tags
+        if isinstance(found, TagFailure):
+            return TaggedWords({}, found.reason)
+        return TaggedWords(_group_words(row["text"], found))
 
-    def _champion(self) -> "Model":
+    def _load_champion(self) -> "Model":
         version = manifest_of(self.workspace).version
         with self.workspace.db.read() as connection:
             wanted = (version, registry.threshold(connection, version))
@@ -72,7 +75,7 @@ class Assistant:
             self._model, self._loaded = Model(self.workspace, version), wanted
         return self._model
 
-    def _tag(self, text: str, source: Source) -> list[Tag] | TagFailure:
+    def _tag_text(self, text: str, source: Source) -> list[Tag] | TagFailure:
         from pcl.services.enrich.tagging import Tagging
 
         try:
@@ -83,8 +86,8 @@ class Assistant:
         return document if isinstance(document, TagFailure) else list(document.tags[source])
 
 
-def _grouped(text: str, tags: list[Tag]) -> dict[str, list[str]]:
-    """An entity's words, tagged B, I and E, are joined."""
+def _group_words(text: str, tags: list[Tag]) -> dict[str, list[str]]:
+    """Group a text's words by tag, joining the words of one entity (tagged B, I and E)."""
     spans: list[Tag] = []
     for tag in tags:
         part, _, label = tag.label.rpartition("-")

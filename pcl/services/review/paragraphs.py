@@ -1,4 +1,4 @@
-"""Finding a paragraph, and showing it within its article."""
+"""Search for paragraphs, and read one with its article, score and decisions."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 from pcl.db import Connection, search
 from pcl.db.review import decisions
-from pcl.db.search import Search as Search
+from pcl.db.search import Search
 from pcl.records.errors import InputError
 from pcl.records.scores import Highlight, Score
 from pcl.services.workspace import Workspace
@@ -24,7 +24,7 @@ class NotFoundError(InputError):
 
 @dataclass(frozen=True)
 class Passage:
-    """A paragraph within its article. Where it is to be judged blind, it has no `score`."""
+    """A paragraph with the text around it. `score` is None when it is to be judged blind."""
 
     id: int
     text: str
@@ -38,78 +38,80 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Found:
+class ResultPage:
     rows: list[Row]
     total: int
-    more: bool  # counting stopped at `total`
+    more: bool  # there are more matches than `total`, where counting stopped
 
 
-def stored(connection: Connection, paragraph_id: int) -> Row:
-    if (row := search.paragraph(connection, paragraph_id)) is None:
+def read_paragraph(connection: Connection, paragraph_id: int) -> Row:
+    if (row := search.get_paragraph(connection, paragraph_id)) is None:
         raise NotFoundError(f"There is no paragraph {paragraph_id}.")
     return row
 
 
-def passage(connection: Connection, row: Row, *, blind: bool = False) -> Passage:
+def build_passage(connection: Connection, row: Row, *, blind: bool = False) -> Passage:
     return Passage(
         row["paragraph_id"],
         row["text"],
         {name: row[name] for name in ("title", "source", "url", "published_at")},
-        *search.neighbours(connection, row, _REACH),
-        communities=names(row["communities"]),
+        *search.get_neighbours(connection, row, _REACH),
+        communities=split_names(row["communities"]),
         superseded=row["superseded_at"] is not None,
-        score=None if blind else score_of(row),
+        score=None if blind else parse_score(row),
         threshold=None if blind else row["threshold"],
     )
 
 
-def score_of(row: Row) -> Score:
+def parse_score(row: Row) -> Score:
     return Score(
         probability=row["probability"],
         uncertainty=row["uncertainty"],
         flagged=row["flagged"],
         not_scored_reason=row["not_scored_reason"],
-        categories=names(row["categories"]),
-        highlights=tuple(Highlight(*each) for each in json.loads(row["highlights"] or "[]")),
+        categories=split_names(row["categories"]),
+        highlights=tuple(Highlight(*span) for span in json.loads(row["highlights"] or "[]")),
         quoted=row["quoted"],
     )
 
 
-def names(joined: str | None) -> tuple[str, ...]:
+def split_names(joined: str | None) -> tuple[str, ...]:
     return tuple(joined.split(",")) if joined else ()
 
 
 def get_paragraph(workspace: Workspace, paragraph_id: int) -> Row:
     with workspace.db.read() as connection:
-        return stored(connection, paragraph_id)
+        return read_paragraph(connection, paragraph_id)
 
 
 def open_paragraph(workspace: Workspace, paragraph_id: int) -> tuple[Passage, list[Row]]:
-    """With all that the log holds on its text."""
+    """Return a paragraph in its context, and all log entries about its text."""
     with workspace.db.read() as connection:
-        row = stored(connection, paragraph_id)
-        return passage(connection, row), decisions.history(connection, row["article_id"], row["digest"])
+        row = read_paragraph(connection, paragraph_id)
+        history = decisions.list_history(connection, row["article_id"], row["digest"])
+        return build_passage(connection, row), history
 
 
-def find(workspace: Workspace, wanted: Search, offset: int, limit: int) -> Found:
+def find_page(workspace: Workspace, criteria: Search, offset: int, limit: int) -> ResultPage:
+    """Return one page of search results, with the total number of matches."""
     at_most = max(_COUNT_UP_TO, offset + limit)
     with workspace.db.read() as connection:
-        rows = list(search.ranked(connection, wanted, offset, limit))
-        total = search.count(connection, wanted, at_most + 1)
-    return Found(rows, min(total, at_most), total > at_most)
+        rows = list(search.list_ranked(connection, criteria, offset, limit))
+        total = search.count(connection, criteria, at_most + 1)
+    return ResultPage(rows, min(total, at_most), total > at_most)
 
 
-def find_all(workspace: Workspace, wanted: Search) -> Iterator[Row]:
+def find_all(workspace: Workspace, criteria: Search) -> Iterator[Row]:
     with workspace.db.read() as connection:
-        yield from search.ranked(connection, wanted)
+        yield from search.list_ranked(connection, criteria)
 
 
-def find_after(workspace: Workspace, wanted: Search, after: int, limit: int) -> list[Row]:
-    """By id, so that a reader's place holds while rows come and go."""
+def find_after(workspace: Workspace, criteria: Search, after: int, limit: int) -> list[Row]:
+    """Return the matches after an id, in id order, so that paging is stable while rows change."""
     with workspace.db.read() as connection:
-        return search.by_id(connection, wanted, after, limit)
+        return search.list_by_id(connection, criteria, after, limit)
 
 
-def recent_sources(workspace: Workspace) -> list[str]:
+def list_recent_sources(workspace: Workspace) -> list[str]:
     with workspace.db.read() as connection:
-        return search.recent_sources(connection)
+        return search.list_recent_sources(connection)

@@ -1,16 +1,15 @@
-"""Handing each moderator their next paragraph: a flag or, now and then, one to judge blind."""
+"""Give each moderator their next paragraph: usually a flag, and sometimes one to judge blind."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from pcl.db import Connection
 from pcl.db.review import queue
-from pcl.db.review.queue import Lane
-from pcl.db.review.queue import Order as Order
+from pcl.db.review.queue import Lane, Order
 from pcl.records.filters import Filters
 from pcl.services.review import audit
-from pcl.services.review.decisions import Rules, shown
-from pcl.services.review.paragraphs import Passage, passage, stored
+from pcl.services.review.decisions import Rules, get_score_fields
+from pcl.services.review.paragraphs import Passage, build_passage, read_paragraph
 from pcl.services.workspace import Workspace
 from pcl.text.words import digest
 
@@ -20,6 +19,8 @@ COUNT_UP_TO = 100
 
 @dataclass(frozen=True)
 class Asked:
+    """The order and filters that a moderator chose for the queue."""
+
     order: Order = DEFAULT_ORDER
     filters: Filters = field(default_factory=Filters)
     blind_only: bool = False
@@ -33,7 +34,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Empty:
-    """Why flags that pass the filters may be left all the same."""
+    """There is no next item. The counts are of matching flags that this moderator can't be given now."""
 
     held_by_others: int
     skipped: int
@@ -42,59 +43,70 @@ class Empty:
 def next_item(
     workspace: Workspace, moderator: str, asked: Asked | None = None, rules: Rules | None = None
 ) -> Item | Empty:
-    """Claim a paragraph. Asking again gives the same one, and renews the claim, until it is decided."""
+    """Claim a paragraph and return it. Until it is decided, asking again renews the same claim."""
     asked, rules = asked or Asked(), rules or Rules()
     key = digest(repr(asked))
     with workspace.db.write() as connection:
-        choice = _kept(connection, moderator, key) or _chosen(connection, moderator, asked, rules)
+        claimed = _find_claimed(connection, moderator, key)
+        choice = claimed or _choose_next(connection, moderator, asked, rules)
         if choice:
             paragraph_id, lane = choice
-            row = stored(connection, paragraph_id)
+            row = read_paragraph(connection, paragraph_id)
             until = datetime.now(UTC) + rules.hold
-            queue.claim(connection, moderator, paragraph_id, lane, key, shown(row), until)
+            queue.store_claim(connection, moderator, paragraph_id, lane, key, get_score_fields(row), until)
         else:
-            queue.release(connection, moderator)
+            queue.release_claim(connection, moderator)
     with workspace.db.read() as connection:
         if choice:
             waiting = queue.count_waiting(connection, asked.filters, COUNT_UP_TO)
-            return Item(passage(connection, row, blind=lane != "queue"), waiting)
+            return Item(build_passage(connection, row, blind=lane != "queue"), waiting)
         return Empty(
             queue.count_held(connection, moderator, asked.filters),
             queue.count_skipped(connection, moderator, asked.filters),
         )
 
 
-def bring_back(workspace: Workspace, moderator: str) -> None:
-    """Put what this moderator skipped in their queue again."""
+def restore_skipped(workspace: Workspace, moderator: str) -> None:
+    """Return the paragraphs that a moderator skipped to their queue."""
     with workspace.db.write() as connection:
-        queue.unskip(connection, moderator)
+        queue.remove_skips(connection, moderator)
 
 
-def release(workspace: Workspace, moderator: str) -> None:
+def release_claim(workspace: Workspace, moderator: str) -> None:
     with workspace.db.write() as connection:
-        queue.release(connection, moderator)
+        queue.release_claim(connection, moderator)
 
 
-def _kept(connection: Connection, moderator: str, key: str) -> tuple[int, Lane] | None:
-    held = queue.claim_of(connection, moderator)
+def _find_claimed(connection: Connection, moderator: str, key: str) -> tuple[int, Lane] | None:
+    """Return the claimed paragraph and its lane, if it is still open and the filters are unchanged."""
+    claim = queue.get_claim(connection, moderator)
     if (
-        held
-        and held.asked in (None, key)
-        and queue.is_open(connection, moderator, held.paragraph_id, held.via)
+        claim
+        and claim.asked in (None, key)
+        and queue.is_open(connection, moderator, claim.paragraph_id, claim.via)
     ):
-        return held.paragraph_id, held.via
+        return claim.paragraph_id, claim.via
     return None
 
 
-def _chosen(connection: Connection, moderator: str, asked: Asked, rules: Rules) -> tuple[int, Lane] | None:
-    """Blind items are mixed in among flags, so that a queue without flags is empty."""
-    flag = None if asked.blind_only else queue.next_flag(connection, moderator, asked.order, asked.filters)
-    if flag is None and not asked.blind_only:
-        return None
-    luck = rules.rng.random()
+def _choose_next(
+    connection: Connection, moderator: str, asked: Asked, rules: Rules
+) -> tuple[int, Lane] | None:
+    """Choose the next paragraph and its lane.
+
+    Unless only blind items are asked for, they are offered only while a flag waits, so that the queue can
+    end.
+    """
+    flag = None
+    if not asked.blind_only:
+        flag = queue.find_next_flag(connection, moderator, asked.order, asked.filters)
+        if flag is None:
+            return None
+    roll = rules.rng.random()
     # Second reviews are offered twice as often as they arise, so that none waits long.
-    if luck > 1 - 2 * rules.second_share and (second := queue.next_second(connection, moderator)):
+    if roll > 1 - 2 * rules.second_share and (second := queue.find_next_second_review(connection, moderator)):
         return second, "second"
-    if (flag is None or luck < rules.audit_share) and (drawn := audit.draw(connection, moderator, rules.rng)):
+    wants_audit = flag is None or roll < rules.audit_share
+    if wants_audit and (drawn := audit.draw_paragraph(connection, moderator, rules.rng)):
         return drawn, "audit"
     return None if flag is None else (flag, "queue")

@@ -1,4 +1,4 @@
-"""A version's best member, for use without pcl."""
+"""Export a version's best member as a plain transformers model, for use without pcl."""
 
 from pathlib import Path
 
@@ -14,16 +14,16 @@ from pcl.stats.calibration import Calibration
 
 
 def export_model(workspace: Workspace, version: str | None, target: Path) -> float:
-    """Returns the threshold that goes with it."""
+    """Write the best exportable member to `target`, and return the threshold to use with it."""
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
-        raise InputError(f"{target} is in the way. Name a new folder, or an empty one.")
+        raise InputError(f"{target} already exists. Name a new folder, or an empty one.")
     manifest = manifest_of(workspace, version)
     manifest.verify(folder := model_folder(workspace, manifest.version))
     for rank, name in enumerate(manifest.members):
         network = load_network(folder / name, Device.choose("cpu").exact())
         if isinstance(network.options, Roberta) and not network.options.knowledge:
-            whole = (manifest.calibration, manifest.threshold)
-            fitted, threshold = manifest.smaller[0] if manifest.smaller and rank == 0 else whole
+            of_ensemble = (manifest.calibration, manifest.threshold)
+            fitted, threshold = manifest.smaller[0] if manifest.smaller and rank == 0 else of_ensemble
             if target.exists():
                 target.rmdir()
             with staged(target) as draft:
@@ -31,5 +31,5 @@ def export_model(workspace: Workspace, version: str | None, target: Path) -> flo
             return threshold
     raise ModelError(
         f"Version {manifest.version} has no member that transformers can load: "
-        "that takes the family `roberta`, without `knowledge`."
+        "only a member of the family `roberta` without `knowledge` can be exported."
     )

@@ -1,4 +1,4 @@
-"""Freeing the disk of old versions. Their scores, decisions and promotions stay in the database."""
+"""Delete the folders of old versions. Their scores, decisions and promotions stay in the database."""
 
 from pcl.db import Connection, registry
 from pcl.models.artifact.storage import remove, sweep
@@ -8,20 +8,21 @@ from pcl.services.workspace import Workspace
 
 
 def prunable(workspace: Workspace, keep: int) -> list[str]:
+    """Return the versions that pruning would delete."""
     with workspace.db.read() as connection:
-        return _prunable(connection, keep)
+        return _select_prunable(connection, keep)
 
 
 def prune(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[str]:
-    """`unfinished` also drops the work of trainings that were stopped."""
+    """Delete old versions and return their names. `unfinished` also deletes interrupted trainings."""
     settings = workspace.settings
     with alone(workspace, TRAINING) as is_alone:
         if not is_alone:
             raise PclError("A training is under way. Prune when it has ended.")
         with workspace.db.write() as connection:
-            registry.mark_pruned(connection, versions := _prunable(connection, keep))
+            registry.mark_pruned(connection, versions := _select_prunable(connection, keep))
             pruned = registry.pruned(connection)
-        for version in pruned:  # with any that a crash left behind
+        for version in pruned:  # including any that an interrupted prune left behind
             remove(settings.models_folder / version)
         sweep(settings.models_folder)
         if unfinished:
@@ -30,7 +31,7 @@ def prune(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[
     return versions
 
 
-def _prunable(connection: Connection, keep: int) -> list[str]:
-    """All but the newest, the champion, and the one that a rollback would restore."""
+def _select_prunable(connection: Connection, keep: int) -> list[str]:
+    """Return all versions except the `keep` newest, the champion, and the one a rollback would restore."""
     needed = registry.succession(connection)[-2:]
-    return [each.version for each in registry.versions(connection)[:-keep] if each.version not in needed]
+    return [entry.version for entry in registry.versions(connection)[:-keep] if entry.version not in needed]

@@ -1,4 +1,4 @@
-"""The registered model versions, and which of them is champion."""
+"""Look up registered model versions and the champion (the version that scores the news)."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ def is_registered(workspace: Workspace, version: str) -> bool:
 
 
 def model_folder(workspace: Workspace, version: str | None = None) -> Path:
-    """Of a registered version, or else of the champion."""
+    """Return the folder of a registered version, by default the champion."""
     if (version := version or champion(workspace)) is None:
         raise ModelError(
             "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
@@ -36,5 +36,5 @@ def manifest_of(workspace: Workspace, version: str | None = None) -> Manifest:
 
 def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.db.read() as connection:
-        best = registry.champion(connection)
-        return [each._asdict() | {"champion": each.version == best} for each in registry.versions(connection)]
+        in_use = registry.champion(connection)
+        return [row._asdict() | {"champion": row.version == in_use} for row in registry.versions(connection)]

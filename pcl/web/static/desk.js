@@ -1,10 +1,10 @@
-// The pages work as plain forms. This adds the keys, and loads entities and sentiment when asked.
+// The pages work as plain forms. This adds keyboard shortcuts, and loads entities and sentiment on demand.
 "use strict";
 
 const TYPING = "textarea, select, input:not([type=checkbox])";
 let sending = false;
 
-// A key presses every element that names it in data-key.
+// A key press clicks every element whose data-key is that key.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (event.target.matches(TYPING)) {
@@ -13,7 +13,7 @@ document.addEventListener("keydown", (event) => {
     if (endsNote || event.key === "Escape") event.target.blur();
     return;
   }
-  // A key that is held down must not decide on paragraphs unread.
+  // Ignore auto-repeat, so that holding a key down can't decide on paragraphs that nobody has read.
   if (event.repeat || localStorage.getItem("keys") === "off") return;
   if (event.key !== "?" && document.querySelector("#keys:popover-open")) return;
   for (const element of document.querySelectorAll("[data-key]")) {
@@ -24,7 +24,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Until the next page comes, a second press would be about the same paragraph.
+// Block a second submission until the next page loads, because it would apply to the same paragraph.
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   if (sending) return event.preventDefault();

@@ -1,4 +1,4 @@
-"""A model folder of format 1 must score alike in every release. These values pin what that rests on."""
+"""These pinned values guard what every stored model folder depends on. tests/old_homes has real folders."""
 
 import numpy as np
 import pytest

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 from benchmarks import audit_coverage
 from pcl.db.tables.review import audit_draws
 from pcl.evaluation.audit import KEEP_RATES, Answer, estimate, kappa
-from pcl.services.review.audit import agreement, audits
+from pcl.services.review.audit import estimate_audits, measure_agreement
 from pcl.services.review.decisions import Decision, decide, list_decisions, undo
 from pcl.services.review.queue import Asked, Empty, next_item
 from pcl.services.workspace import open_workspace
@@ -42,19 +42,19 @@ def test_the_audit_finds_what_the_flags_hide_even_when_all_flags_are_decided(wor
     ids = [found[row["text"]] for row in rows]
     patronizing = {*ids[:30], *ids[40:60], *ids[100:106], *ids[200:204]}
     review(workspace, patronizing.__contains__, 40, Asked(), rules())
-    assert audits(workspace) == {}
+    assert estimate_audits(workspace) == {}
     assert all(review(workspace, patronizing.__contains__, 70, Asked(blind_only=True), rules()))
 
     with workspace.db.read() as connection:
         draws = connection.execute(audit_draws.select()).all()
     assert Counter(draw.stratum for draw in draws).keys() == KEEP_RATES.keys()
     assert all(draw.sampling_probability == KEEP_RATES[draw.stratum] / max(ids) for draw in draws)
-    audit = audits(workspace)["v1"]
+    audit = estimate_audits(workspace)["v1"]
     assert audit.recall.low < 30 / 60 < audit.recall.high < audit.recall.low + 0.5
     assert audit.precision.low < 30 / 40 < audit.precision.high
 
     rescore(workspace, {each: scored(0.9 if each in patronizing else 0.01) for each in ids}, "v2")
-    assert audits(workspace) == {"v1": audit}
+    assert estimate_audits(workspace) == {"v1": audit}
 
 
 def test_a_draw_that_one_moderator_skips_goes_to_the_next(workspace):
@@ -74,7 +74,7 @@ def test_a_second_review_is_blind_by_somebody_else_and_replaces_nothing(workspac
         assert (passage.id, passage.score) == (each, None)
         last = judge(workspace, "ben", each, verdict).decision["decision_id"]
     assert take(workspace, "cy", second_share=0.5) == third
-    found = agreement(workspace)
+    found = measure_agreement(workspace)
     assert (found.pairs, found.share.value, [each["paragraph_id"] for each in found.disputed]) == (
         2,
         0.5,
@@ -83,7 +83,7 @@ def test_a_second_review_is_blind_by_somebody_else_and_replaces_nothing(workspac
     assert statuses(workspace)[second] == "confirmed"
 
     undo(workspace, "ben", last, rules())
-    assert (agreement(workspace).pairs, take(workspace, "ben")) == (1, second)
+    assert (measure_agreement(workspace).pairs, take(workspace, "ben")) == (1, second)
 
 
 def test_answers_weigh_the_inverse_of_their_chance():
@@ -104,7 +104,7 @@ def test_kappa_is_cohens():
 
 
 def test_with_dpm_as_the_moderator_the_intervals_cover_as_often_as_they_claim():
-    news = audit_coverage.scored(shared_data("dont-patronize-me"))
+    news = audit_coverage.score_corpus(shared_data("dont-patronize-me"))
     for found in audit_coverage.coverage(news, draws=200, audits=1000).values():
         assert 0.92 <= found.covered <= 0.98
         assert found.mean == pytest.approx(found.truth, abs=0.03)

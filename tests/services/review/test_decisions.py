@@ -6,7 +6,7 @@ import pytest
 
 from pcl.records.errors import DatabaseError, InputError
 from pcl.services.labels.datasets import Imported, has_labels, holdout_labels, import_labels, training_labels
-from pcl.services.review.decisions import NotYoursError, latest, list_decisions, undo
+from pcl.services.review.decisions import NotYoursError, get_latest_decision, list_decisions, undo
 from pcl.services.review.queue import Empty
 from pcl.services.workspace import open_workspace
 from tests import tiny
@@ -57,7 +57,7 @@ def test_only_confirming_and_dismissing_make_labels_and_undo_withdraws_them(work
     assert (withdraw(workspace, last).repeated, withdraw(workspace, last).repeated) == (False, True)
     assert set(labels(workspace)) == {sentence(2), sentence(3)}
     assert statuses(workspace)[ids[4]] == "unreviewed"
-    assert latest(workspace, "ana").decision["paragraph_id"] == ids[3]
+    assert get_latest_decision(workspace, "ana").decision["paragraph_id"] == ids[3]
     assert [row["state"] for row in list_decisions(workspace)][-2:] == ["withdrawn", "noted"]
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from pcl.records.filters import Filters
 from pcl.services.review.decisions import list_decisions, undo
-from pcl.services.review.queue import Asked, Empty, bring_back, next_item
+from pcl.services.review.queue import Asked, Empty, next_item, restore_skipped
 from tests.newsroom import deliver, flags, judge, rescore, rules, scored, sentence, statuses, take
 from tests.support import CHECKOUT
 
@@ -70,7 +70,7 @@ def test_claims_hold_and_an_empty_queue_says_why(workspace):
     judge(workspace, "cy", third, "skipped")
     assert take(workspace, "cy") == Empty(held_by_others=2, skipped=1)
     assert take(workspace, "cy", Asked(filters=Filters(source="other"))) == Empty(0, 0)
-    bring_back(workspace, "cy")
+    restore_skipped(workspace, "cy")
     assert take(workspace, "cy") == third
 
 
@@ -117,8 +117,8 @@ def test_a_decided_paragraph_stays_out_when_its_score_is_dropped_and_made_anew(w
 
 MODERATOR = """
 import json, sys
-from pcl.services.decisions import Decision, Rules, decide
-from pcl.services.queue import Item, next_item
+from pcl.services.review.decisions import Decision, Rules, decide
+from pcl.services.review.queue import Item, next_item
 from pcl.services.workspace import open_workspace
 name, given = sys.argv[1], []
 with open_workspace() as workspace:

@@ -91,7 +91,7 @@ def test_the_transformers_pipeline_loads_an_export(labelled, encoder, pcl, tmp_p
     expected = Calibration(**model.manifest.calibration)(logits)
     assert [each["score"] for each in found] == pytest.approx(expected, abs=tolerance)
     assert found[0]["label"] == "patronizing"
-    assert "is in the way" in pcl("models", "export", tmp_path / "out", "--version", model.version).err
+    assert "already exists" in pcl("models", "export", tmp_path / "out", "--version", model.version).err
 
 
 def test_a_cnn_has_no_export(labelled, encoder, pcl, tmp_path):
