@@ -14,7 +14,8 @@ _view = scored_paragraphs.c
 def waiting_since(connection: sa.Connection) -> datetime | None:
     """Return when the oldest unscored paragraph was ingested."""
     query = sa.select(sa.func.min(_view.ingested_at)).where(_view.scored_at.is_(None))
-    return connection.scalar(query)
+    moment: datetime | None = connection.scalar(query)
+    return moment
 
 
 def ingested(connection: sa.Connection, since: datetime) -> int:

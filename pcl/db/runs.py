@@ -28,4 +28,5 @@ def latest(connection: sa.Connection) -> list[sa.Row[Any]]:
 def get_last_success(connection: sa.Connection, step: str) -> datetime | None:
     """Return when a step last finished successfully."""
     query = sa.select(runs.c.finished_at).where(runs.c.step == step, runs.c.outcome == "done")
-    return connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
+    moment: datetime | None = connection.scalar(query.order_by(runs.c.id.desc()).limit(1))
+    return moment

@@ -65,7 +65,8 @@ def assert_scores_alike(record, tolerance):
     assert {old["flagged"] for old in record["scores"].values()} == {True, False}
     for old, score in zip(record["scores"].values(), model.score(list(record["scores"])), strict=True):
         new = as_json(asdict(score))
-        assert {name: new[name] for name in old} == pytest.approx(old, abs=tolerance)
+        numbers = {name: pytest.approx(old[name], abs=tolerance) for name in ("probability", "uncertainty")}
+        assert {name: new[name] for name in old} == old | numbers
 
 
 @pytest.mark.parametrize("release", COMMITS)

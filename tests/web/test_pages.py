@@ -73,7 +73,7 @@ def test_a_paragraph_without_a_score_never_looks_clean(newsroom, serve):
     desk = serve()
     assert said(desk.get("/flags?show=all")).count("Not scored") == 2
     assert "Not scored It is in French." in said(desk.get("/paragraphs/1"))
-    assert "Not scored It waits for the next run." in said(desk.get("/paragraphs/2"))
+    assert "Not scored It will be scored in the next run." in said(desk.get("/paragraphs/2"))
 
 
 def test_downloads_follow_the_search(newsroom, serve):

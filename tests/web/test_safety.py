@@ -125,7 +125,7 @@ def test_a_desk_for_other_machines_needs_accounts(pcl, monkeypatch):
     ):
         result = pcl("review", *options)
         assert (result.code, "pcl users add" in result.err) == (1, True)
-    assert Address().shared_names() == Address("localhost").shared_names() == ()
+    assert Address().list_shared_names() == Address("localhost").list_shared_names() == ()
 
 
 def test_a_taken_port_and_a_bad_certificate_are_named(pcl):

@@ -40,4 +40,5 @@ def count_verdicts(connection: sa.Connection) -> Counter[tuple[str | None, bool 
 
 
 def get_last_scoring_time(connection: sa.Connection) -> datetime | None:
-    return connection.scalar(sa.select(sa.func.max(scores.c.scored_at)))
+    moment: datetime | None = connection.scalar(sa.select(sa.func.max(scores.c.scored_at)))
+    return moment
