@@ -104,7 +104,7 @@ def test_kappa_is_cohens():
 
 
 def test_with_dpm_as_the_moderator_the_intervals_cover_as_often_as_they_claim():
-    news = audit_coverage.score_corpus(shared_data("dont-patronize-me"))
-    for found in audit_coverage.measure_coverage(news, draws=200, audits=1000).values():
+    news = audit_coverage.score_labels(shared_data("dont-patronize-me"))
+    for found in audit_coverage.coverage(news, draws=200, audits=1000).values():
         assert 0.92 <= found.covered <= 0.98
         assert found.mean == pytest.approx(found.truth, abs=0.03)
