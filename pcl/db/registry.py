@@ -45,7 +45,9 @@ def succession(connection: sa.Connection) -> list[str]:
 
 
 def champion(connection: sa.Connection) -> str | None:
-    return connection.scalar(sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1))
+    query = sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
+    version: str | None = connection.scalar(query)
+    return version
 
 
 def set_threshold(connection: sa.Connection, version: str, goal: Goal, threshold: float) -> None:

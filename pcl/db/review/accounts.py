@@ -53,7 +53,8 @@ def find_owner(connection: sa.Connection, kind: Kind, digest: str) -> str | None
     """Return the account that owns a valid session or token, or None."""
     valid = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now())
     query = sa.select(credentials.c.account).filter_by(kind=kind, digest=digest)
-    return connection.scalar(query.where(valid))
+    name: str | None = connection.scalar(query.where(valid))
+    return name
 
 
 def revoke_credentials(connection: sa.Connection, kind: Kind, **which: str) -> int:

@@ -123,7 +123,9 @@ def _select_second_reviews(moderator: str) -> sa.Select[Any]:
 
 
 def _find_first_free(connection: sa.Connection, moderator: str, query: sa.Select[Any]) -> int | None:
-    return connection.scalar(query.where(~_held_by_another(moderator), ~_skipped_by(moderator)).limit(1))
+    query = query.where(~_held_by_another(moderator), ~_skipped_by(moderator)).limit(1)
+    paragraph_id: int | None = connection.scalar(query)
+    return paragraph_id
 
 
 def _held_by_another(moderator: str) -> sa.ColumnElement[bool]:
