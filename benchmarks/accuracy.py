@@ -17,9 +17,9 @@ from pcl.evaluation.queue import f1_after_review
 from pcl.services.labels.datasets import import_labels
 from pcl.services.scoring.evaluate import predict_holdout
 from pcl.services.scoring.model import Model
-from pcl.services.training.gate import face_gate
-from pcl.services.training.train import train
-from pcl.services.versions.registry import champion, list_versions
+from pcl.services.training.gate import run_gate
+from pcl.services.training.train import train_version
+from pcl.services.versions.registry import get_champion, list_versions
 from pcl.services.workspace import Workspace, open_workspace
 
 RESAMPLES = 400
@@ -65,7 +65,7 @@ def report(predictions: Predictions) -> None:
 
 def find_or_train_version(workspace: Workspace, recipe: str) -> str:
     versions = [row["version"] for row in list_versions(workspace) if row["recipe"] == recipe]
-    return versions[-1] if versions else train(workspace, load_recipe(recipe))
+    return versions[-1] if versions else train_version(workspace, load_recipe(recipe))
 
 
 def main(dpm: str, news: str, *recipes: str) -> None:
@@ -77,8 +77,8 @@ def main(dpm: str, news: str, *recipes: str) -> None:
         corpora.store(workspace, for_screen)
         for recipe in recipes or ("default", "large"):
             version = find_or_train_version(workspace, recipe)
-            if champion(workspace) is None:
-                face_gate(workspace, version)
+            if get_champion(workspace) is None:
+                run_gate(workspace, version)
             print(f"\n{recipe}, version {version}", flush=True)
             report(predict_holdout(workspace, version, in_full=True))
             if recipe == "default":

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pcl.evaluation.audit import Answer, Share, estimate, keep, stratum
+from pcl.evaluation.audit import Answer, Share, estimate_accuracy, find_stratum, keep_pick
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
 
@@ -51,14 +51,14 @@ def audit(news: Sequence[Paragraph], draws: int, rng: random.Random) -> list[Ans
     answers: list[Answer] = []
     while len(answers) < draws:
         paragraph = news[pick := rng.randrange(len(news))]
-        if chance := keep(rng, stratum(paragraph.probability, paragraph.flagged), len(news)):
+        if chance := keep_pick(rng, find_stratum(paragraph.probability, paragraph.flagged), len(news)):
             answers.append(Answer(pick, chance, paragraph.flagged, paragraph.patronizing))
     return answers
 
 
 def coverage(news: Sequence[Paragraph], draws: int, audits: int) -> dict[str, Coverage]:
     rng = random.Random(0)
-    results = [estimate(audit(news, draws, rng)) for _ in range(audits)]
+    results = [estimate_accuracy(audit(news, draws, rng)) for _ in range(audits)]
     hits = sum(row.flagged and row.patronizing for row in news)
     return {
         "recall": _summarize(hits / sum(row.patronizing for row in news), [r.recall for r in results]),

@@ -8,7 +8,7 @@ from pcl.models.ensemble import CLOSE_CALL
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.scoring.model import Model
 from pcl.services.workspace import open_workspace
-from pcl.stats.calibration import pooled
+from pcl.stats.calibration import pool_draws
 
 NEAREST = 40
 
@@ -18,12 +18,12 @@ def main() -> None:
         model = Model(workspace)
         scored = [row for row in list_paragraphs(workspace) if row["probability"] is not None]
         scored.sort(key=lambda row: abs(row["probability"] - model.threshold))
-        documents = model.tagging.whole_documents([row["text"] for row in scored[:NEAREST]])
+        documents = model.tagging.tag_texts_or_raise([row["text"] for row in scored[:NEAREST]])
     ensemble = model.ensemble
-    exact = pooled(ensemble.predict_on(ensemble.device.exact(), documents).draws)
+    exact = pool_draws(ensemble.predict_on(ensemble.device.exact(), documents).draws)
     print(f"{len(documents)} paragraphs nearest the threshold; the margin for close calls is {CLOSE_CALL}.")
     for device in dict.fromkeys((replace(ensemble.device, int8=False), ensemble.device)):
-        moves = np.abs(pooled(ensemble.predict_on(device, documents).draws) - exact)
+        moves = np.abs(pool_draws(ensemble.predict_on(device, documents).draws) - exact)
         print(f"{'int8' if device.int8 else device}: mean {moves.mean():.3f}, largest {moves.max():.3f}")
 
 

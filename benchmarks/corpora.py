@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from pcl.db import registry
 from pcl.services.ingest.ingest_news import ingest
-from pcl.services.versions.registry import model_folder
+from pcl.services.versions.registry import get_model_folder
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.words import digest
 
@@ -47,12 +47,12 @@ def store(workspace: Workspace, texts: Sequence[str], name: str = "news") -> Non
 def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
     """Yield a temporary home with these paragraphs and the champion of PCL_HOME."""
     with open_workspace() as usual:
-        folder = model_folder(usual)
+        folder = get_model_folder(usual)
     with TemporaryDirectory() as home, open_workspace(home) as workspace:
         workspace.settings.models_folder.symlink_to(folder.parent)
         with workspace.db.write() as connection:
-            registry.register(connection, folder.name, "default")
-            registry.promote(connection, folder.name, "for the benchmark")
+            registry.register_version(connection, folder.name, "default")
+            registry.add_promotion(connection, folder.name, "for the benchmark")
         store(workspace, texts)
         yield workspace
 

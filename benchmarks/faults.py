@@ -120,7 +120,7 @@ def prepare(folder: Path, articles: int) -> None:
     (folder / "poor.toml").write_text(recipe.replace("epochs = 4", inverted).replace("category_loss = 3", ""))
     with empty(None) as workspace:
         import_labels(workspace, [folder / "labels.jsonl"])
-        train.train(workspace, load_recipe(str(folder / "good.toml")))
+        train.train_version(workspace, load_recipe(str(folder / "good.toml")))
         shutil.copytree(workspace.settings.models_folder, folder / "challenger")
     (news := folder / "news").mkdir()
     labels = tiny.make_labels(4 * articles, seed=1)
@@ -144,7 +144,7 @@ def _run_step(step: str, settings: Settings, inputs: Path) -> None:
         os.dup2(log, stream)
     if step == "promote":
         with open_workspace() as workspace:
-            verdict = gate.face_gate(workspace, list_versions(workspace)[-1]["version"])
+            verdict = gate.run_gate(workspace, list_versions(workspace)[-1]["version"])
         assert verdict.promoted, verdict
         return
     options = {
@@ -159,7 +159,7 @@ def _run_step(step: str, settings: Settings, inputs: Path) -> None:
 def _register_version(workspace: Workspace, folder: Path) -> None:
     shutil.copytree(folder, workspace.settings.models_folder / folder.name)
     with workspace.db.write() as connection:
-        registry.register(connection, folder.name, "good")
+        registry.register_version(connection, folder.name, "good")
 
 
 def _read_state(workspace: Workspace) -> list[Any]:

@@ -15,19 +15,19 @@ from matplotlib.figure import Figure
 
 from benchmarks import corpora
 from pcl.config.recipes import load_recipe
-from pcl.evaluation.metrics import f1_of, measure
+from pcl.evaluation.metrics import compute_f1, measure
 from pcl.evaluation.significance import bootstrap_win_rate
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
-from pcl.services.review.decisions import Decision, Rules, decide
+from pcl.services.review.decisions import Decision, Rules, record_decision
 from pcl.services.review.paragraphs import read_paragraph
-from pcl.services.review.queue import Item, next_item
+from pcl.services.review.queue import Item, claim_next_item
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import score_paragraphs
 from pcl.services.training.train import train_challenger
-from pcl.services.versions.registry import champion
+from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.stats.arrays import Floats, truth_of
+from pcl.stats.arrays import Floats, get_truth
 from pcl.text.words import fingerprint
 
 ROUNDS = 3
@@ -36,14 +36,14 @@ RECIPE = str(Path(__file__).parent / "experiments" / "loop.toml")
 
 def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
     count = 0
-    while isinstance(item := next_item(workspace, "simulation", None, rules), Item):
+    while isinstance(item := claim_next_item(workspace, "simulation", None, rules), Item):
         with workspace.db.read() as connection:
             label = labels.get(fingerprint(read_paragraph(connection, item.passage.id)["text"]))
         if label is None:  # ingest split or cleaned the text
             decision = Decision(item.passage.id, "unsure")
         else:
             decision = Decision(item.passage.id, "confirmed" if label.positive else "dismissed")
-        decide(workspace, "simulation", decision, rules=rules)
+        record_decision(workspace, "simulation", decision, rules=rules)
         count += 1
     return count
 
@@ -52,7 +52,7 @@ class Dev:
     """Measures versions on the dev split, and compares each with the first."""
 
     def __init__(self, workspace: Workspace, labels: list[Label]) -> None:
-        self.workspace, self.labels, self.truth = workspace, labels, truth_of(labels)
+        self.workspace, self.labels, self.truth = workspace, labels, get_truth(labels)
         self.measured: list[Floats] = []
 
     def f1(self, version: str) -> tuple[float, float, float]:
@@ -61,7 +61,7 @@ class Dev:
         flags = np.array([score.flagged is True for score in scores])
         self.measured.append(probabilities := np.array([score.probability or 0 for score in scores]))
         draws = np.random.default_rng(0).integers(len(flags), size=(1000, len(flags)))
-        low, high = np.percentile([f1_of(self.truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
+        low, high = np.percentile([compute_f1(self.truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
         metrics = measure(self.truth, probabilities, flags)
         wins = bootstrap_win_rate(self.truth, probabilities, self.measured[0])
         print(f"  Dev F1 {metrics.f1:.3f} ({low:.3f} to {high:.3f}), with {flags.sum()} flags: {metrics}")
@@ -95,7 +95,7 @@ def main(folder: str, picture: str, recipe: str = RECIPE) -> None:
     answers = {fingerprint(label.text): label for label in news}
     rules = Rules(second_share=0, rng=random.Random(0))
     with open_workspace() as workspace:
-        starter = champion(workspace) or train_challenger(workspace, load_recipe("starter")).version
+        starter = get_champion(workspace) or train_challenger(workspace, load_recipe("starter")).version
         on_dev = Dev(workspace, dev)
         rounds, decided = [(0, True, *on_dev.f1(starter))], 0
         for number in range(ROUNDS):

@@ -22,7 +22,7 @@ from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.int8.quantize import save_graph
 from pcl.models.int8.runtime import GRAPH, Int8Lower
-from pcl.models.memory import reusing_memory
+from pcl.models.memory import reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.training.loop import Trainer
 from pcl.models.training.targets import Examples
@@ -58,7 +58,7 @@ def main(wanted: str = "auto") -> None:
     trainer = Trainer(network, Examples([Label("", "", text, 4) for text in texts], documents), device)
     steps = trainer.epochs[0][: count // 32]
     print(f"{device}, paragraphs of {TOKENS[0]} to {TOKENS[1]} tokens a second:")
-    with reusing_memory():
+    with reuse_freed_memory():
         rate = measure_rate(sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps], device)
     print(f"{'training':32}{rate:8.1f}")
     devices = {"": replace(device, int8=False)}

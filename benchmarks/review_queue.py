@@ -6,8 +6,8 @@ import statistics
 import time
 
 from benchmarks.databases import SMALL, open_filled_workspace, servers
-from pcl.services.review.decisions import Decision, Rules, decide, undo
-from pcl.services.review.queue import Asked, Item, next_item
+from pcl.services.review.decisions import Decision, Rules, record_decision, undo_decision
+from pcl.services.review.queue import Asked, Item, claim_next_item
 from pcl.services.workspace import Workspace
 
 ORDERS = ("uncertainty", "likelihood", "oldest", "newest")
@@ -16,12 +16,12 @@ ORDERS = ("uncertainty", "likelihood", "oldest", "newest")
 def time_claim(workspace: Workspace, asked: Asked, rules: Rules) -> float:
     """Return the milliseconds that one claim takes. Flags are put back, to keep the queue's length."""
     start = time.perf_counter()
-    item = next_item(workspace, "me", asked, rules)
+    item = claim_next_item(workspace, "me", asked, rules)
     spent = time.perf_counter() - start
     assert isinstance(item, Item)
-    outcome = decide(workspace, "me", Decision(item.passage.id, "dismissed"), rules=rules)
+    outcome = record_decision(workspace, "me", Decision(item.passage.id, "dismissed"), rules=rules)
     if outcome.decision["flagged"]:
-        undo(workspace, "me", outcome.decision["decision_id"])
+        undo_decision(workspace, "me", outcome.decision["decision_id"])
     return 1000 * spent
 
 

@@ -17,7 +17,7 @@ from pcl.config.recipes.schema import Member
 from pcl.formats.readers import dpm
 from pcl.models.device import Device
 from pcl.models.members import build_network
-from pcl.models.memory import reusing_memory
+from pcl.models.memory import reuse_freed_memory
 from pcl.models.training.loop import Trainer
 from pcl.models.training.targets import Examples
 from pcl.records.labels import Label
@@ -26,7 +26,7 @@ from pcl.records.tags import Document
 EXAMPLES, WARM_UP = 96, 16
 
 
-@reusing_memory()
+@reuse_freed_memory()
 def measure_pcl(options: Member, labels: list[Label]) -> float:
     device = Device.choose()
     options = options.model_copy(update={"negatives_per_positive": "all"})

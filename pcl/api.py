@@ -8,7 +8,7 @@ import pandas as pd
 
 from pcl.records.filters import Filters
 from pcl.services.flags import listing as flags
-from pcl.services.flags.filters import bound, checked_community
+from pcl.services.flags.filters import parse_bound, parse_community
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -49,10 +49,10 @@ def read_flags(
 ) -> pd.DataFrame:
     """Return the rows of `flagged_paragraphs` that match the filters, the most probable first."""
     filters = Filters(
-        since=bound(since),
-        until=bound(until, end_of_day=True),
+        since=parse_bound(since),
+        until=parse_bound(until, end_of_day=True),
         source=source,
-        community=checked_community(community),
+        community=parse_community(community),
         min_probability=min_probability,
         max_probability=max_probability,
         min_uncertainty=min_uncertainty,

@@ -85,13 +85,13 @@ def labelled(home, encoder, tmp_path):
 def trained_folder(tmp_path_factory, encoder):
     from pcl.config.recipes import load_recipe
     from pcl.services.labels.datasets import import_labels
-    from pcl.services.training.train import train
+    from pcl.services.training.train import train_version
 
     folder = tmp_path_factory.mktemp("trained")
     tiny.write_recipes(folder, encoder)
     with open_workspace(folder) as opened:
         import_labels(opened, [write_jsonl(folder / "labels.jsonl", tiny.label_rows())])
-        return folder / "models" / train(opened, load_recipe("default", folder / "recipes"))
+        return folder / "models" / train_version(opened, load_recipe("default", folder / "recipes"))
 
 
 @pytest.fixture
@@ -104,13 +104,13 @@ def champion(home, trained_folder):
 def cascade_folder(tmp_path_factory, encoder):
     from pcl.config.recipes import load_recipe
     from pcl.services.labels.datasets import import_labels
-    from pcl.services.training.train import train
+    from pcl.services.training.train import train_version
 
     folder = tmp_path_factory.mktemp("cascade")
     (folder / "cascade.toml").write_text(tiny.cascade_recipe(encoder))
     with open_workspace(folder) as opened:
         import_labels(opened, [write_jsonl(folder / "labels.jsonl", tiny.explained_rows(400))])
-        return folder / "models" / train(opened, load_recipe(str(folder / "cascade.toml")))
+        return folder / "models" / train_version(opened, load_recipe(str(folder / "cascade.toml")))
 
 
 @pytest.fixture
@@ -124,8 +124,8 @@ def _crown(home, folder):
 
     shutil.copytree(folder, home / "models" / folder.name)
     with open_workspace() as opened, opened.db.write() as connection:
-        registry.register(connection, folder.name, "default")
-        registry.promote(connection, folder.name, "for the test")
+        registry.register_version(connection, folder.name, "default")
+        registry.add_promotion(connection, folder.name, "for the test")
     return folder.name
 
 

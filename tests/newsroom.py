@@ -8,8 +8,8 @@ from pcl.db import registry, scores
 from pcl.records.scores import Score
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
-from pcl.services.review.decisions import Decision, Rules, decide
-from pcl.services.review.queue import Item, next_item
+from pcl.services.review.decisions import Decision, Rules, record_decision
+from pcl.services.review.queue import Item, claim_next_item
 from tests.support import write_jsonl
 
 THRESHOLD = 0.3
@@ -39,10 +39,10 @@ def deliver(workspace, rows, file=None):
 
 def rescore(workspace, by_paragraph, version="v1", threshold=THRESHOLD):
     with workspace.db.write() as connection:
-        if version not in {each.version for each in registry.versions(connection)}:
-            registry.register(connection, version, "default")
-            registry.promote(connection, version, "for the test")
-        scores.store(connection, version, threshold, by_paragraph)
+        if version not in {each.version for each in registry.list_versions(connection)}:
+            registry.register_version(connection, version, "default")
+            registry.add_promotion(connection, version, "for the test")
+        scores.store_scores(connection, version, threshold, by_paragraph)
 
 
 def sentence(number):
@@ -63,13 +63,13 @@ def flags(workspace, count):
 
 def take(workspace, moderator, asked=None, **options):
     """The next paragraph's id, or why there is none."""
-    found = next_item(workspace, moderator, asked, rules(**options))
+    found = claim_next_item(workspace, moderator, asked, rules(**options))
     return found.passage.id if isinstance(found, Item) else found
 
 
 def judge(workspace, moderator, paragraph_id, verdict, second_share=0, **more):
     decision = Decision(paragraph_id, verdict, **more)
-    return decide(workspace, moderator, decision, rules=rules(second_share=second_share))
+    return record_decision(workspace, moderator, decision, rules=rules(second_share=second_share))
 
 
 def statuses(workspace):

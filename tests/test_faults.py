@@ -87,7 +87,7 @@ def test_a_restart_of_postgresql_in_mid_run_is_retried(restart, champion, pcl, t
             if len(waits) == 2:
                 restart("start")
 
-    monkeypatch.setattr(score_stored, "foreign_paragraphs", stop_at_the_second_page)
+    monkeypatch.setattr(score_stored, "find_foreign_paragraphs", stop_at_the_second_page)
     monkeypatch.setattr(runs, "time", Clock)
     result = pcl("score")
     assert (result.code, result.err.count("Trying again"), waits) == (0, 2, [1, 2])

@@ -6,7 +6,7 @@ from pcl import starter
 from pcl.formats.news import read_news
 from pcl.formats.readers import dpm
 from pcl.records.labels import CATEGORIES
-from pcl.services.labels.datasets import starter_labels
+from pcl.services.labels.datasets import load_starter_labels
 from pcl.text.canonical import canonical
 from pcl.text.communities import COMMUNITIES
 from tests.support import CHECKOUT, shared_data
@@ -14,7 +14,7 @@ from tests.support import CHECKOUT, shared_data
 
 @pytest.fixture(scope="module")
 def corpus():
-    return starter_labels()
+    return load_starter_labels()
 
 
 def runs_of_words(text, length):

@@ -17,7 +17,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from pcl.config.schedule import OFF, parse_interval
 from pcl.config.settings import Settings
-from pcl.services.runs import NEWS, TRAINING, alone
+from pcl.services.runs import NEWS, TRAINING, try_lock
 from pcl.services.workspace import Workspace
 from pcl_flows.health import health_flow
 from pcl_flows.news import news_flow
@@ -50,7 +50,7 @@ class Definition:
         """Mark runs as crashed if their process is gone. Left as "running", they would block the next run."""
         unfinished = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
         ours = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}, "state": unfinished})
-        with alone(workspace, self.lock) as has_lock, get_client(sync_client=True) as client:
+        with try_lock(workspace, self.lock) as has_lock, get_client(sync_client=True) as client:
             for run in client.read_flow_runs(flow_run_filter=ours) if has_lock else []:
                 client.set_flow_run_state(run.id, Crashed(message="Its process is gone."), force=True)
 

@@ -15,8 +15,8 @@ from pcl.services.flags.listing import count_paragraphs
 from pcl.services.ingest import watch
 from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.labels.datasets import has_labels
-from pcl.services.runs import NEWS, TRAINING, alone, recorded, retry_on_outage
-from pcl.services.versions.registry import champion
+from pcl.services.runs import NEWS, TRAINING, record_run, retry_on_outage, try_lock
+from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
 from pcl_flows.reports import publish_report
@@ -51,7 +51,7 @@ def run_flow(
 ) -> Ingested:
     """Ingest `paths`, train a first model if there is no champion, and score the new paragraphs."""
     with open_flow_workspace() as workspace:
-        with recorded(workspace, "ingest") as ending:
+        with record_run(workspace, "ingest") as ending:
             ending.summary = ingested = store_news(paths, text_column, dates)
         log.info("Paragraphs: %s.", ingested)
         pending, champion_version = _read_backlog_and_champion(workspace)
@@ -71,11 +71,11 @@ def run_flow(
 @flow(name="pcl-news")
 def news_flow() -> State[Any] | None:
     """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score."""
-    with open_flow_workspace() as workspace, alone(workspace, NEWS) as has_lock:
+    with open_flow_workspace() as workspace, try_lock(workspace, NEWS) as has_lock:
         if not has_lock:
             return mark_skipped("the previous run is still in progress")
-        with recorded(workspace, "news"):
-            with recorded(workspace, "ingest") as ending:
+        with record_run(workspace, "news"):
+            with record_run(workspace, "ingest") as ending:
                 ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)
             pending, champion_version = _read_backlog_and_champion(workspace)
@@ -108,12 +108,12 @@ def _restore_secrets(names: list[str | Path]) -> list[str | Path]:
 
 def _read_backlog_and_champion(workspace: Workspace) -> tuple[int, str | None]:
     """Return the number of unscored paragraphs, and the champion's version if there is one."""
-    return retry_on_outage(lambda: (count_paragraphs(workspace, "pending"), champion(workspace)))
+    return retry_on_outage(lambda: (count_paragraphs(workspace, "pending"), get_champion(workspace)))
 
 
 def _request_first_model(workspace: Workspace) -> str:
     """Start the training deployment, which runs where the GPUs are. A later news run does the scoring."""
-    with alone(workspace, TRAINING) as is_idle:
+    with try_lock(workspace, TRAINING) as is_idle:
         pass
     if is_idle and deployment.name:
         parameters = {"recipe": _choose_first_recipe(workspace)}

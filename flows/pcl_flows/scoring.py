@@ -8,10 +8,10 @@ from prefect import flow
 
 from pcl.services.enrich import tag_stored
 from pcl.services.flags.listing import count_paragraphs
-from pcl.services.runs import recorded, retry_on_outage
+from pcl.services.runs import record_run, retry_on_outage
 from pcl.services.scoring import score_stored
 from pcl.services.scoring.claims import BLOCK
-from pcl.services.versions.registry import manifest_of
+from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import Workspace, open_workspace
 from pcl_flows.fan_out import open_workers
 from pcl_flows.steps import open_flow_workspace, step
@@ -37,14 +37,14 @@ def tag_flags() -> tag_stored.Enriched:
 @flow(name="pcl-enrich")
 def enrich_flow() -> None:
     """Tag the flagged paragraphs, and those that the champion needs tags for."""
-    with open_flow_workspace() as workspace, recorded(workspace, "enrich") as ending:
+    with open_flow_workspace() as workspace, record_run(workspace, "enrich") as ending:
         ending.summary = tag_flags()
 
 
 def score_pending(workspace: Workspace) -> score_stored.Scored:
     """Score all unscored paragraphs. Every shard uses the version that is champion when this starts."""
-    with recorded(workspace, "score") as ending:
-        version = retry_on_outage(lambda: manifest_of(workspace).version)
+    with record_run(workspace, "score") as ending:
+        version = retry_on_outage(lambda: read_manifest(workspace).version)
         pending = retry_on_outage(lambda: count_paragraphs(workspace, "pending"))
         with open_workers(workspace.settings) as workers:
             shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))

@@ -7,12 +7,12 @@ from prefect import State, flow, get_run_logger
 from pydantic import Field
 
 from pcl.config.recipes import load_recipe
-from pcl.services.runs import TRAINING, alone, recorded, retry_on_outage
+from pcl.services.runs import TRAINING, record_run, retry_on_outage, try_lock
 from pcl.services.training.gate import Verdict
 from pcl.services.training.resume import Job
 from pcl.services.training.retraining import find_reason_to_skip
 from pcl.services.training.train import list_stages
-from pcl.services.versions.registry import manifest_of
+from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import Workspace, open_workspace
 from pcl_flows.fan_out import open_workers
 from pcl_flows.reports import publish_report
@@ -50,10 +50,10 @@ def train_flow(
         only_with_new_labels: Skip the run if there are too few new labels. Scheduled runs set this.
     """
     wait = not only_with_new_labels
-    with open_flow_workspace() as workspace, alone(workspace, TRAINING, wait=wait) as has_lock:
+    with open_flow_workspace() as workspace, try_lock(workspace, TRAINING, wait=wait) as has_lock:
         if not has_lock:
             return mark_skipped("another training is in progress")
-        with recorded(workspace, "train") as ending:
+        with record_run(workspace, "train") as ending:
             recipe = recipe or workspace.settings.retraining.recipe
             loaded = load_recipe(recipe, workspace.settings.recipes_folder, seed)
             reason = only_with_new_labels and retry_on_outage(lambda: find_reason_to_skip(workspace, loaded))
@@ -73,7 +73,7 @@ def train_flow(
 
 
 def _publish_verdict(workspace: Workspace, verdict: Verdict) -> None:
-    manifest = manifest_of(workspace, verdict.version)
+    manifest = read_manifest(workspace, verdict.version)
     labels = sum(count for count in manifest.labels.values() if isinstance(count, int))
     metrics = "F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}".format(**manifest.validation)
     recipe = f"{manifest.recipe.name}, with {len(manifest.members)} member(s) and {labels:,} labels"

@@ -110,18 +110,18 @@ def experiment(
     with open_workspace() as workspace:
         loaded = load_experiment(file, workspace.settings.recipes_folder)
 
-        from pcl.evaluation.comparison import effects, shown, summaries
+        from pcl.evaluation.comparison import format_option, measure_effects, summarize_variants
         from pcl.services.training.experiment import run_experiment
 
         results = run_experiment(workspace, loaded)
-    variants, options = summaries(results), effects(results)
+    variants, options = summarize_variants(results), measure_effects(results)
     if form == "json":
         print(json.dumps({"variants": variants, "effects": options}, indent=2))
         return
     measures = ["precision", "recall", "f1", "average_precision"]
     rows = [
         row
-        | {"options": ", ".join(f"{name}={shown(value)}" for name, value in row["options"].items())}
+        | {"options": ", ".join(f"{name}={format_option(value)}" for name, value in row["options"].items())}
         | {name: _format_with_deviation(row, name) for name in measures}
         for row in variants
     ]

@@ -49,14 +49,14 @@ def flags(
     form: Format = "table",
 ) -> None:
     """List flagged paragraphs, the most probable first."""
-    from pcl.services.flags.filters import bound, checked_community
+    from pcl.services.flags.filters import parse_bound, parse_community
     from pcl.services.flags.listing import COLUMNS, list_flags
 
     filters = Filters(
-        convert_option("--since", bound, since),
-        convert_option("--until", bound, until, end_of_day=True),
+        convert_option("--since", parse_bound, since),
+        convert_option("--until", parse_bound, until, end_of_day=True),
         source,
-        convert_option("--community", checked_community, community),
+        convert_option("--community", parse_community, community),
         min_probability,
         max_probability,
         min_uncertainty,
@@ -102,12 +102,12 @@ def check(
     form: Format = "table",
 ) -> None:
     """Score text with the champion (the model in use), without storing it."""
-    from pcl.formats.values import paragraphs
+    from pcl.formats.values import split_paragraphs
 
     if not texts or texts == ["-"]:
         if sys.stdin.isatty():
             log.info("Type or paste the text, then press Ctrl-D.")
-        texts = paragraphs(sys.stdin.read().removeprefix("\ufeff"))
+        texts = split_paragraphs(sys.stdin.read().removeprefix("\ufeff"))
     if not any(text.strip() for text in texts):
         raise typer.BadParameter("there is no text to check")
     texts = [text.encode(errors="replace").decode() for text in texts]

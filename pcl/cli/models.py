@@ -23,10 +23,10 @@ def list_(form: Format = "table") -> None:
 @app.command()
 def show(version: Version = None) -> None:
     """Print a version's manifest (its recipe, metrics and checksums) as JSON."""
-    from pcl.services.versions.registry import manifest_of
+    from pcl.services.versions.registry import read_manifest
 
     with open_workspace() as workspace:
-        print(manifest_of(workspace, version).model_dump_json(indent=2))
+        print(read_manifest(workspace, version).model_dump_json(indent=2))
 
 
 @app.command()
@@ -35,7 +35,7 @@ def promote(version: Annotated[str, typer.Argument(help="A model version.")]) ->
     from pcl.services.versions import promotion
 
     with open_workspace() as workspace:
-        promotion.promote(workspace, version, "promoted by hand")
+        promotion.promote_version(workspace, version, "promoted by hand")
     print(f"Version {version} is now champion. `pcl score --rescore` updates the stored scores.")
 
 
@@ -52,10 +52,10 @@ def rollback() -> None:
 @app.command()
 def log(form: Format = "table") -> None:
     """List every promotion and rollback, with its reason."""
-    from pcl.services.versions.promotion import promotion_log
+    from pcl.services.versions.promotion import list_promotions
 
     with open_workspace() as workspace:
-        write_rows(promotion_log(workspace), ["promoted_at", "version", "reason"], form)
+        write_rows(list_promotions(workspace), ["promoted_at", "version", "reason"], form)
 
 
 @app.command()
@@ -86,7 +86,7 @@ def prune(
 
     with open_workspace() as workspace:
         if dry_run:
-            versions = prune.prunable(workspace, keep)
+            versions = prune.list_prunable(workspace, keep)
         else:
-            versions = prune.prune(workspace, keep, unfinished=unfinished)
+            versions = prune.prune_versions(workspace, keep, unfinished=unfinished)
     print(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(versions) or 'no version'}.")

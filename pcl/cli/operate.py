@@ -34,7 +34,7 @@ def serve(
     """Run everything on this machine, until Ctrl-C: Prefect, the scheduled flows and the review desk."""
     from pcl.config.recipes import load_recipe
     from pcl.formats.http.addresses import Address
-    from pcl.services.ingest.watch import watched
+    from pcl.services.ingest.watch import list_watched_inputs
     from pcl.web.server import DeskServer
     from pcl_flows.runtime import PROFILE, connect_to_prefect
 
@@ -54,7 +54,8 @@ def serve(
         settings = workspace.settings
         load_recipe(settings.retraining.recipe, settings.recipes_folder)  # fail at startup if it is invalid
         inputs = ", ".join(
-            Address(each).shown if isinstance(each, str) else str(each) for each in watched(settings)
+            Address(each).shown if isinstance(each, str) else str(each)
+            for each in list_watched_inputs(settings)
         )
         server = DeskServer(workspace, address)
         with connect_to_prefect(settings.home, prefect_port) as api:

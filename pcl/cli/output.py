@@ -73,4 +73,4 @@ def _format_cell(value: Any) -> str:
             return f"{value:%Y-%m-%d %H:%M}"
         case tuple() if hasattr(value, "_fields"):  # a named tuple, such as Rate, has its own __str__
             return str(value)
-    return str(sheets.flat(value))
+    return str(sheets.flatten_cell(value))

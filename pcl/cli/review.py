@@ -64,9 +64,9 @@ def add(
     ] = False,
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
-    from pcl.services.review.accounts import add_account, checked_name
+    from pcl.services.review.accounts import add_account, validate_name
 
-    name = checked_name(name)
+    name = validate_name(name)
     with open_workspace() as workspace:
         add_account(workspace, name, None if no_password else _read_new_password())
     print(f"Added {name}. The desk now asks everyone to sign in.")
@@ -94,10 +94,10 @@ def password(name: Name) -> None:
 @users.command()
 def token(name: Name) -> None:
     """Create an API token and print it. It can't be shown again."""
-    from pcl.services.review.accounts import new_token
+    from pcl.services.review.accounts import create_token
 
     with open_workspace() as workspace:
-        print(new_token(workspace, name))
+        print(create_token(workspace, name))
 
 
 @users.command()

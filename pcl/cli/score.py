@@ -25,10 +25,10 @@ def score(
     """Score all unscored paragraphs with the champion (the model in use)."""
     from pcl.services.runs import run_step
     from pcl.services.scoring.score_stored import score_paragraphs
-    from pcl.services.versions.registry import manifest_of
+    from pcl.services.versions.registry import read_manifest
 
     with open_workspace() as workspace:
-        version = manifest_of(workspace).version  # read once, so that a retry uses the same version
+        version = read_manifest(workspace).version  # read once, so that a retry uses the same version
         work = partial(score_paragraphs, workspace, version, rescore=rescore, exhaustive=exhaustive)
         print(f"Paragraphs: {run_step(workspace, 'score', work)}.")
 
@@ -67,14 +67,14 @@ def threshold(
         raise typer.BadParameter("give one goal: a threshold can aim at only one")
 
     from pcl.services.scoring.score_stored import set_goal
-    from pcl.services.versions.thresholds import outlook
+    from pcl.services.versions.thresholds import estimate_outlook
 
     with open_workspace() as workspace:
         if goals and not dry_run:
             expected = set_goal(workspace, *goals)
             log.info("The threshold is set, and this model's stored flags follow it.")
         else:
-            expected = outlook(workspace, goals[0] if goals else None)
+            expected = estimate_outlook(workspace, goals[0] if goals else None)
     volume = expected.flags_a_day
     write_pairs(
         {

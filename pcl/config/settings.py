@@ -9,7 +9,7 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, field_validator
 
 from pcl.config.schedule import Schedule
-from pcl.config.toml import read_toml, validated
+from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
 
 INBOX = "inbox"
@@ -69,7 +69,7 @@ class Settings(Table):
         for name in cls.model_fields.keys() - TABLES:
             if value := os.environ.get(f"PCL_{name.upper()}"):
                 values[name] = value
-        return validated(cls, {**values, "home": folder}, f"Settings (PCL_* variables or {file})")
+        return validate_values(cls, {**values, "home": folder}, f"Settings (PCL_* variables or {file})")
 
     @field_validator("timezone")
     @classmethod

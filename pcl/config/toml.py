@@ -18,7 +18,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ConfigurationError(f"{path} is not TOML in UTF-8: {error}") from error
 
 
-def validated(model: type[Model], values: dict[str, Any], origin: Path | str) -> Model:
+def validate_values(model: type[Model], values: dict[str, Any], origin: Path | str) -> Model:
     """Build `model` from `values`, or raise an error that names `origin` and each invalid option."""
     try:
         return model.model_validate(values)

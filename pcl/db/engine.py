@@ -120,7 +120,7 @@ def _read_revision(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.table(VERSION_TABLE, sa.column("version_num")).select())
 
 
-def stream(connection: sa.Connection, query: sa.Executable) -> Iterator[dict[str, Any]]:
+def stream_rows(connection: sa.Connection, query: sa.Executable) -> Iterator[dict[str, Any]]:
     """Yield a query's rows as dictionaries, without loading them all into memory."""
     return map(dict, connection.execute(query.execution_options(yield_per=1000)).mappings())
 

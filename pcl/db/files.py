@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.db.engine import stream, upsert
+from pcl.db.engine import stream_rows, upsert
 from pcl.db.tables.news import addresses, files, rejected_rows
 from pcl.records.articles import RejectedRow
 
@@ -78,7 +78,7 @@ def list_rejected(
     connection: sa.Connection, file_id: int | None = None, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
     query = _REJECTED if file_id is None else _REJECTED.where(files.c.id == file_id)
-    return stream(connection, query.limit(limit))
+    return stream_rows(connection, query.limit(limit))
 
 
 _READ = sa.select(*files.c[Read._fields]).where(files.c.digest.is_not(None))

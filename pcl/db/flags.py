@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.engine import stream
-from pcl.db.search import conditions
+from pcl.db.engine import stream_rows
+from pcl.db.search import build_conditions
 from pcl.db.tables.views import flagged_paragraphs, scored_paragraphs
 from pcl.records.filters import Filters
 
@@ -16,15 +16,15 @@ COLUMNS = scored_paragraphs.c.keys()
 def list_flags(connection: sa.Connection, filters: Filters, limit: int | None) -> Iterator[dict[str, Any]]:
     """Yield the flags that match the filters, the most probable first."""
     view = flagged_paragraphs.c
-    query = flagged_paragraphs.select().where(*conditions(flagged_paragraphs.c, filters))
-    return stream(connection, query.order_by(view.probability.desc(), view.paragraph_id).limit(limit))
+    query = flagged_paragraphs.select().where(*build_conditions(flagged_paragraphs.c, filters))
+    return stream_rows(connection, query.order_by(view.probability.desc(), view.paragraph_id).limit(limit))
 
 
 def count_flags(connection: sa.Connection, filters: Filters) -> int:
     query = sa.select(sa.func.count()).select_from(flagged_paragraphs)
-    return connection.scalar(query.where(*conditions(flagged_paragraphs.c, filters))) or 0
+    return connection.scalar(query.where(*build_conditions(flagged_paragraphs.c, filters))) or 0
 
 
 def list_paragraphs(connection: sa.Connection) -> Iterator[dict[str, Any]]:
     """Yield the rows of `scored_paragraphs` in reading order."""
-    return stream(connection, scored_paragraphs.select().order_by("article_id", "position"))
+    return stream_rows(connection, scored_paragraphs.select().order_by("article_id", "position"))

@@ -11,18 +11,18 @@ from pcl.db.tables.views import scored_paragraphs
 _view = scored_paragraphs.c
 
 
-def waiting_since(connection: sa.Connection) -> datetime | None:
+def get_oldest_pending_time(connection: sa.Connection) -> datetime | None:
     """Return when the oldest unscored paragraph was ingested."""
     query = sa.select(sa.func.min(_view.ingested_at)).where(_view.scored_at.is_(None))
     moment: datetime | None = connection.scalar(query)
     return moment
 
 
-def ingested(connection: sa.Connection, since: datetime) -> int:
+def count_ingested(connection: sa.Connection, since: datetime) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(paragraphs.c.ingested_at >= since)) or 0
 
 
-def rejected(connection: sa.Connection, since: datetime) -> list[int]:
+def count_rejected(connection: sa.Connection, since: datetime) -> list[int]:
     """Count the rejected rows: all of them, the recent ones, and the recent ones that are a whole input."""
     recent = rejected_rows.c.rejected_at >= since
     kinds = (sa.true(), recent, sa.and_(recent, rejected_rows.c.line.is_(None)))
@@ -30,7 +30,7 @@ def rejected(connection: sa.Connection, since: datetime) -> list[int]:
     return list(connection.execute(query).one())
 
 
-def spread(
+def count_score_distribution(
     connection: sa.Connection, version: str, start: datetime, end: datetime, edges: Sequence[float]
 ) -> list[int]:
     """Count a version's scores for news ingested in a period: the flags, then those at or above each edge."""

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pcl.db.tables.labels import article_sides, labels
 from pcl.db.tables.review import review_log, reviews
 from pcl.records.labels import Label, Span, Split
-from pcl.text.communities import mentioned
+from pcl.text.communities import find_communities
 from pcl.text.words import fingerprint
 
 DECISION_KEY = "decision:"  # the prefix of the key of a label that comes from a decision
@@ -23,7 +23,7 @@ _DECIDED = (
 )
 
 
-def load(connection: sa.Connection, split: Split | None = None) -> list[Label]:
+def load_labels(connection: sa.Connection, split: Split | None = None) -> list[Label]:
     """Return the imported labels, then those from decisions.
 
     If a text has both in the same split, only one is returned. The imported label may have a grade and spans,
@@ -72,7 +72,7 @@ def _load_decided(connection: sa.Connection, split: Split | None) -> dict[tuple[
             article=row.article,
             text=row.text,
             grade=4 if confirmed else 0,
-            community=next(iter(mentioned(row.text)), None),
+            community=next(iter(find_communities(row.text)), None),
             categories=named if confirmed else (),
             split=row.split,
         )
@@ -84,7 +84,7 @@ def has_labels(connection: sa.Connection) -> bool:
     return any(connection.execute(query.limit(1)).first() for query in (sa.select(labels.c.id), _DECIDED))
 
 
-def holdout_texts(connection: sa.Connection) -> set[str]:
+def load_holdout_texts(connection: sa.Connection) -> set[str]:
     queries = (
         sa.select(labels.c.text).where(labels.c.split == "holdout"),
         _DECIDED.with_only_columns(review_log.c.text).where(article_sides.c.split == "holdout"),

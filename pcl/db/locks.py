@@ -23,14 +23,14 @@ class AcquireLock(Protocol):
 
 
 @contextmanager
-def locks(db: Database) -> Iterator[AcquireLock]:
+def open_locks(db: Database) -> Iterator[AcquireLock]:
     """Yield a function that acquires locks. They are all released when the block ends."""
     with (_open_file_locks if db.engine.dialect.name == "sqlite" else _open_session_locks)(db) as acquire:
         yield acquire
 
 
 def is_held(db: Database, name: str) -> bool:
-    with locks(db) as acquire:
+    with open_locks(db) as acquire:
         return not acquire(name)
 
 

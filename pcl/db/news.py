@@ -10,7 +10,7 @@ from pcl.db import bulk
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
 from pcl.records.articles import Article, Paragraph
-from pcl.text.communities import mentioned
+from pcl.text.communities import find_communities
 from pcl.text.words import digest
 
 _DETAILS = ("source", "url", "title", "published_at", "country", "is_summary")
@@ -64,13 +64,13 @@ def load_current_paragraphs(
     return found
 
 
-def article_ids(connection: sa.Connection, paragraph_ids: Sequence[int]) -> dict[int, int]:
+def find_article_ids(connection: sa.Connection, paragraph_ids: Sequence[int]) -> dict[int, int]:
     """Return the article id for each paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.article_id).where(paragraphs.c.id.in_(paragraph_ids))
     return {row.id: row.article_id for row in connection.execute(query)}
 
 
-def openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, str]:
+def load_openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict[int, str]:
     """Return the start of each article: up to 2,000 characters of each of its first 100 paragraphs."""
     query = sa.select(paragraphs.c.article_id, sa.func.substr(paragraphs.c.text, 1, 2000)).where(
         paragraphs.c.article_id.in_(article_ids),
@@ -87,7 +87,7 @@ def add_paragraphs(connection: sa.Connection, new: Iterable[tuple[Any, ...]]) ->
     """Insert paragraphs, given as tuples with the fields of a Paragraph."""
     ingested_at = bulk.format_time(now())
     rows = [
-        (article_id, text, *place, digest(text), ",".join(mentioned(text)), ingested_at)
+        (article_id, text, *place, digest(text), ",".join(find_communities(text)), ingested_at)
         for article_id, text, *place, _id in new
     ]
     columns = [*Paragraph._fields[:-1], "digest", "communities", "ingested_at"]

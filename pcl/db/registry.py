@@ -18,11 +18,11 @@ class Registered(NamedTuple):
     created_at: datetime
 
 
-def register(connection: sa.Connection, version: str, recipe: str) -> None:
+def register_version(connection: sa.Connection, version: str, recipe: str) -> None:
     upsert(connection, models, [{"version": version, "recipe": recipe}])
 
 
-def promote(connection: sa.Connection, version: str, reason: str, *, is_rollback: bool = False) -> None:
+def add_promotion(connection: sa.Connection, version: str, reason: str, *, is_rollback: bool = False) -> None:
     connection.execute(promotions.insert().values(version=version, reason=reason, is_rollback=is_rollback))
 
 
@@ -31,7 +31,7 @@ def list_promotions(connection: sa.Connection) -> list[dict[str, Any]]:
     return list(map(dict, connection.execute(promotions.select().order_by(promotions.c.id)).mappings()))
 
 
-def succession(connection: sa.Connection) -> list[str]:
+def list_champions(connection: sa.Connection) -> list[str]:
     """Return the past champions and then the current one, without those rolled back or pruned."""
     champions: list[str] = []
     for entry in list_promotions(connection):
@@ -40,11 +40,11 @@ def succession(connection: sa.Connection) -> list[str]:
         if entry["version"] in champions:
             champions.remove(entry["version"])
         champions.append(entry["version"])
-    pruned_versions = pruned(connection)
+    pruned_versions = list_pruned(connection)
     return [version for version in champions if version not in pruned_versions]
 
 
-def champion(connection: sa.Connection) -> str | None:
+def get_champion(connection: sa.Connection) -> str | None:
     query = sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
     version: str | None = connection.scalar(query)
     return version
@@ -55,14 +55,14 @@ def set_threshold(connection: sa.Connection, version: str, goal: Goal, threshold
     connection.execute(thresholds.insert().values(values))
 
 
-def threshold(connection: sa.Connection, version: str) -> tuple[Goal, float] | None:
+def get_threshold(connection: sa.Connection, version: str) -> tuple[Goal, float] | None:
     """Return the goal and threshold last set for a version, or None if none was set."""
     query = thresholds.select().where(thresholds.c.version == version).order_by(thresholds.c.id.desc())
     row = connection.execute(query.limit(1)).first()
     return None if row is None else (Goal(row.goal, row.goal_value), row.threshold)
 
 
-def versions(connection: sa.Connection, *, with_pruned: bool = False) -> list[Registered]:
+def list_versions(connection: sa.Connection, *, with_pruned: bool = False) -> list[Registered]:
     """Return the registered versions, oldest first."""
     query = sa.select(*models.c[Registered._fields]).order_by(models.c.created_at)
     rows = connection.execute(query if with_pruned else query.where(models.c.pruned_at.is_(None)))
@@ -73,5 +73,5 @@ def mark_pruned(connection: sa.Connection, names: Sequence[str]) -> None:
     connection.execute(models.update().where(models.c.version.in_(names)).values(pruned_at=now()))
 
 
-def pruned(connection: sa.Connection) -> set[str]:
+def list_pruned(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(sa.select(models.c.version).where(models.c.pruned_at.is_not(None))))

@@ -9,17 +9,17 @@ from pcl.db.tables.base import now
 from pcl.db.tables.runs import runs
 
 
-def start(connection: sa.Connection, step: str, lock: str) -> int:
+def start_run(connection: sa.Connection, step: str, lock: str) -> int:
     insert = runs.insert().values(step=step, lock=lock).returning(runs.c.id)
     return int(connection.execute(insert).scalar_one())
 
 
-def finish(connection: sa.Connection, run_id: int, outcome: str, summary: str) -> None:
+def finish_run(connection: sa.Connection, run_id: int, outcome: str, summary: str) -> None:
     ending = {"finished_at": now(), "outcome": outcome, "summary": summary}
     connection.execute(runs.update().where(runs.c.id == run_id).values(ending))
 
 
-def latest(connection: sa.Connection) -> list[sa.Row[Any]]:
+def list_latest_runs(connection: sa.Connection) -> list[sa.Row[Any]]:
     """Return the latest run of each step."""
     ids = sa.select(sa.func.max(runs.c.id)).group_by(runs.c.step)
     return list(connection.execute(runs.select().where(runs.c.id.in_(ids)).order_by(runs.c.id)))

@@ -23,7 +23,7 @@ _CONDITIONS: dict[Selection, Any] = {
 }
 
 
-def count(connection: sa.Connection, selection: Selection) -> int:
+def count_paragraphs(connection: sa.Connection, selection: Selection) -> int:
     return _count(connection, _CONDITIONS[selection])
 
 
@@ -31,42 +31,42 @@ def count_from_other_versions(connection: sa.Connection, version: str) -> int:
     return _count(connection, _view.model_version != version)
 
 
-def page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
+def read_page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
     """Return the texts of the next `size` selected paragraphs after the id `after`, by id."""
     return _read_texts(connection, _select_ids(selection, _view.paragraph_id > after).limit(size))
 
 
-def next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
+def list_next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
     return list(connection.scalars(_select_ids(selection, _view.paragraph_id > after).limit(size)))
 
 
-def within(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
+def read_ranges(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
     """Return the texts of the selected paragraphs whose ids lie in the given ranges."""
     inside = sa.or_(*(_view.paragraph_id.between(span[0], span[-1]) for span in ids))
     return _read_texts(connection, _select_ids(selection, inside))
 
 
-def latest_texts(connection: sa.Connection, size: int) -> list[str]:
+def list_latest_texts(connection: sa.Connection, size: int) -> list[str]:
     """Return the newest texts, sorted by digest so that any slice of them is a random sample."""
     query = sa.select(paragraphs.c.digest, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))
     rows = connection.execute(query.order_by(paragraphs.c.id.desc()).limit(size))
     return [text for _, text in sorted(rows)]
 
 
-def latest_by(connection: sa.Connection, version: str, size: int) -> list[tuple[str, float]]:
+def list_latest_scores(connection: sa.Connection, version: str, size: int) -> list[tuple[str, float]]:
     """Return the newest texts that a version scored, each with its probability, newest first."""
     scored = (_view.model_version == version, _view.probability.is_not(None))
     query = sa.select(_view.text, _view.probability).where(*scored).order_by(_view.paragraph_id.desc())
     return [(row.text, row.probability) for row in connection.execute(query.limit(size))]
 
 
-def sample(connection: sa.Connection, size: int) -> dict[int, str]:
+def sample_texts(connection: sa.Connection, size: int) -> dict[int, str]:
     """Return a repeatable random sample of all current texts, by paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))
     return {row.id: row.text for row in connection.execute(query.order_by(paragraphs.c.digest).limit(size))}
 
 
-def store(
+def store_scores(
     connection: sa.Connection, version: str, threshold: float, by_paragraph: Mapping[int, Score]
 ) -> None:
     common = {"model_version": version, "threshold": threshold, "scored_at": now()}
@@ -95,7 +95,7 @@ def apply_threshold(connection: sa.Connection, version: str, threshold: float, s
     connection.execute(scores.update().where(stale).values(threshold=threshold))
 
 
-def screening(connection: sa.Connection, version: str) -> list[int]:
+def count_screened(connection: sa.Connection, version: str) -> list[int]:
     """Count a version's scores from the screen, its spot checks, and the spot checks that were flagged."""
     score = scores.c
     kinds = (score.stage == "screen", score.spot_check, sa.and_(score.spot_check, score.flagged))

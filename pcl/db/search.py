@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.engine import stream
+from pcl.db.engine import stream_rows
 from pcl.db.tables.labels import tags
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs
@@ -47,7 +47,9 @@ class Search:
     url: str | None = None
 
 
-def conditions(row: sa.ColumnCollection[str, Any], filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
+def build_conditions(
+    row: sa.ColumnCollection[str, Any], filters: Filters
+) -> Iterator[sa.ColumnElement[bool]]:
     """Yield the SQL conditions for the filters. `row` must have the columns of the public views."""
     date = sa.func.coalesce(row.published_at, row.ingested_at)
     for column, low, high in (
@@ -75,12 +77,14 @@ def list_ranked(
     """Yield the matching flags, most probable first, or all matching paragraphs, newest first."""
     view = scored_paragraphs.c
     order = (view.probability.desc(), view.paragraph_id) if search.flags_only else (view.paragraph_id.desc(),)
-    return stream(connection, _select_matching(search).order_by(*order).offset(offset).limit(limit))
+    return stream_rows(connection, _select_matching(search).order_by(*order).offset(offset).limit(limit))
 
 
 def list_by_id(connection: sa.Connection, search: Search, after: int, limit: int) -> list[dict[str, Any]]:
     key = scored_paragraphs.c.paragraph_id
-    return list(stream(connection, _select_matching(search).where(key > after).order_by(key).limit(limit)))
+    return list(
+        stream_rows(connection, _select_matching(search).where(key > after).order_by(key).limit(limit))
+    )
 
 
 def count(connection: sa.Connection, search: Search, at_most: int) -> int:
@@ -128,7 +132,7 @@ def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag
 
 def _select_matching(search: Search) -> sa.Select[Any]:
     view = scored_paragraphs.c
-    query = scored_paragraphs.select().where(*conditions(view, search.filters))
+    query = scored_paragraphs.select().where(*build_conditions(view, search.filters))
     if search.flags_only:
         query = query.where(view.flagged == sa.true())
     if search.status:

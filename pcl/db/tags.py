@@ -9,7 +9,7 @@ from pcl.db.tables.labels import tags
 from pcl.records.tags import Source, Tag, TagFailure
 
 
-def load(
+def load_tags(
     connection: sa.Connection, source: Source, tagger: str, digests: Iterable[str]
 ) -> dict[str, list[Tag]]:
     """Return stored tags by the text's digest. Failed texts are left out, so that they are tagged again."""
@@ -19,7 +19,7 @@ def load(
     return {digest: [Tag(*span) for span in spans] for digest, spans in connection.execute(query)}
 
 
-def store(
+def store_tags(
     connection: sa.Connection, source: Source, tagger: str, found: Mapping[str, list[Tag] | TagFailure]
 ) -> None:
     """Store each text's tags, or the reason why tagging it failed, under the text's digest."""

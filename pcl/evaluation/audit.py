@@ -48,18 +48,18 @@ class Audit:
     recall: Share | None = None
 
 
-def stratum(probability: float, flagged: bool) -> str:
+def find_stratum(probability: float, flagged: bool) -> str:
     if flagged:
         return "flagged"
     return "near" if probability >= 0.1 else "low" if probability >= 0.02 else "lowest"
 
 
-def keep(rng: random.Random, stratum: str, ids: int) -> float | None:
+def keep_pick(rng: random.Random, stratum: str, ids: int) -> float | None:
     """Decide at random whether to keep a pick. Return its sampling probability among `ids` ids, or None."""
     return KEEP_RATES[stratum] / ids if rng.random() < KEEP_RATES[stratum] else None
 
 
-def estimate(answers: Sequence[Answer]) -> Audit:
+def estimate_accuracy(answers: Sequence[Answer]) -> Audit:
     """Estimate precision and recall by inverse-probability weighting.
 
     With equal weights, the intervals are Jeffreys intervals.
@@ -79,12 +79,12 @@ def estimate(answers: Sequence[Answer]) -> Audit:
     return Audit(paragraphs, precision, _estimate_share(hits, misses))
 
 
-def proportion(count: int, total: int) -> Share | None:
+def estimate_proportion(count: int, total: int) -> Share | None:
     """Return `count / total` with its Wilson interval, or None if `total` is 0."""
     return Share(count / total, *Rate(count, total).interval) if total else None
 
 
-def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+def compute_kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
     """Return Cohen's kappa, or None if all verdicts are the same, where it is undefined."""
     if len({verdict for pair in pairs for verdict in pair}) < 2:
         return None

@@ -12,7 +12,7 @@ from pcl.evaluation.significance import compute_wilcoxon_p
 Results = Sequence[tuple[Variant, list[Metrics]]]
 
 
-def summaries(results: Results) -> list[dict[str, Any]]:
+def summarize_variants(results: Results) -> list[dict[str, Any]]:
     """Return each variant's mean and standard deviation over its runs.
 
     `p` is from a Wilcoxon test of F1 against the system's first variant, paired by run.
@@ -31,7 +31,7 @@ def summaries(results: Results) -> list[dict[str, Any]]:
     return rows
 
 
-def effects(results: Results) -> list[dict[str, Any]]:
+def measure_effects(results: Results) -> list[dict[str, Any]]:
     """Compare each value of an option with its first value, as ULFRI does.
 
     The comparison pairs variants that differ only in that option.
@@ -44,7 +44,9 @@ def effects(results: Results) -> list[dict[str, Any]]:
             rest = repr(variant.options | {option: None})
             first, first_f1 = firsts.setdefault((variant.system, option, rest), (value, f1))
             if value != first:
-                pairs[variant.system, option, shown(value), shown(first)].append((f1, first_f1))
+                pairs[variant.system, option, format_option(value), format_option(first)].append(
+                    (f1, first_f1)
+                )
     return [
         dict(zip(("system", "option", "value", "against"), key, strict=True))
         | {
@@ -57,6 +59,6 @@ def effects(results: Results) -> list[dict[str, Any]]:
     ]
 
 
-def shown(value: Any) -> str:
+def format_option(value: Any) -> str:
     """Format an option's value for a table. A list is joined with "+"."""
     return "+".join(map(str, value)) or "none" if isinstance(value, list) else str(value)

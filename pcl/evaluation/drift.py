@@ -8,7 +8,7 @@ EDGES = (0.0, 0.002, 0.005, 0.01, 0.03, 0.1, 0.3, 0.6)  # where each band of pro
 LARGE = 0.25
 
 
-def stability_index(reaching: Sequence[int], usually: Sequence[int]) -> float:
+def compute_stability_index(reaching: Sequence[int], usually: Sequence[int]) -> float:
     """Return the population stability index. Each argument counts the scores at or above each of `EDGES`."""
     current, usual = _compute_band_shares(reaching), _compute_band_shares(usually)
     return float(((current - usual) * np.log(current / usual)).sum())

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcl.records.labels import Label
-from pcl.stats.arrays import Bools, truth_of
+from pcl.stats.arrays import Bools, get_truth
 from pcl.stats.rates import Rate
-from pcl.text.communities import mentioned
+from pcl.text.communities import find_communities
 
 _PEOPLE = {
     "disabled": "disabled people",
@@ -63,14 +63,16 @@ def group_by_community(labels: Sequence[Label]) -> dict[str, Bools]:
 
     A label with no community of its own belongs to those that its text mentions, or else to "none".
     """
-    named = [[label.community] if label.community else mentioned(label.text) or ["none"] for label in labels]
+    named = [
+        [label.community] if label.community else find_communities(label.text) or ["none"] for label in labels
+    ]
     communities = sorted({name for names in named for name in names})
     return {community: np.array([community in names for names in named]) for community in communities}
 
 
 def measure_by_community(labels: Sequence[Label], flags: Bools) -> list[CommunityRates]:
     """Return each community's false-positive rate and recall."""
-    truth = truth_of(labels)
+    truth = get_truth(labels)
     return [
         CommunityRates(community, Rate.of(flags[inside & ~truth]), Rate.of(flags[inside & truth]))
         for community, inside in group_by_community(labels).items()

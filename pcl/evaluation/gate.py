@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from pcl.evaluation.fairness import group_by_community
-from pcl.evaluation.metrics import f1_of
+from pcl.evaluation.metrics import compute_f1
 from pcl.evaluation.predictions import Predictions
 from pcl.evaluation.significance import bootstrap_win_rate
 from pcl.stats.arrays import Bools
@@ -26,7 +26,7 @@ class Check(NamedTuple):
     finding: str
 
 
-def enough_labels(truth: Bools) -> Check:
+def check_enough_labels(truth: Bools) -> Check:
     """Check that the holdout has enough labels of each class to compare two models."""
     positives, negatives = int(truth.sum()), len(truth) - int(truth.sum())
     return Check(
@@ -83,6 +83,8 @@ def _find_regressions(truth: Bools, new: Bools, old: Bools) -> Iterator[str]:
         yield f"{broken} new errors against {fixed} fixed"
     elif truth.sum() >= _POSITIVES_FOR_F1:
         draws = np.random.default_rng(0).integers(len(truth), size=(_RESAMPLES, len(truth)))
-        no_worse = [f1_of(truth[rows], new[rows]) >= f1_of(truth[rows], old[rows]) for rows in draws]
+        no_worse = [
+            compute_f1(truth[rows], new[rows]) >= compute_f1(truth[rows], old[rows]) for rows in draws
+        ]
         if np.mean(no_worse) < _SIGNIFICANCE_LEVEL:
-            yield f"F1 {f1_of(truth, new):.2f} against {f1_of(truth, old):.2f}"
+            yield f"F1 {compute_f1(truth, new):.2f} against {compute_f1(truth, old):.2f}"

@@ -28,14 +28,14 @@ def measure(truth: Bools, probabilities: Floats, flags: Bools) -> Metrics:
         positives=int(truth.sum()),
         precision=float(precision),
         recall=float(recall),
-        f1=f1_of(truth, flags),
+        f1=compute_f1(truth, flags),
         average_precision=float(average_precision_score(truth, probabilities)),
         auroc=float(roc_auc_score(truth, probabilities)),
         calibration_error=float(np.mean([abs(predicted - observed) for predicted, observed in bins])),
     )
 
 
-def f1_of(truth: Bools, flags: Bools) -> float:
+def compute_f1(truth: Bools, flags: Bools) -> float:
     return float(2 * (truth & flags).sum() / max(1, truth.sum() + flags.sum()))
 
 

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from pcl.evaluation.fairness import CommunityRates, Neutral, measure_by_community
-from pcl.evaluation.metrics import Metrics, f1_of, measure
+from pcl.evaluation.metrics import Metrics, compute_f1, measure
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.scores import Score
-from pcl.stats.arrays import Bools, Floats, truth_of
+from pcl.stats.arrays import Bools, Floats, get_truth
 from pcl.stats.reasons import mark_words_in_spans
 
 
@@ -29,7 +29,7 @@ class Predictions:
 
     @cached_property
     def truth(self) -> Bools:
-        return truth_of(self.labels)
+        return get_truth(self.labels)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -65,7 +65,7 @@ class Predictions:
         if not given.any():
             return {}
         columns = zip(CATEGORIES, truth.T, given.T, strict=True)
-        return {name: f1_of(true, named) for name, true, named in columns if true.any()}
+        return {name: compute_f1(true, named) for name, true, named in columns if true.any()}
 
     def reason_metrics(self) -> dict[str, float]:
         """Return the F1 of categories and of highlights, where both the model and the labels have them.
@@ -81,8 +81,8 @@ class Predictions:
             if label.positive and label.spans and score.highlights
         ]:
             truth, highlighted = np.hstack(words)
-            metrics["word_f1"] = f1_of(truth, highlighted)
-            metrics["word_f1_highlighting_everything"] = f1_of(truth, np.ones_like(truth))
+            metrics["word_f1"] = compute_f1(truth, highlighted)
+            metrics["word_f1_highlighting_everything"] = compute_f1(truth, np.ones_like(truth))
         return metrics
 
     def screen_metrics(self) -> dict[str, float]:
@@ -92,7 +92,7 @@ class Predictions:
         return {
             "cleared_by_screen": float(self.cleared.mean()),
             "flags_kept_by_screen": float(kept.sum() / self.flags.sum()) if self.flags.any() else 1.0,
-            "f1_with_screen": f1_of(self.truth, kept),
+            "f1_with_screen": compute_f1(self.truth, kept),
         }
 
     def worst(self, *, missed: bool, count: int = 10) -> list[tuple[float, Label]]:

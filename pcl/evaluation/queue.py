@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcl.evaluation.metrics import f1_of
+from pcl.evaluation.metrics import compute_f1
 from pcl.stats.arrays import Bools, Floats
 
 _SHUFFLES = 50
@@ -19,4 +19,4 @@ def f1_after_review(truth: Bools, flags: Bools, priority: Floats | None, share: 
     reviewed = np.argsort(-priority, kind="stable")[: round(share * len(truth))]
     corrected = flags.copy()
     corrected[reviewed] = truth[reviewed]
-    return f1_of(truth, corrected)
+    return compute_f1(truth, corrected)

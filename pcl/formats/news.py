@@ -64,7 +64,7 @@ def _read_table(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | Rej
         try:
             yield NewsRow(
                 row.line,
-                tuple(map(values.check_length, values.paragraphs(row.text()))),
+                tuple(map(values.check_length, values.split_paragraphs(row.text()))),
                 row.get("id") if "id" in cells else None,
                 row.get("url") if "url" in cells else None,
                 row.prose("title") if "title" in cells else None,

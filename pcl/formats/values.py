@@ -47,7 +47,7 @@ def check_length(paragraph: str) -> str:
     return paragraph
 
 
-def paragraphs(text: str) -> list[str]:
+def split_paragraphs(text: str) -> list[str]:
     """Split text into paragraphs at blank lines.
 
     If it has no blank lines, split at each line break that follows the end of a sentence. Other line breaks

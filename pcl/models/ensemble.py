@@ -10,10 +10,10 @@ from pcl.models.network import Network
 from pcl.records.scores import Score
 from pcl.records.tags import Document
 from pcl.stats.arrays import Floats, Logits
-from pcl.stats.calibration import Calibration, pooled
+from pcl.stats.calibration import Calibration, pool_draws
 from pcl.stats.pooling import combine_logits, split_words_by_text
 from pcl.stats.reasons import Reasons
-from pcl.text.communities import mentioned
+from pcl.text.communities import find_communities
 from pcl.text.quotation import is_quoted
 
 # A raw logit this near the threshold is recomputed in full precision, because mixed-precision rounding varies
@@ -47,7 +47,7 @@ class Ensemble:
         outputs = self.predict_on(self.device, documents, best)
         if all(network.runs_in_int8(self.device) for network in self.networks):
             return outputs  # int8 runs each text alone, so batching had no effect
-        logits = pooled(outputs.draws)
+        logits = pool_draws(outputs.draws)
         low, high = self.calibration(logits - CLOSE_CALL), self.calibration(logits + CLOSE_CALL)
         for row in np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist():
             outputs.draws[row] = self.predict_on(self.device.exact(), [documents[row]]).draws[0]
@@ -61,7 +61,7 @@ class Ensemble:
 
     def decide(self, draws: Floats) -> list[Score]:
         """Turn draws, [texts, members * rounds], into probabilities, uncertainties and flags."""
-        probabilities = self.calibration(pooled(draws)).tolist()
+        probabilities = self.calibration(pool_draws(draws)).tolist()
         several = draws.shape[1] > 1
         spreads = self.calibration(draws).std(axis=1).tolist() if several else [None] * len(draws)
         return [
@@ -80,6 +80,6 @@ class Ensemble:
                     categories=self.reasons.choose_categories(logits.categories[row]),
                     highlights=highlights,
                     quoted=is_quoted(text, highlights) if highlights else None,
-                    communities=tuple(mentioned(text)),
+                    communities=tuple(find_communities(text)),
                 )
         return scores

@@ -20,7 +20,7 @@ def halve_batch_size(batch_size: int) -> int:
 
 
 @contextmanager
-def reusing_memory() -> Iterator[None]:
+def reuse_freed_memory() -> Iterator[None]:
     """Make glibc keep freed memory for reuse during the block.
 
     By default it returns large blocks to the kernel, which has to zero them again in every training step.

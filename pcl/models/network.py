@@ -20,7 +20,7 @@ from pcl.models.memory import halve_batch_size
 from pcl.records.labels import CATEGORIES
 from pcl.records.tags import Document
 from pcl.stats.arrays import Floats, Logits
-from pcl.text.words import word_places
+from pcl.text.words import find_word_spans
 
 _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 
@@ -135,4 +135,4 @@ def _average_by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:
     for window, probabilities in tokens.items():
         for span, probability in zip(window.places(), probabilities, strict=False):  # the rest is padding
             by_character[span] = np.maximum(by_character[span], probability)
-    return [by_character[start:end].mean() for start, end in word_places(text)]
+    return [by_character[start:end].mean() for start, end in find_word_spans(text)]

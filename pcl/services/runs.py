@@ -10,7 +10,7 @@ from itertools import count
 from typing import Literal, TypeVar
 
 from pcl.db import runs
-from pcl.db.locks import is_held, locks
+from pcl.db.locks import is_held, open_locks
 from pcl.records.errors import DatabaseError, DatabaseUnavailableError, PclError, first_line
 from pcl.services.workspace import Workspace
 
@@ -26,7 +26,7 @@ RETRY_SECONDS = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0]
 
 @dataclass
 class Ending:
-    """What `recorded` stores when its block ends. The block fills it in."""
+    """What `record_run` stores when its block ends. The block fills it in."""
 
     outcome: Outcome = "done"
     summary: object = ""
@@ -57,27 +57,27 @@ def retry_on_outage(work: Callable[[], Result]) -> Result:
 
 def run_step(workspace: Workspace, step: Step, work: Callable[[], Result]) -> Result:
     """Run `work` with retries, and record it as a run of `step`."""
-    with recorded(workspace, step) as ending:
+    with record_run(workspace, step) as ending:
         ending.summary = result = retry_on_outage(work)
     return result
 
 
 @contextmanager
-def recorded(workspace: Workspace, step: Step) -> Iterator[Ending]:
+def record_run(workspace: Workspace, step: Step) -> Iterator[Ending]:
     """Record the block as a run of `step`, with its outcome.
 
     The run holds its own lock, so other processes can tell a run in progress from one that was killed.
     """
 
     def start() -> int:
-        take = held.enter_context(locks(workspace.db))
+        take = held.enter_context(open_locks(workspace.db))
         lock = next(name for number in count() if take(name := f"run-{step}-{number}"))
         with workspace.db.write() as connection:
-            return runs.start(connection, step, lock)
+            return runs.start_run(connection, step, lock)
 
     def finish(outcome: Outcome, summary: object) -> None:
         with workspace.db.write() as connection:
-            runs.finish(connection, run_id, outcome, str(summary))
+            runs.finish_run(connection, run_id, outcome, str(summary))
 
     with ExitStack() as held:
         run_id, ending = retry_on_outage(start), Ending()
@@ -92,14 +92,14 @@ def recorded(workspace: Workspace, step: Step) -> Iterator[Ending]:
 
 
 @contextmanager
-def alone(workspace: Workspace, name: str, *, wait: bool = False) -> Iterator[bool]:
+def try_lock(workspace: Workspace, name: str, *, wait: bool = False) -> Iterator[bool]:
     """Try to take the lock `name` for the block, and yield whether that succeeded.
 
     The lock is shared by all machines that use the database. With `wait`, block until it is free.
     """
 
     def take_lock() -> bool:
-        take = held.enter_context(locks(workspace.db))
+        take = held.enter_context(open_locks(workspace.db))
         if (has_lock := take(name)) or not wait:
             return has_lock
         log.info("Waiting for another %s to end.", name)
@@ -112,9 +112,9 @@ def alone(workspace: Workspace, name: str, *, wait: bool = False) -> Iterator[bo
 def list_last_runs(workspace: Workspace) -> list[Run]:
     """Return each step's latest run. An unfinished one is "running" if its process lives, or "stopped"."""
     with workspace.db.read() as connection:
-        unfinished = [row for row in runs.latest(connection) if not row.outcome]
+        unfinished = [row for row in runs.list_latest_runs(connection) if not row.outcome]
         stopped = {row.id for row in unfinished if not is_held(workspace.db, row.lock)}
-        rows = runs.latest(connection)  # read again, in case a run finished during the check
+        rows = runs.list_latest_runs(connection)  # read again, in case a run finished during the check
     last_runs = []
     for row in rows:
         outcome: Outcome = row.outcome or ("stopped" if row.id in stopped else "running")

@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 
-def truth_of(labels: Iterable[Label]) -> Bools:
+def get_truth(labels: Iterable[Label]) -> Bools:
     """Return whether each label is patronizing."""
     return np.array([label.positive for label in labels])
 
@@ -26,7 +26,7 @@ class Logits(NamedTuple):
     categories: Floats  # [texts, categories]
     words: Floats  # [words of all texts] probabilities; empty if the network has no span head
 
-    def first(self, rounds: int) -> Floats:
+    def get_first_draws(self, rounds: int) -> Floats:
         """Return the draws of the first `rounds` dropout rounds, as a run with that many would give them."""
         return self.draws[:, :rounds] if rounds else self.plain[:, None]
 

@@ -13,7 +13,7 @@ from pcl.stats.arrays import Bools, Floats
 _NORMAL_SCORES = np.linspace(-3, 3, 13)
 
 
-def pooled(draws: Floats) -> Floats:
+def pool_draws(draws: Floats) -> Floats:
     """Average the draws as probabilities, and return the logit of the mean: [texts, draws] to [texts]."""
     return np.asarray(logsumexp(log_expit(draws), axis=1) - logsumexp(log_expit(-draws), axis=1))
 

@@ -27,7 +27,7 @@ class Validation(BaseModel):
     def recall(self, threshold: float) -> Rate:
         return Rate.of(np.array(self.probabilities)[self.truth] >= threshold)
 
-    def threshold_for(self, measure: Literal["precision", "recall"], least: float) -> float:
+    def choose_threshold(self, measure: Literal["precision", "recall"], least: float) -> float:
         """Return the threshold that brings `measure` to `least` and loses the least of the other measure.
 
         The goal must be met both by the labels and by the calibrated probabilities. The labels alone would
@@ -46,7 +46,7 @@ class Validation(BaseModel):
         cut = meeting[-1 if measure == "precision" else 0]
         return float((ranked[cut] + following[cut]) / 2)
 
-    def screen_cut(self, threshold: float, flags_kept: float) -> float:
+    def choose_screen_cut(self, threshold: float, flags_kept: float) -> float:
         """Return the screen probability below which only `1 - flags_kept` of the flags are expected.
 
         A direct count of lost flags would depend on one or two texts, so each text counts by its fitted

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from pcl.records.labels import Label
-from pcl.stats.arrays import Bools, Floats, Logits, truth_of
-from pcl.stats.calibration import pooled
-from pcl.text.words import word_places
+from pcl.stats.arrays import Bools, Floats, Logits, get_truth
+from pcl.stats.calibration import pool_draws
+from pcl.text.words import find_word_spans
 
 
 def combine_logits(members: Sequence[Logits]) -> Logits:
@@ -33,7 +33,7 @@ def combine_logits(members: Sequence[Logits]) -> Logits:
 
 def split_words_by_text(logits: Logits, texts: Sequence[str]) -> list[Floats]:
     """Split the flat array of word probabilities into one array for each text."""
-    return np.split(logits.words, np.cumsum([len(word_places(text)) for text in texts])[:-1])
+    return np.split(logits.words, np.cumsum([len(find_word_spans(text)) for text in texts])[:-1])
 
 
 def select_rows(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits:
@@ -63,8 +63,8 @@ class OutOfFold:
 
     @property
     def truth(self) -> Bools:
-        return truth_of(self.labels)
+        return get_truth(self.labels)
 
     @property
     def logits(self) -> Floats:
-        return np.concatenate([pooled(outputs.draws) for _, outputs in self.folds])
+        return np.concatenate([pool_draws(outputs.draws) for _, outputs in self.folds])

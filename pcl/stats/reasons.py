@@ -13,7 +13,7 @@ from pcl.stats.arrays import Bools, Floats
 from pcl.stats.calibration import Calibration
 from pcl.stats.pooling import OutOfFold, split_words_by_text
 from pcl.stats.thresholds import find_best_cut
-from pcl.text.words import word_places
+from pcl.text.words import find_word_spans
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Reasons:
         """Return the character span of each run of consecutive words that reach the cut."""
         if self.word_cut is None or not words.size:
             return ()
-        marked = zip(word_places(text), _compute_prominence(words) >= self.word_cut, strict=True)
+        marked = zip(find_word_spans(text), _compute_prominence(words) >= self.word_cut, strict=True)
         groups = groupby(marked, key=lambda pair: pair[1])
         runs = ([span for span, _ in run] for is_marked, run in groups if is_marked)
         return tuple(Highlight(spans[0][0], spans[-1][1]) for spans in runs)
@@ -51,7 +51,7 @@ class Reasons:
 
 def mark_words_in_spans(text: str, spans: Sequence[Span | Highlight]) -> Bools:
     """Return, for each word of the text, whether it overlaps one of the spans."""
-    places = word_places(text)
+    places = find_word_spans(text)
     return np.array([any(s.start < end and start < s.end for s in spans) for start, end in places], bool)
 
 

@@ -12,7 +12,7 @@ MIN_PER_CLASS = 10
 Rows = list[int]
 
 
-def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Rows]]:
+def split_into_folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Rows]]:
     """Return, for each of `count` folds, the rows outside it and the rows in it."""
     truth = [label.positive for label in labels]
     positives, negatives = sum(truth), len(truth) - sum(truth)
@@ -30,14 +30,14 @@ def folds(labels: Sequence[Label], count: int, seed: int) -> list[tuple[Rows, Ro
     return [(rest.tolist(), fold.tolist()) for rest, fold in splitter.split(truth, truth, articles)]
 
 
-def validation_folds(labels: Sequence[Label], share: float, seed: int) -> list[Rows]:
+def choose_validation_folds(labels: Sequence[Label], share: float, seed: int) -> list[Rows]:
     """Return disjoint folds of about `share` of the rows each.
 
     A fold is returned only if both it and the remaining rows contain both classes.
     """
     usable = [
         fold
-        for rest, fold in folds(labels, round(1 / share), seed)
+        for rest, fold in split_into_folds(labels, round(1 / share), seed)
         if all(len({labels[row].positive for row in side}) == 2 for side in (rest, fold))
     ]
     if usable:

@@ -21,7 +21,7 @@ _MENTIONS = [(name, stem, re.compile(rf"\b(?:{words})\b")) for name, (stem, word
 _BEFORE_STEM = 20
 
 
-def mentioned(text: str) -> list[str]:
+def find_communities(text: str) -> list[str]:
     """Return the communities that the text mentions, in alphabetical order."""
     text = text.lower()
     return [

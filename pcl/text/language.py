@@ -18,7 +18,7 @@ _REFUSED = re.compile(
 )
 
 
-def foreign_reason(text: str) -> str | None:
+def check_language(text: str) -> str | None:
     """Return the reason for not scoring the text if it is in another language, and None if it is English."""
     text = _REFUSED.sub(" ", text)
     other_script = not text.isascii() and len(_NOT_LATIN.findall(text)) > len(text) / 2

@@ -29,6 +29,6 @@ def has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def word_places(text: str) -> list[tuple[int, int]]:
+def find_word_spans(text: str) -> list[tuple[int, int]]:
     """Return the start and end offset of each word, including its combining accents."""
     return [word.span() for word in _WORD.finditer(text)]

@@ -61,7 +61,9 @@ def get_paragraph(desk: TheDesk, paragraph_id: Id) -> Any:
 )
 def post_decision(desk: TheDesk, client: Client, new: schemas.NewDecision, response: Response) -> Any:
     """Record a decision on any paragraph, as the token's account. The request is safe to repeat."""
-    outcome = decisions.decide(desk.workspace, client, decisions.Decision(**dict(new)), "api", desk.rules)
+    outcome = decisions.record_decision(
+        desk.workspace, client, decisions.Decision(**dict(new)), "api", desk.rules
+    )
     response.status_code = 409 if not outcome.stands else 200 if outcome.repeated else 201
     return asdict(outcome)
 
@@ -71,7 +73,7 @@ def post_decision(desk: TheDesk, client: Client, new: schemas.NewDecision, respo
 )
 def undo_decision(desk: TheDesk, client: Client, decision_id: Id) -> Any:
     """Withdraw one of your own decisions, and the training label that it gave."""
-    return asdict(decisions.undo(desk.workspace, client, decision_id))
+    return asdict(decisions.undo_decision(desk.workspace, client, decision_id))
 
 
 @router.get("/decisions", response_model=schemas.Decisions, response_description="One page of results.")

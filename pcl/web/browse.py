@@ -58,13 +58,13 @@ def show_tags(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
 
 @router.post("/paragraphs/decide")
 def decide(desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]) -> Response:
-    decisions.decide(desk.workspace, moderator, form.to_decision(), "list", desk.rules)
+    decisions.record_decision(desk.workspace, moderator, form.to_decision(), "list", desk.rules)
     return redirect(f"/paragraphs/{form.paragraph_id}")
 
 
 @router.post("/paragraphs/undo/{decision_id}")
 def undo(desk: TheDesk, moderator: Moderator, decision_id: Id) -> Response:
-    undone = decisions.undo(desk.workspace, moderator, decision_id).decision
+    undone = decisions.undo_decision(desk.workspace, moderator, decision_id).decision
     return redirect(f"/paragraphs/{undone['paragraph_id']}")
 
 

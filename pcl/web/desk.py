@@ -8,7 +8,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 
 from pcl.records.filters import Filters
-from pcl.services.flags.filters import bound, checked_community
+from pcl.services.flags.filters import parse_bound, parse_community
 from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
 from pcl.services.review.draft_check import DeskModels
@@ -84,10 +84,10 @@ def _parse_filters(
 ) -> Filters:
     """Build the filters from the query string. An empty form field means no filter."""
     return Filters(
-        since=bound(since or None),
-        until=bound(until or None, end_of_day=True),
+        since=parse_bound(since or None),
+        until=parse_bound(until or None, end_of_day=True),
         source=source or None,
-        community=checked_community(community or None),
+        community=parse_community(community or None),
         text=text or None,
     )
 

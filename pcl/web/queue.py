@@ -41,7 +41,7 @@ def show_queue(
     order: Order = queue.DEFAULT_ORDER,
     blind: bool = False,
 ) -> Response:
-    found = queue.next_item(desk.workspace, moderator, queue.Asked(order, filters, blind), desk.rules)
+    found = queue.claim_next_item(desk.workspace, moderator, queue.Asked(order, filters, blind), desk.rules)
     return render(
         request,
         "queue.html",
@@ -59,13 +59,13 @@ def show_queue(
 def decide(
     request: Request, desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]
 ) -> Response:
-    decisions.decide(desk.workspace, moderator, form.to_decision(), "queue", desk.rules)
+    decisions.record_decision(desk.workspace, moderator, form.to_decision(), "queue", desk.rules)
     return redirect("/", request.url.query)
 
 
 @router.post("/undo/{decision_id}")
 def undo(request: Request, desk: TheDesk, moderator: Moderator, decision_id: Id) -> Response:
-    undone = decisions.undo(desk.workspace, moderator, decision_id, desk.rules).decision
+    undone = decisions.undo_decision(desk.workspace, moderator, decision_id, desk.rules).decision
     if undone["via"] == "list":
         return redirect(f"/paragraphs/{undone['paragraph_id']}")
     return redirect("/", request.url.query)

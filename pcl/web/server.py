@@ -10,7 +10,7 @@ from pathlib import Path
 import uvicorn
 
 from pcl.records.errors import ConfigurationError
-from pcl.services.review.accounts import checked_name, has_accounts
+from pcl.services.review.accounts import has_accounts, validate_name
 from pcl.services.review.decisions import Rules
 from pcl.services.workspace import Workspace
 from pcl.web.app import create_app
@@ -48,7 +48,9 @@ class DeskServer:
         if not is_loopback(address.host) and not address.certificate:
             log.warning("Without --certificate, passwords and text cross the network unencrypted.")
         config = uvicorn.Config(
-            create_app(workspace, rules or Rules(), checked_name(name) if name else _get_login_name(), names),
+            create_app(
+                workspace, rules or Rules(), validate_name(name) if name else _get_login_name(), names
+            ),
             ssl_certfile=address.certificate,
             ssl_keyfile=address.key,
             log_config=None,

@@ -5,7 +5,7 @@ import re
 import sqlalchemy as sa
 
 from pcl.db.tables import views
-from pcl.services.review.decisions import undo
+from pcl.services.review.decisions import undo_decision
 from tests.newsroom import deliver, judge, scored, sentence
 from tests.support import CHECKOUT
 
@@ -23,7 +23,7 @@ def test_every_query_gives_what_its_heading_says(workspace):
     judge(workspace, "ana", a, "confirmed")
     judge(workspace, "ben", a, "dismissed", note="A quotation.")
     judge(workspace, "ana", b, "dismissed")
-    undo(workspace, "ben", judge(workspace, "ben", c, "confirmed").decision["decision_id"])
+    undo_decision(workspace, "ben", judge(workspace, "ben", c, "confirmed").decision["decision_id"])
     judge(workspace, "ben", d, "confirmed")
     starts = {
         "Flags that wait": [(c, "0.7")],

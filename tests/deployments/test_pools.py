@@ -10,7 +10,7 @@ from secrets import token_hex
 import pytest
 
 from pcl.services.flags.listing import list_paragraphs
-from pcl.services.versions.registry import manifest_of
+from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import open_workspace
 from tests.support import eventually, free_port, kill_family, run, write_jsonl
 from tests.tiny import PITY, make_labels, member_table
@@ -80,7 +80,7 @@ def test_two_ray_workers_train_and_give_the_flags_of_one_process(
     cluster = {"PCL_RAY_ADDRESS": ray_address, "PCL_RAY_CPUS": "1", "PREFECT_API_URL": str(server.base_url)}
     result = run("run", write_jsonl(tmp_path / "news.jsonl", rows), **cluster)
     assert result.returncode == 0, result.stderr
-    assert len(manifest_of(labelled).members) == 2
+    assert len(read_manifest(labelled).members) == 2
     shared_out = list(list_paragraphs(labelled))
     assert f"Paragraphs: {len(shared_out):,} scored" in result.stderr, "none was scored twice"
     done = {"task_runs": {"name": {"any_": ["score-2"]}, "state": {"type": {"any_": ["COMPLETED"]}}}}

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.metrics import f1_score
 
 from pcl.evaluation.significance import bootstrap_win_rate, compute_wilcoxon_p
-from pcl.stats.splits import folds
+from pcl.stats.splits import split_into_folds
 from pcl.stats.thresholds import find_best_cut, fit_decision
 from tests.tiny import make_labels
 
@@ -40,7 +40,7 @@ def test_no_cut_beats_the_best_one(pairs):
 
 def test_folds_keep_articles_whole_and_test_each_label_once():
     labels = [replace(label, article=str(number // 4)) for number, label in enumerate(make_labels(120))]
-    parts = folds(labels, 5, seed=0)
+    parts = split_into_folds(labels, 5, seed=0)
     assert sorted(row for _, fold in parts for row in fold) == list(range(120))
     for rest, fold in parts:
         assert not {labels[row].article for row in rest} & {labels[row].article for row in fold}

@@ -44,7 +44,7 @@ def test_the_volume_may_not_flood_or_collapse(ours, theirs, total, passes):
 
 
 def test_too_few_positives_are_no_evidence():
-    assert [gate.enough_labels(RIGHT[:size]).passed for size in (100, 200)] == [False, True]
+    assert [gate.check_enough_labels(RIGHT[:size]).passed for size in (100, 200)] == [False, True]
 
 
 @pytest.mark.parametrize(("passed", "cut"), [([0.1] * 90, 0.3), ([0.1] * 80 + [0.35] * 8 + [0.7] * 2, 0.35)])

@@ -8,7 +8,7 @@ from pcl.evaluation.report import render_report
 from pcl.records.labels import Label, Span
 from pcl.records.scores import Highlight, Score
 from pcl.stats.rates import Rate
-from pcl.text.communities import COMMUNITIES, mentioned
+from pcl.text.communities import COMMUNITIES, find_communities
 
 LABELS = [
     Label("1", "1", "A <script>alert(1)</script> miss.", 4, "women"),
@@ -56,7 +56,9 @@ def test_reviewing_puts_the_first_decisions_right():
 
 def test_neutral_sentences_differ_only_in_the_community():
     for community, texts in build_neutral_sentences().items():
-        assert {tuple(mentioned(text)) for text in texts} == {() if community == "none" else (community,)}
+        assert {tuple(find_communities(text)) for text in texts} == {
+            () if community == "none" else (community,)
+        }
     assert set(build_neutral_sentences()) == {*COMMUNITIES, "none"}
 
 

@@ -61,8 +61,8 @@ def test_several_may_open_a_new_database_at_once(database_url, tmp_path):
     def open_and_register(number):
         database = Database(database_url, tmp_path)
         with database.write() as connection:
-            registry.register(connection, f"v{len(registry.versions(connection))}", str(number))
-            count = len(registry.versions(connection))
+            registry.register_version(connection, f"v{len(registry.list_versions(connection))}", str(number))
+            count = len(registry.list_versions(connection))
         database.close()
         return count
 

@@ -80,8 +80,8 @@ def test_rounds_differ_but_owe_nothing_to_chance(options):
     network = build_network(options)
     five = network.predict(DOCUMENTS, 5, EXACT)
     torch.manual_seed(99)
-    np.testing.assert_array_equal(network.predict(DOCUMENTS, 2, EXACT).draws, five.first(2))
-    np.testing.assert_array_equal(network.predict(DOCUMENTS, 0, EXACT).draws, five.first(0))
+    np.testing.assert_array_equal(network.predict(DOCUMENTS, 2, EXACT).draws, five.get_first_draws(2))
+    np.testing.assert_array_equal(network.predict(DOCUMENTS, 0, EXACT).draws, five.get_first_draws(0))
     assert five.draws.std(axis=1).min() > 0
 
 

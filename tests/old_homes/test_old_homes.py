@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pcl import load_champion
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.review import accounts
-from pcl.services.review.decisions import list_decisions, undo
+from pcl.services.review.decisions import list_decisions, undo_decision
 from pcl.services.workspace import open_workspace
 from tests.newsroom import judge, statuses, take
 from tests.old_homes.build import COMMITS, HERE, fill_home, has_history
@@ -56,7 +56,7 @@ def assert_opens_whole(record):
         if record["decisions"]:
             assert accounts.find_owner(workspace, "token", record["token"]) == "ana"
             assert accounts.sign_in(workspace, "ana", "a long password", "127.0.0.1")
-            assert undo(workspace, "ana", 1).standing["moderator"] == "ben"
+            assert undo_decision(workspace, "ana", 1).standing["moderator"] == "ben"
 
 
 def assert_scores_alike(record, tolerance):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from pcl.evaluation.metrics import measure
-from pcl.stats.calibration import Calibration, pooled
+from pcl.stats.calibration import Calibration, pool_draws
 
 
 def errors(logits, chances):
@@ -51,4 +51,4 @@ def test_calibration_keeps_the_ranking_within_and_beyond_what_it_saw(pairs):
 
 
 def test_pooling_survives_extreme_logits():
-    assert pooled(np.array([[800.0, 800.0], [-800.0, 800.0]])) == pytest.approx([800, 0])
+    assert pool_draws(np.array([[800.0, 800.0], [-800.0, 800.0]])) == pytest.approx([800, 0])

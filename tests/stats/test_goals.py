@@ -22,29 +22,29 @@ VALIDATION, UNSEEN = drawn(3000, 0), drawn(100_000, 1)
 
 @given(st.sampled_from(["precision", "recall"]), st.floats(0.15, 0.8))
 def test_a_goal_is_met_without_much_to_spare(measure, least):
-    threshold = VALIDATION.threshold_for(measure, least)
+    threshold = VALIDATION.choose_threshold(measure, least)
     assert least <= getattr(VALIDATION, measure)(threshold).value < least + 0.1
 
 
 @pytest.mark.parametrize(("measure", "least"), [("precision", 0.7), ("recall", 0.8)])
 def test_a_goal_holds_on_unseen_texts(measure, least):
-    assert getattr(UNSEEN, measure)(VALIDATION.threshold_for(measure, least)).value > least - 0.02
+    assert getattr(UNSEEN, measure)(VALIDATION.choose_threshold(measure, least)).value > least - 0.02
 
 
 def test_a_goal_out_of_reach_names_the_best_there_is():
     with pytest.raises(InputError, match=r"precision of 0\.99: this model's best is 0\.[89]") as refusal:
-        VALIDATION.threshold_for("precision", 0.99)
-    assert VALIDATION.threshold_for("precision", float(str(refusal.value)[-5:-1])) > 0.5
-    assert VALIDATION.recall(VALIDATION.threshold_for("recall", 1)).value == 1
+        VALIDATION.choose_threshold("precision", 0.99)
+    assert VALIDATION.choose_threshold("precision", float(str(refusal.value)[-5:-1])) > 0.5
+    assert VALIDATION.recall(VALIDATION.choose_threshold("recall", 1)).value == 1
 
 
 @pytest.mark.parametrize("threshold", [0.1, 0.3, 0.6, 0.999])
 def test_the_screens_cut_keeps_the_flags_and_clears_much(threshold):
     screen, members = np.array(UNSEEN.screened).T
-    cleared = screen < VALIDATION.screen_cut(threshold, 0.995)
+    cleared = screen < VALIDATION.choose_screen_cut(threshold, 0.995)
     assert (cleared & (members >= threshold)).sum() <= 0.01 * (members >= threshold).sum()
     assert cleared.mean() > 0.3
 
 
 def test_a_screen_tried_on_few_texts_clears_nothing():
-    assert drawn(15, 0).screen_cut(0.3, 0.995) == 0
+    assert drawn(15, 0).choose_screen_cut(0.3, 0.995) == 0

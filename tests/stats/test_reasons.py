@@ -8,7 +8,7 @@ from pcl.stats.arrays import Logits
 from pcl.stats.calibration import Calibration
 from pcl.stats.pooling import OutOfFold, combine_logits
 from pcl.stats.reasons import Reasons
-from pcl.text.words import word_places
+from pcl.text.words import find_word_spans
 
 
 def logits(draws, categories=0, words=()):
@@ -35,7 +35,7 @@ def test_a_flag_gets_its_likeliest_category_and_any_that_reach_their_cut():
 
 @given(st.text("ab e\u0301😀’-,\u200d", min_size=1), st.randoms(use_true_random=False))
 def test_highlights_are_whole_words_in_order(text, rng):
-    places = word_places(text)
+    places = find_word_spans(text)
     found = Reasons(word_cut=0.7).highlights(text, np.array([rng.uniform(0.01, 1) for _ in places]))
     edges = [edge for highlight in found for edge in highlight]
     assert bool(found) == bool(places)

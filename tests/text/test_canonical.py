@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pcl.records.tags import Tag
 from pcl.text.canonical import canonical
-from pcl.text.communities import mentioned
+from pcl.text.communities import find_communities
 from pcl.text.words import fingerprint
 
 
@@ -59,10 +59,10 @@ def test_copies_share_a_fingerprint():
 
 
 def test_communities_are_found_by_whole_words():
-    assert mentioned("Immigrants, a woman and Poor\u00a0Families in need") == [
+    assert find_communities("Immigrants, a woman and Poor\u00a0Families in need") == [
         "immigrant",
         "in-need",
         "poor-families",
         "women",
     ]
-    assert mentioned("An invulnerable emigrant in needless haste") == []
+    assert find_communities("An invulnerable emigrant in needless haste") == []

@@ -6,8 +6,8 @@ from pcl.formats.news import read_news
 from pcl.formats.readers import dpm
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
-from pcl.services.scoring.language import foreign_paragraphs
-from pcl.text.language import foreign_reason
+from pcl.services.scoring.language import find_foreign_paragraphs
+from pcl.text.language import check_language
 from tests.support import shared_data, write_jsonl
 
 GERMAN = "Die Regierung will im kommenden Jahr mehr Wohnungen für Obdachlose bauen."
@@ -26,7 +26,7 @@ GERMAN = "Die Regierung will im kommenden Jahr mehr Wohnungen für Obdachlose ba
     ],
 )
 def test_other_languages_are_named(text, language):
-    assert foreign_reason(text) == f"the text is in {language}, and only English is scored"
+    assert check_language(text) == f"the text is in {language}, and only English is scored"
 
 
 @pytest.mark.parametrize(
@@ -42,22 +42,22 @@ def test_other_languages_are_named(text, language):
     ],
 )
 def test_short_texts_names_and_quotations_are_english(text):
-    assert foreign_reason(text) is None
+    assert check_language(text) is None
 
 
 @given(st.text(st.characters()))
 def test_any_characters_can_be_judged(text):
-    assert foreign_reason(f"{'We spoke to the people who live there. ' * (1 + len(text))}{text}") is None
+    assert check_language(f"{'We spoke to the people who live there. ' * (1 + len(text))}{text}") is None
 
 
 def test_at_most_one_in_a_thousand_english_paragraphs_is_misjudged():
     texts = [label.text for label in dpm.read_labels(shared_data("dont-patronize-me") / dpm.PARAGRAPHS)]
-    assert sum(foreign_reason(text) is not None for text in texts) <= len(texts) / 1000
+    assert sum(check_language(text) is not None for text in texts) <= len(texts) / 1000
 
 
 def test_every_entry_of_a_german_feed_is_foreign():
     rows = read_news(shared_data("feeds") / "encoding_ISO-8859-1.xml")
-    assert {foreign_reason("\n".join(row.paragraphs)) for row in rows} == {foreign_reason(GERMAN)}
+    assert {check_language("\n".join(row.paragraphs)) for row in rows} == {check_language(GERMAN)}
 
 
 def test_an_article_is_judged_as_a_whole(workspace, tmp_path):
@@ -65,5 +65,5 @@ def test_an_article_is_judged_as_a_whole(workspace, tmp_path):
     rows = [{"text": f"Berlin\n\n{GERMAN}"}, {"text": f"{english}\n\n{GERMAN}"}]
     ingest(workspace, [write_jsonl(tmp_path / "news.jsonl", rows)])
     ids = [row["paragraph_id"] for row in list_paragraphs(workspace)]
-    assert foreign_paragraphs(workspace, ids) == dict.fromkeys(ids[:2], foreign_reason(GERMAN))
-    assert list(foreign_paragraphs(workspace, ids[:1])) == ids[:1]
+    assert find_foreign_paragraphs(workspace, ids) == dict.fromkeys(ids[:2], check_language(GERMAN))
+    assert list(find_foreign_paragraphs(workspace, ids[:1])) == ids[:1]

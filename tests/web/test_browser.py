@@ -72,8 +72,8 @@ def test_highlights_land_after_an_emoji_and_markup_stays_text(newsroom, serve, p
     with newsroom.db.write() as connection:  # ingest would tidy the markup away
         connection.exec_driver_sql("UPDATE paragraphs SET text = ?, digest = ?", (text, digest(text)))
         connection.exec_driver_sql("UPDATE articles SET url = ?, title = ?, source = ?", (*article.values(),))
-        tags.store(connection, "entities", "t", {digest(text): [Tag(*spans["<b>bold"], "S-ORG")]})
-        tags.store(connection, "sentiment", "t", {digest(text): [Tag(*spans["poor souls"], "NEG")]})
+        tags.store_tags(connection, "entities", "t", {digest(text): [Tag(*spans["<b>bold"], "S-ORG")]})
+        tags.store_tags(connection, "sentiment", "t", {digest(text): [Tag(*spans["poor souls"], "NEG")]})
     rescore(newsroom, dict.fromkeys(ids.values(), scored(0.8, highlights=tuple(spans.values()))))
 
     url = serve().base_url

@@ -103,8 +103,8 @@ def test_a_draft_is_checked_by_the_champion_of_the_moment(champion, newsroom, se
     manifest = home / "models" / "next" / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": "next"}))
     with newsroom.db.write() as connection:
-        registry.register(connection, "next", "default")
-        registry.promote(connection, "next", "for the test")
+        registry.register_version(connection, "next", "default")
+        registry.add_promotion(connection, "next", "for the test")
     assert "1 of 1 paragraph flagged" in said(desk.post("/check", data={"draft": PITY}))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pcl.config.recipes.schema import Recipe
-from pcl.config.toml import read_toml, validated
+from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
 
 BUILT_IN = Path(__file__).parent
@@ -14,7 +14,7 @@ def load_recipe(name_or_file: str, own_folder: Path | None = None, seed: int | N
     folders = [own_folder, BUILT_IN] if own_folder else [BUILT_IN]
     path = find_toml(name_or_file, folders, "recipe")
     values = {"name": path.stem, **read_toml(path)}
-    return validated(Recipe, values if seed is None else values | {"seed": seed}, path)
+    return validate_values(Recipe, values if seed is None else values | {"seed": seed}, path)
 
 
 def find_toml(name_or_file: str, folders: list[Path], kind: str) -> Path:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pcl.config.recipes import BUILT_IN, find_toml, load_recipe
 from pcl.config.recipes.schema import Grid, Options, Recipe, Seed, combinations
-from pcl.config.toml import read_toml, validated
+from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
 
 
@@ -50,7 +50,7 @@ class Experiment:
 
 def load_experiment(name_or_file: str, own_recipes: Path | None = None) -> Experiment:
     path = find_toml(name_or_file, [BUILT_IN / "experiments"], "experiment")
-    file = validated(_File, read_toml(path), path)
+    file = validate_values(_File, read_toml(path), path)
     variants = []
     for system in file.systems:
         beside = path.parent / system.recipe
@@ -76,4 +76,4 @@ def _apply_changes(recipe: Recipe, changes: dict[str, Any], origin: Path) -> Rec
     for group in values["models"]:
         group["options"] |= members
         group["grid"] = {name: choices for name, choices in group["grid"].items() if name not in changes}
-    return validated(Recipe, values | own, origin)
+    return validate_values(Recipe, values | own, origin)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from pcl.db.engine import stream, upsert
+from pcl.db.engine import stream_rows, upsert
 from pcl.db.tables.base import now
 from pcl.db.tables.review import accounts, credentials, sign_in_attempts
 
@@ -30,7 +30,7 @@ def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
         accounts.c.password_hash.is_not(None).label("signs_in"),
         tokens.scalar_subquery().label("tokens"),
     )
-    return list(stream(connection, query.order_by(accounts.c.name)))
+    return list(stream_rows(connection, query.order_by(accounts.c.name)))
 
 
 def store_account(connection: sa.Connection, name: str, password_hash: str | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db.engine import stream, upsert
+from pcl.db.engine import stream_rows, upsert
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import paragraphs
 from pcl.db.tables.review import review_log, reviews
@@ -72,14 +72,14 @@ def list_history(connection: sa.Connection, article_id: int, digest: str) -> lis
     """Return all log entries about a text, oldest first."""
     ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
     query = decisions.select().where(decisions.c.decision_id.in_(ids))
-    return list(stream(connection, query.order_by(decisions.c.decision_id)))
+    return list(stream_rows(connection, query.order_by(decisions.c.decision_id)))
 
 
 def list_decisions(
     connection: sa.Connection, after: int = 0, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
     query = decisions.select().where(decisions.c.decision_id > after)
-    return stream(connection, query.order_by(decisions.c.decision_id).limit(limit))
+    return stream_rows(connection, query.order_by(decisions.c.decision_id).limit(limit))
 
 
 def _match_text(article_id: int, digest: str) -> sa.ColumnElement[bool]:

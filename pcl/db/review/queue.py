@@ -109,7 +109,7 @@ def remove_skips(connection: sa.Connection, moderator: str, paragraph_id: int | 
 
 
 def _select_flags(filters: Filters) -> sa.Select[Any]:
-    return _FLAGS.where(*search.conditions(search.COLUMNS, filters))
+    return _FLAGS.where(*search.build_conditions(search.COLUMNS, filters))
 
 
 def _select_second_reviews(moderator: str) -> sa.Select[Any]:

@@ -72,7 +72,9 @@ def _extract_paragraphs(detail: Any) -> list[str]:
         return []
     if "html" in detail["type"]:
         return markup.extract_paragraphs(text)
-    return [" ".join(each.split()) for each in values.paragraphs(markup.strip_html(text.strip())) if each]
+    return [
+        " ".join(each.split()) for each in values.split_paragraphs(markup.strip_html(text.strip())) if each
+    ]
 
 
 def _count_characters(paragraphs: list[str]) -> int:

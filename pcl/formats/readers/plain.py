@@ -16,7 +16,7 @@ def read(path: Path) -> Iterator[NewsRow | RejectedRow]:
     blocks = [list(run) for filled, run in runs if filled]
     for block in blocks:
         line, text = block[0][0], "".join(line for _, line in block).strip()
-        for paragraph in values.paragraphs(text) if len(blocks) == 1 else [text]:
+        for paragraph in values.split_paragraphs(text) if len(blocks) == 1 else [text]:
             try:
                 yield NewsRow(line, (values.check_length(paragraph),))
             except InputError as error:

@@ -37,7 +37,7 @@ def write_file(rows: Rows, columns: Sequence[str], form: str, file: IO[bytes]) -
 def write_csv(rows: Rows, columns: Sequence[str], file: IO[str]) -> None:
     writer = csv.writer(file)
     writer.writerow(columns)
-    writer.writerows([_format_csv_cell(flat(row[column])) for column in columns] for row in rows)
+    writer.writerows([_format_csv_cell(flatten_cell(row[column])) for column in columns] for row in rows)
 
 
 def write_jsonl(rows: Rows, columns: Sequence[str], file: IO[str]) -> None:
@@ -57,11 +57,11 @@ def write_xlsx(rows: Rows, columns: Sequence[str], file: IO[bytes]) -> None:
     for number, row in enumerate(rows):
         if number and number % (_SHEET_ROWS - 1) == 0:
             sheet = _add_sheet(book, columns)
-        sheet.append([_format_xlsx_cell(sheet, flat(row[column])) for column in columns])
+        sheet.append([_format_xlsx_cell(sheet, flatten_cell(row[column])) for column in columns])
     book.save(file)
 
 
-def flat(value: Any) -> Any:
+def flatten_cell(value: Any) -> Any:
     """Turn a list into one cell as the SQL views do: strings joined by commas, anything else as JSON."""
     if isinstance(value, list | tuple):
         return ",".join(value) if all(isinstance(each, str) for each in value) else json.dumps(value)

@@ -58,9 +58,9 @@ class Manifest(BaseModel):
     def verify(self, folder: Path) -> None:
         """Raise ModelError unless every file of the version matches its checksum."""
         with ThreadPoolExecutor() as threads:
-            list(threads.map(partial(self.verified, folder), self.checksums))
+            list(threads.map(partial(self.verify_file, folder), self.checksums))
 
-    def verified(self, folder: Path, name: str) -> Path:
+    def verify_file(self, folder: Path, name: str) -> Path:
         """Return the path of one of the version's files, after checking its checksum."""
         if not (path := folder / name).is_file() or _hash_file(path) != self.checksums[name]:
             raise _make_damage_error(folder, f"{name} is not as it was saved")
@@ -82,7 +82,7 @@ def _upgrade_format(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def checksums(folder: Path) -> dict[str, str]:
+def compute_checksums(folder: Path) -> dict[str, str]:
     """Return the SHA-256 of every file under a folder, by its relative path."""
     files = filter(Path.is_file, sorted(folder.rglob("*")))
     return {file.relative_to(folder).as_posix(): _hash_file(file) for file in files}

@@ -15,7 +15,7 @@ _UNFINISHED = ".unfinished-"
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def stage_folder(folder: Path) -> Iterator[Path]:
     """Yield a temporary folder to fill, and rename it to `folder` if the block succeeds."""
     with report_write_errors(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def sweep(parent: Path) -> None:
+def remove_unfinished(parent: Path) -> None:
     """Delete what killed processes left half written in `parent`. No process may be writing there."""
     for path in list(parent.glob(f"{_UNFINISHED}*")):
         remove(path)

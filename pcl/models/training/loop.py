@@ -12,7 +12,7 @@ from pcl.config.recipes.schema import Member, Metric
 from pcl.models.device import Device
 from pcl.models.inputs import collate
 from pcl.models.members import build_network
-from pcl.models.memory import halve_batch_size, reusing_memory
+from pcl.models.memory import halve_batch_size, reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.training.checkpoint import Checkpoint, select_by_prefix
 from pcl.models.training.sampling import Sampler
@@ -26,7 +26,7 @@ from pcl.text.words import digest
 log = logging.getLogger(__name__)
 
 
-@reusing_memory()
+@reuse_freed_memory()
 def train_network(
     options: Member,
     train: Examples,

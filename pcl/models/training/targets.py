@@ -13,7 +13,7 @@ from pcl.models.inputs import Window
 from pcl.models.network import Network, Outputs
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.tags import Document
-from pcl.stats.arrays import Bools, Floats, truth_of
+from pcl.stats.arrays import Bools, Floats, get_truth
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Examples:
 
     @property
     def truth(self) -> Bools:
-        return truth_of(self.labels)
+        return get_truth(self.labels)
 
     def targets(self, options: Member) -> Floats:
         if self.probabilities is not None:

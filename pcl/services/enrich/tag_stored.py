@@ -11,9 +11,9 @@ from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Source, TagFailure
 from pcl.services.counts import Counts
 from pcl.services.enrich.tagging import Tagging
-from pcl.services.flags.listing import count_paragraphs, paragraph_pages
-from pcl.services.labels.datasets import training_labels
-from pcl.services.versions.registry import champion, manifest_of
+from pcl.services.flags.listing import count_paragraphs, list_paragraph_batches
+from pcl.services.labels.datasets import load_training_labels
+from pcl.services.versions.registry import get_champion, read_manifest
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -44,26 +44,26 @@ def enrich(
 
     A source that can't be loaded is skipped with a warning, unless a model needs it or `sources` names it.
     """
-    taggings = [tag_for_champion(workspace)] if champion(workspace) else []
+    taggings = [tag_for_champion(workspace)] if get_champion(workspace) else []
     if recipe:
         taggings.append(Tagging.installed(workspace, recipe.sources))
-        taggings[-1].taggable(training_labels(workspace, recipe.data))
+        taggings[-1].keep_taggable(load_training_labels(workspace, recipe.data))
     selection: scores.Selection = "all" if everything else "flagged"
     with workspace.db.read() as connection:
-        labelled = labels.load(connection) if everything else []
+        labelled = labels.load_labels(connection) if everything else []
     if labelled or count_paragraphs(workspace, selection):
         defaults = DEFAULT_SOURCES if everything else FOR_MODERATORS
         taggings.append(
             Tagging.installed(workspace, sources) if sources else _load_available(workspace, defaults)
         )
         _tag_paragraphs(taggings[-1], selection)
-        taggings[-1].taggable(labelled)
+        taggings[-1].keep_taggable(labelled)
     return Enriched(sum(tagging.tagged for tagging in taggings), sum(tagging.failed for tagging in taggings))
 
 
 def tag_for_champion(workspace: Workspace) -> Tagging:
     """Tag the unscored paragraphs with the sources that the champion reads."""
-    tagging = Tagging(workspace, manifest_of(workspace).taggers)
+    tagging = Tagging(workspace, read_manifest(workspace).taggers)
     _tag_paragraphs(tagging, "pending")
     return tagging
 
@@ -84,8 +84,8 @@ def _tag_paragraphs(tagging: Tagging, selection: scores.Selection) -> None:
     if not tagging.versions:
         return
     with progress("Tagging news", count_paragraphs(tagging.workspace, selection), "paragraphs") as bar:
-        for page in paragraph_pages(tagging.workspace, selection, _PAGE):
-            for paragraph, document in zip(page, tagging.documents(list(page.values())), strict=True):
+        for page in list_paragraph_batches(tagging.workspace, selection, _PAGE):
+            for paragraph, document in zip(page, tagging.tag_texts(list(page.values())), strict=True):
                 if isinstance(document, TagFailure):
                     log.warning("Paragraph %d: %s", paragraph, document.reason)
             bar.update(len(page))

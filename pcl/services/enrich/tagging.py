@@ -37,7 +37,7 @@ class Tagging:
         """Load the taggers that the settings name, and use their versions."""
         return cls(workspace, {source: _tagger(workspace.settings, source).version for source in sources})
 
-    def documents(self, texts: Sequence[str]) -> list[Document | TagFailure]:
+    def tag_texts(self, texts: Sequence[str]) -> list[Document | TagFailure]:
         """Return each text as a tagged document, or as a failure if any source could not tag it."""
         by_source = {source: self._load_or_tag(source, texts) for source in self.versions}
         documents: list[Document | TagFailure] = []
@@ -51,21 +51,21 @@ class Tagging:
             documents.append(TagFailure(min(reasons)) if reasons else Document(text, spans))
         return documents
 
-    def whole_documents(self, texts: Sequence[str]) -> list[Document]:
+    def tag_texts_or_raise(self, texts: Sequence[str]) -> list[Document]:
         """Return each text as a tagged document. Raise `InputError` if one can't be tagged."""
         documents = []
-        for text, document in zip(texts, self.documents(texts), strict=True):
+        for text, document in zip(texts, self.tag_texts(texts), strict=True):
             if isinstance(document, TagFailure):
                 raise InputError(f"The paragraph {text[:60]!r} can't be used: {document.reason}")
             documents.append(document)
         return documents
 
-    def taggable(self, labels: Sequence[Label]) -> list[Label]:
+    def keep_taggable(self, labels: Sequence[Label]) -> list[Label]:
         """Tag labelled paragraphs, and return those that could be tagged."""
         kept = []
         with progress("Tagging labels", len(labels) if self.versions else 0, "paragraphs") as bar:
             for part in chunks(labels, _TEXTS_PER_TRANSACTION):
-                for label, document in zip(part, self.documents([label.text for label in part]), strict=True):
+                for label, document in zip(part, self.tag_texts([label.text for label in part]), strict=True):
                     if isinstance(document, TagFailure):
                         log.warning("Skipped label %s: %s", label.key, document.reason)
                     else:
@@ -78,13 +78,13 @@ class Tagging:
         results: list[list[Tag] | TagFailure] = []
         for part in chunks(((digest(text), text) for text in texts), _TEXTS_PER_TRANSACTION):
             with db.read() as connection:
-                known = tags.load(connection, source, version, dict(part))
+                known = tags.load_tags(connection, source, version, dict(part))
             fresh = self._run_tagger(source, {key: text for key, text in part if key not in known})
             failed = sum(isinstance(result, TagFailure) for result in fresh.values())
             self.tagged, self.failed = self.tagged + len(fresh) - failed, self.failed + failed
             if fresh and self.store:
                 with db.write() as connection:
-                    tags.store(connection, source, version, fresh)
+                    tags.store_tags(connection, source, version, fresh)
             results += [known[key] if key in known else fresh[key] for key, _ in part]
         return results
 

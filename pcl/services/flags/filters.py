@@ -7,7 +7,7 @@ from pcl.text.communities import COMMUNITIES
 from pcl.text.dates import parse_date
 
 
-def bound(value: str | date | None, *, end_of_day: bool = False) -> datetime | None:
+def parse_bound(value: str | date | None, *, end_of_day: bool = False) -> datetime | None:
     """Parse a `since` or `until` value. With `end_of_day`, a date without a time means that day's end."""
     if value is None:
         return None
@@ -17,7 +17,7 @@ def bound(value: str | date | None, *, end_of_day: bool = False) -> datetime | N
     return moment
 
 
-def checked_community(name: str | None) -> str | None:
+def parse_community(name: str | None) -> str | None:
     """Return the standard name of the community that the user typed, or raise InputError."""
     if name is None:
         return None

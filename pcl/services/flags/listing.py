@@ -23,15 +23,17 @@ def count_flags(workspace: Workspace, filters: Filters) -> int:
 
 def count_paragraphs(workspace: Workspace, selection: scores.Selection) -> int:
     with workspace.db.read() as connection:
-        return scores.count(connection, selection)
+        return scores.count_paragraphs(connection, selection)
 
 
-def paragraph_pages(workspace: Workspace, selection: scores.Selection, size: int) -> Iterator[dict[int, str]]:
+def list_paragraph_batches(
+    workspace: Workspace, selection: scores.Selection, size: int
+) -> Iterator[dict[int, str]]:
     """Yield batches of texts by paragraph id. No connection is held while the caller works on a batch."""
     after = 0
     while True:
         with workspace.db.read() as connection:
-            page = scores.page(connection, selection, after, size)
+            page = scores.read_page(connection, selection, after, size)
         if not page:
             return
         yield page

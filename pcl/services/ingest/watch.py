@@ -8,7 +8,7 @@ from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.workspace import Workspace
 
 
-def watched(settings: Settings) -> list[Path | str]:
+def list_watched_inputs(settings: Settings) -> list[Path | str]:
     """Return the configured inputs, with relative paths resolved against the home folder.
 
     The default inbox folder is created if it is missing. Other folders are not.
@@ -22,4 +22,6 @@ def watched(settings: Settings) -> list[Path | str]:
 
 def ingest_watched(workspace: Workspace) -> Ingested:
     news = workspace.settings.news
-    return ingest(workspace, watched(workspace.settings), news.text_column, news.dates, watching=True)
+    return ingest(
+        workspace, list_watched_inputs(workspace.settings), news.text_column, news.dates, watching=True
+    )

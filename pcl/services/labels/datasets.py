@@ -52,7 +52,9 @@ def import_labels(
 
 def describe_labels(workspace: Workspace) -> str:
     with workspace.db.read() as connection:
-        counts = Counter((str(label.split), label.positive) for label in stored_labels.load(connection))
+        counts = Counter(
+            (str(label.split), label.positive) for label in stored_labels.load_labels(connection)
+        )
     return " ".join(
         f"{name}: {counts[split, True]:,} patronizing and {counts[split, False]:,} other paragraphs."
         for name, split in (("For training", "train"), ("In the holdout", "holdout"))
@@ -64,32 +66,34 @@ def has_labels(workspace: Workspace) -> bool:
         return stored_labels.has_labels(connection)
 
 
-def training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
+def load_training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
     """Return the labels to train on, without near copies of holdout texts.
 
     They are imported labels and moderators' decisions, or the starter corpus. They are sorted by hash, so the
     order of import does not affect training.
     """
     with workspace.db.read() as connection:
-        labels = starter_labels() if data == "starter" else stored_labels.load(connection, "train")
-        held_out = Originals(stored_labels.holdout_texts(connection))
+        labels = (
+            load_starter_labels() if data == "starter" else stored_labels.load_labels(connection, "train")
+        )
+        held_out = Originals(stored_labels.load_holdout_texts(connection))
     usable = [label for label in labels if label.text not in held_out]
     if copies := len(labels) - len(usable):
         log.info("Left out %d paragraph(s) that copy a text in the holdout.", copies)
     return sorted(usable, key=lambda label: digest(label.key))
 
 
-def holdout_labels(workspace: Workspace) -> list[Label]:
+def load_holdout_labels(workspace: Workspace) -> list[Label]:
     with workspace.db.read() as connection:
-        return stored_labels.load(connection, "holdout")
+        return stored_labels.load_labels(connection, "holdout")
 
 
-def starter_labels() -> list[Label]:
+def load_starter_labels() -> list[Label]:
     records = (record for file in starter.FILES for record in read_labels(file, scale="graded"))
     return [record for record in records if isinstance(record, Label)]
 
 
-def settle_side(connection: Connection, article_id: int, article: str, text: str) -> None:
+def assign_split(connection: Connection, article_id: int, article: str, text: str) -> None:
     """Assign a news article permanently to training or to the holdout, when it gets its first decision."""
     if not stored_labels.has_split(connection, article_id):
         side = stored_labels.find_split(connection, article, text) or _choose_split_by_hash(article)

@@ -11,8 +11,8 @@ from pcl.evaluation.drift import LARGE
 from pcl.records.errors import ModelError
 from pcl.services.monitoring.status import Day, Screening, Status, read_status
 from pcl.services.runs import Run
-from pcl.services.versions.registry import manifest_of, model_folder
-from pcl.services.versions.thresholds import current
+from pcl.services.versions.registry import get_model_folder, read_manifest
+from pcl.services.versions.thresholds import get_threshold
 from pcl.services.workspace import Workspace
 
 NOT_ENOUGH = "not enough data"
@@ -56,9 +56,9 @@ def check_health(workspace: Workspace) -> Health:
     """Read the status, verify the champion's files, and list what needs attention."""
     status, goal, threshold, attention = read_status(workspace), None, None, []
     try:
-        manifest = manifest_of(workspace)
-        goal, threshold = current(workspace, manifest.version)
-        manifest.verify(model_folder(workspace, manifest.version))
+        manifest = read_manifest(workspace)
+        goal, threshold = get_threshold(workspace, manifest.version)
+        manifest.verify(get_model_folder(workspace, manifest.version))
     except ModelError as error:
         attention.append(str(error))
     attention += [*_check_runs(status, workspace.settings), *_check_day(status.day)]

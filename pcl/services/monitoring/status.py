@@ -7,7 +7,7 @@ from pcl.db import health, scores
 from pcl.evaluation import drift
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.runs import Run, list_last_runs
-from pcl.services.versions.registry import champion
+from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
 from pcl.stats.rates import Rate
 
@@ -60,14 +60,14 @@ class Status:
 
 def read_status(workspace: Workspace) -> Status:
     total, pending, flagged = (count_paragraphs(workspace, kind) for kind in ("all", "pending", "flagged"))
-    version, now = champion(workspace), datetime.now(UTC)
+    version, now = get_champion(workspace), datetime.now(UTC)
     start = now - DAY
     with workspace.db.read() as connection:
-        since = health.waiting_since(connection) if pending else None
-        rejected, recent, unreadable = health.rejected(connection, start)
-        ingested = health.ingested(connection, start)
+        since = health.get_oldest_pending_time(connection) if pending else None
+        rejected, recent, unreadable = health.count_rejected(connection, start)
+        ingested = health.count_ingested(connection, start)
         today, usual = (
-            health.spread(connection, version or "", *period, drift.EDGES)
+            health.count_score_distribution(connection, version or "", *period, drift.EDGES)
             for period in ((start, now), (start - USUAL_DAYS * DAY, start))
         )
     rate, usual_rate = (Rate(flags, scored) for flags, scored, *_ in (today, usual))
@@ -79,7 +79,7 @@ def read_status(workspace: Workspace) -> Status:
         flag_rate=rate.value if rate.total >= ENOUGH_PARAGRAPHS else None,
         usual_flag_rate=usual_rate.value if usual_rate.total >= ENOUGH_PARAGRAPHS else None,
         flag_change=rate.change_from(usual_rate) if comparable else None,
-        drift=drift.stability_index(today[1:], usual[1:]) if comparable else None,
+        drift=drift.compute_stability_index(today[1:], usual[1:]) if comparable else None,
     )
     screen = _measure_screen(workspace, version) if version else None
     return Status(version, total, pending, since, flagged, rejected, day, screen, list_last_runs(workspace))
@@ -87,7 +87,7 @@ def read_status(workspace: Workspace) -> Status:
 
 def _measure_screen(workspace: Workspace, version: str) -> Screening | None:
     with workspace.db.read() as connection:
-        cleared, checks, flagged = scores.screening(connection, version)
+        cleared, checks, flagged = scores.count_screened(connection, version)
     if not cleared and not checks:
         return None
     misses = Rate(flagged, checks)

@@ -36,7 +36,7 @@ class ThrottledError(SignInError):
     """There were too many failed sign-in attempts."""
 
 
-def checked_name(name: str) -> str:
+def validate_name(name: str) -> str:
     """Return an account name in its normal form, or raise InputError if it is not allowed."""
     if not re.fullmatch(r"\w[\w .@'-]{0,63}", name := _normalize_name(name)):
         raise InputError("a name has up to 64 letters, digits, spaces and . @ ' - _")
@@ -55,7 +55,7 @@ def list_accounts(workspace: Workspace) -> list[dict[str, Any]]:
 
 def add_account(workspace: Workspace, name: str, password: str | None) -> None:
     """Add an account. One without a password can use API tokens, but can't sign in."""
-    name, hashed = checked_name(name), None if password is None else _hash_password(password)
+    name, hashed = validate_name(name), None if password is None else _hash_password(password)
     with workspace.db.write() as connection:
         if accounts.get_account(connection, name):
             raise InputError(
@@ -79,7 +79,7 @@ def remove_account(workspace: Workspace, name: str) -> None:
         accounts.remove_account(connection, _require_account(connection, name))
 
 
-def new_token(workspace: Workspace, name: str) -> str:
+def create_token(workspace: Workspace, name: str) -> str:
     token = f"pcl_{secrets.token_urlsafe(32)}"
     with workspace.db.write() as connection:
         name = _require_account(connection, name)
@@ -153,7 +153,7 @@ def _verify_password(hashed: str | None, password: str) -> bool:
 
 
 def _require_account(connection: Connection, name: str) -> str:
-    if accounts.get_account(connection, name := checked_name(name)) is None:
+    if accounts.get_account(connection, name := validate_name(name)) is None:
         raise InputError(f"There is no account {name!r}. `pcl users list` shows them.")
     return name
 

@@ -10,7 +10,16 @@ from typing import Any
 
 from pcl.db import Connection
 from pcl.db.review import audit, queue
-from pcl.evaluation.audit import Answer, Audit, Share, estimate, kappa, keep, proportion, stratum
+from pcl.evaluation.audit import (
+    Answer,
+    Audit,
+    Share,
+    compute_kappa,
+    estimate_accuracy,
+    estimate_proportion,
+    find_stratum,
+    keep_pick,
+)
 from pcl.services.workspace import Workspace
 
 _PICKS_AT_A_TIME = 48
@@ -38,8 +47,8 @@ def draw_paragraph(connection: Connection, moderator: str, rng: random.Random) -
         picks = [rng.randint(1, highest_id) for _ in range(_PICKS_AT_A_TIME)]
         scored = audit.get_scores(connection, picks)
         for score in (scored[pick] for pick in picks if pick in scored):
-            name = stratum(score.probability, score.flagged)
-            if chance := keep(rng, name, highest_id):
+            name = find_stratum(score.probability, score.flagged)
+            if chance := keep_pick(rng, name, highest_id):
                 audit.add_draw(connection, score, name, chance)
                 if not score.status and queue.is_open(connection, moderator, score.paragraph_id, "audit"):
                     return int(score.paragraph_id)
@@ -54,7 +63,7 @@ def estimate_audits(workspace: Workspace) -> dict[str, Audit]:
             confirmed = row.status == "confirmed"
             answer = Answer(row.paragraph_id, row.sampling_probability, row.flagged, confirmed)
             answers[row.model_version].append(answer)
-    return {version: estimate(of_version) for version, of_version in answers.items()}
+    return {version: estimate_accuracy(of_version) for version, of_version in answers.items()}
 
 
 def measure_agreement(workspace: Workspace) -> Agreement:
@@ -63,4 +72,6 @@ def measure_agreement(workspace: Workspace) -> Agreement:
         rows = audit.list_second_reviews(connection)
     disputed = [row._asdict() for row in rows if row.first != row.second]
     pairs = [(row.first == "confirmed", row.second == "confirmed") for row in rows]
-    return Agreement(len(rows), proportion(len(rows) - len(disputed), len(rows)), kappa(pairs), disputed)
+    return Agreement(
+        len(rows), estimate_proportion(len(rows) - len(disputed), len(rows)), compute_kappa(pairs), disputed
+    )

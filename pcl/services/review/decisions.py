@@ -15,7 +15,7 @@ from pcl.db.review import decisions, queue
 from pcl.db.review.decisions import Entry
 from pcl.records.errors import InputError
 from pcl.records.labels import CATEGORIES
-from pcl.services.labels.datasets import settle_side
+from pcl.services.labels.datasets import assign_split
 from pcl.services.review.paragraphs import NotFoundError, Row, read_paragraph
 from pcl.services.workspace import Workspace
 from pcl.text.words import fingerprint
@@ -68,7 +68,7 @@ class Outcome:
         return bool(self.decision["state"] == "stands")
 
 
-def decide(
+def record_decision(
     workspace: Workspace,
     moderator: str,
     decision: Decision,
@@ -97,7 +97,7 @@ def decide(
         if decision.verdict == "skipped":
             queue.add_skip(connection, moderator, decision.paragraph_id)
         else:
-            settle_side(connection, row["article_id"], row["url"] or row["article_key"], row["text"])
+            assign_split(connection, row["article_id"], row["url"] or row["article_key"], row["text"])
         definite = decision.verdict in ("confirmed", "dismissed")
         sampled = definite and rules.rng.random() < rules.second_share
         logged = decisions.append_entry(
@@ -114,7 +114,9 @@ def decide(
         return _read_outcome(connection, logged, text_key)
 
 
-def undo(workspace: Workspace, moderator: str, decision_id: int, rules: Rules | None = None) -> Outcome:
+def undo_decision(
+    workspace: Workspace, moderator: str, decision_id: int, rules: Rules | None = None
+) -> Outcome:
     """Withdraw a decision and its label.
 
     With `rules`, a paragraph that came from the queue is claimed again, so that its moderator sees it next.

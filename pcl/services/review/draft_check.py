@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pcl.db import registry, search
-from pcl.formats.values import paragraphs
+from pcl.formats.values import split_paragraphs
 from pcl.records.errors import InputError, SourceUnavailableError
 from pcl.records.scores import Score
 from pcl.records.tags import Source, Tag, TagFailure
 from pcl.services.review.paragraphs import get_paragraph
-from pcl.services.versions.registry import manifest_of
+from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class DeskModels:
     def check_draft(self, draft: str) -> list[tuple[str, Score]]:
         """Return each paragraph of a draft with the champion's score. Nothing is stored."""
         draft = draft.replace("\r\n", "\n").replace("\x00", "")
-        texts = paragraphs(draft)
+        texts = split_paragraphs(draft)
         if not texts:
             raise InputError("There is no text to check.")
         if len(draft) > MAX_DRAFT_CHARACTERS or len(texts) > MAX_DRAFT_PARAGRAPHS:
@@ -65,9 +65,9 @@ class DeskModels:
         return TaggedWords(_group_words(row["text"], found))
 
     def _load_champion(self) -> "Model":
-        version = manifest_of(self.workspace).version
+        version = read_manifest(self.workspace).version
         with self.workspace.db.read() as connection:
-            wanted = (version, registry.threshold(connection, version))
+            wanted = (version, registry.get_threshold(connection, version))
         if self._model is None or self._loaded != wanted:
             from pcl.services.scoring.model import Model
 
@@ -80,7 +80,7 @@ class DeskModels:
 
         try:
             with self._lock:
-                [document] = Tagging.installed(self.workspace, [source]).documents([text])
+                [document] = Tagging.installed(self.workspace, [source]).tag_texts([text])
         except SourceUnavailableError as error:
             return TagFailure(str(error))
         return document if isinstance(document, TagFailure) else list(document.tags[source])

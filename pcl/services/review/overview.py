@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pcl.db import registry, runs
 from pcl.db.review.overview import count_flags, count_verdicts, get_last_scoring_time, measure_backlog
-from pcl.evaluation.audit import Audit, Share, proportion
+from pcl.evaluation.audit import Audit, Share, estimate_proportion
 from pcl.services.review.audit import Agreement, estimate_audits, measure_agreement
 from pcl.services.review.paragraphs import split_names
 from pcl.services.workspace import Workspace
@@ -56,8 +56,10 @@ def build_overview(workspace: Workspace) -> Overview:
                 communities[community][status] += count
         oldest, older = measure_backlog(connection, [now - age for age in _AGE_CUTS])
         verdicts = count_verdicts(connection)
-        registered = [entry.version for entry in reversed(registry.versions(connection, with_pruned=True))]
-        champion = registry.champion(connection)
+        registered = [
+            entry.version for entry in reversed(registry.list_versions(connection, with_pruned=True))
+        ]
+        champion = registry.get_champion(connection)
         last_run = max(
             filter(None, (runs.get_last_success(connection, "news"), get_last_scoring_time(connection))),
             default=None,
@@ -69,7 +71,7 @@ def build_overview(workspace: Workspace) -> Overview:
         decided = confirmed + verdicts[name, True, "dismissed"]
         if decided or name in audited or name == champion:
             audit = audited.get(name, Audit(0))
-            versions[name] = Version(name, decided, proportion(confirmed, decided), audit)
+            versions[name] = Version(name, decided, estimate_proportion(confirmed, decided), audit)
     misses = sum(n for (_, flagged, verdict), n in verdicts.items() if verdict == "confirmed" and not flagged)
     ages = zip(_AGES, pairwise([*older, 0]), strict=True)
     return Overview(

@@ -40,7 +40,7 @@ class Empty:
     skipped: int
 
 
-def next_item(
+def claim_next_item(
     workspace: Workspace, moderator: str, asked: Asked | None = None, rules: Rules | None = None
 ) -> Item | Empty:
     """Claim a paragraph and return it. Until it is decided, asking again renews the same claim."""

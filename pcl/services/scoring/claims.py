@@ -6,7 +6,7 @@ A worker claims blocks of consecutive ids by taking their locks, which are relea
 from collections.abc import Iterator
 
 from pcl.db import scores
-from pcl.db.locks import locks
+from pcl.db.locks import open_locks
 from pcl.services.workspace import Workspace
 
 BLOCK = 256
@@ -23,14 +23,14 @@ def claim_pages(workspace: Workspace, selection: scores.Selection, size: int) ->
     after = -1
     while blocks := _find_next_blocks(workspace, selection, after, size):
         after = (blocks[-1] + 1) * BLOCK - 1
-        with locks(workspace.db) as take:
+        with open_locks(workspace.db) as take:
             names = {block: f"scoring-{block % _LOCKS}" for block in blocks}
             # Locks are taken in sorted order, to prevent deadlock.
             taken = {name for name in sorted(set(names.values())) if take(name, wait=selection != "pending")}
             claimed = [range(block * BLOCK, (block + 1) * BLOCK) for block in blocks if names[block] in taken]
             # Another worker may have scored some before we got the locks.
             with workspace.db.read() as connection:
-                page = scores.within(connection, selection, claimed) if claimed else {}
+                page = scores.read_ranges(connection, selection, claimed) if claimed else {}
             if page:
                 yield page
 
@@ -38,5 +38,5 @@ def claim_pages(workspace: Workspace, selection: scores.Selection, size: int) ->
 def _find_next_blocks(workspace: Workspace, selection: scores.Selection, after: int, size: int) -> list[int]:
     """Return the numbers of the blocks that hold roughly the next `size` selected paragraphs."""
     with workspace.db.read() as connection:
-        ids = scores.next_ids(connection, selection, after, size)
+        ids = scores.list_next_ids(connection, selection, after, size)
     return sorted({paragraph_id // BLOCK for paragraph_id in ids})[:_BLOCKS_PER_CLAIM]

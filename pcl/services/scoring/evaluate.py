@@ -7,25 +7,25 @@ import numpy as np
 
 from pcl.chunks import chunks
 from pcl.evaluation.fairness import Neutral, build_neutral_sentences
-from pcl.evaluation.metrics import f1_of
+from pcl.evaluation.metrics import compute_f1
 from pcl.evaluation.predictions import Predictions
 from pcl.formats.readers.dpm import read_test_texts
 from pcl.progress import progress
 from pcl.records.errors import InputError
 from pcl.records.labels import Label
 from pcl.records.scores import Score
-from pcl.services.labels.datasets import holdout_labels
+from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.scoring.model import Model
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import Bools, Floats, truth_of
-from pcl.stats.calibration import Calibration, pooled
+from pcl.stats.arrays import Bools, Floats, get_truth
+from pcl.stats.calibration import Calibration, pool_draws
 
 
 def predict_holdout(
     workspace: Workspace, version: str | None = None, *, in_full: bool = False
 ) -> Predictions:
     """Score the holdout with a version, by default the champion. See `predict` for `in_full`."""
-    labels = holdout_labels(workspace)
+    labels = load_holdout_labels(workspace)
     if len({label.positive for label in labels}) < 2:
         raise InputError(
             "The holdout needs both patronizing and other paragraphs. Add labels with `pcl labels import`."
@@ -42,7 +42,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
     screen, cleared = model.screen if in_full else None, dict[str, Score]()
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):
-            documents = model.tagging.whole_documents(page)
+            documents = model.tagging.tag_texts_or_raise(page)
             best = model.ensemble.predict_with_best_member(documents)
             logits = model.ensemble.logits(documents, best)
             if screen:
@@ -56,7 +56,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
         labels,
         scores,
         model.threshold,
-        f1_by_size=list(_measure_f1_by_size(model, np.vstack(draws), truth_of(labels))),
+        f1_by_size=list(_measure_f1_by_size(model, np.vstack(draws), get_truth(labels))),
         cleared=np.array([text in cleared for text in texts]) if screen else None,
         neutral=list(_score_neutral_sentences(model)) if in_full else [],
     )
@@ -73,13 +73,13 @@ def _measure_f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[f
     manifest = model.manifest
     decisions = [*manifest.smaller, (manifest.calibration, manifest.threshold)]
     for size, (fitted, threshold) in enumerate(decisions, 1):
-        probabilities = Calibration(**fitted)(pooled(draws[:, : size * max(manifest.recipe.rounds, 1)]))
-        yield f1_of(truth, probabilities >= threshold)
+        probabilities = Calibration(**fitted)(pool_draws(draws[:, : size * max(manifest.recipe.rounds, 1)]))
+        yield compute_f1(truth, probabilities >= threshold)
 
 
 def _score_neutral_sentences(model: Model) -> Iterator[Neutral]:
     """Score the neutral sentences about each community."""
     for community, texts in build_neutral_sentences().items():
-        scores = model.ensemble.score(model.tagging.whole_documents(texts))
+        scores = model.ensemble.score(model.tagging.tag_texts_or_raise(texts))
         flagged = [text for text, score in zip(texts, scores, strict=True) if score.flagged]
         yield Neutral(community, len(texts), flagged, max(score.probability or 0 for score in scores))

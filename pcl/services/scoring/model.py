@@ -8,10 +8,10 @@ from pcl.models.cascade import run_cascade
 from pcl.models.device import Device
 from pcl.records.scores import Score
 from pcl.services.enrich.tagging import Tagging
-from pcl.services.versions.registry import manifest_of, model_folder
-from pcl.services.versions.thresholds import cuts_of
+from pcl.services.versions.registry import get_model_folder, read_manifest
+from pcl.services.versions.thresholds import get_cutoffs
 from pcl.services.workspace import Workspace
-from pcl.text.language import foreign_reason
+from pcl.text.language import check_language
 
 _TEXTS_PER_PAGE = {"cpu": 256, "cuda": 4096}
 _PAGES_WITH_A_SCREEN = 4  # the screen clears most texts, so larger pages keep the members' batches full
@@ -31,10 +31,10 @@ class Model:
         store_tags: bool = False,
         threshold: float | None = None,
     ) -> None:
-        self.manifest = manifest_of(workspace, version)
+        self.manifest = read_manifest(workspace, version)
         self.version = self.manifest.version
-        self.threshold, screen_cut = cuts_of(workspace, self.version, threshold)
-        device, folder = Device.choose(workspace.settings.device), model_folder(workspace, self.version)
+        self.threshold, screen_cut = get_cutoffs(workspace, self.version, threshold)
+        device, folder = Device.choose(workspace.settings.device), get_model_folder(workspace, self.version)
         self.ensemble = load_ensemble(folder, device, self.threshold)
         self.screen = load_screen(folder, device, screen_cut)
         self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
@@ -51,7 +51,7 @@ class Model:
         texts = list(texts)
         if wrong := [text for text in texts if not isinstance(text, str)]:
             raise TypeError(f"score() takes strings, and was given {wrong[0]!r}.")
-        reasons = {text: foreign_reason(text) for text in texts}
+        reasons = {text: check_language(text) for text in texts}
         scores = {text: Score(not_scored_reason=reason) for text, reason in reasons.items() if reason}
         for page in chunks((text for text in reasons if text not in scores), self.page_size(exhaustive)):
             scores |= self.score_english(page, exhaustive)
@@ -63,4 +63,4 @@ class Model:
 
     def score_english(self, texts: Iterable[str], exhaustive: bool) -> dict[str, Score]:
         """Return a score for each distinct text, without checking its language."""
-        return run_cascade(texts, self.ensemble, None if exhaustive else self.screen, self.tagging.documents)
+        return run_cascade(texts, self.ensemble, None if exhaustive else self.screen, self.tagging.tag_texts)

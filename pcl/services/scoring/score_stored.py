@@ -10,9 +10,9 @@ from pcl.records.scores import Goal, Score
 from pcl.services.counts import Counts
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.scoring.claims import claim_pages
-from pcl.services.scoring.language import foreign_paragraphs
-from pcl.services.versions.registry import manifest_of
-from pcl.services.versions.thresholds import Outlook, adopt, apply_threshold, outlook
+from pcl.services.scoring.language import find_foreign_paragraphs
+from pcl.services.versions.registry import read_manifest
+from pcl.services.versions.thresholds import Outlook, apply_threshold, estimate_outlook, set_threshold
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def score_paragraphs(
     is scored. An `exhaustive` run skips the screen, and also scores the paragraphs that the screen cleared
     earlier.
     """
-    version = manifest_of(workspace, version).version
+    version = read_manifest(workspace, version).version
     apply_threshold(workspace, version)
     selection: scores.Selection = "all" if rescore else "pending or screened" if exhaustive else "pending"
     counts = Scored()
@@ -54,13 +54,13 @@ def score_paragraphs(
         model = Model(workspace, version, store_tags=True)
         with progress("Scoring", total, "paragraphs") as bar:
             for page in claim_pages(workspace, selection, model.page_size(exhaustive)):
-                foreign = foreign_paragraphs(workspace, page)
+                foreign = find_foreign_paragraphs(workspace, page)
                 english = {key: text for key, text in page.items() if key not in foreign}
                 by_text = model.score_english(english.values(), exhaustive)
                 by_id = {key: by_text[text] for key, text in english.items()}
                 by_id |= {key: Score(not_scored_reason=reason) for key, reason in foreign.items()}
                 with workspace.db.write() as connection:
-                    scores.store(connection, version, model.threshold, by_id)
+                    scores.store_scores(connection, version, model.threshold, by_id)
                 counts.add(by_id.values())
                 bar.update(len(page))
     with workspace.db.read() as connection:
@@ -78,10 +78,10 @@ def set_goal(workspace: Workspace, goal: Goal) -> Outlook:
     A lower threshold sends paragraphs that the screen had cleared to the ensemble, which may rank them
     differently. That can move the threshold for a flags-a-day goal, so the steps repeat until it is stable.
     """
-    expected = outlook(workspace, goal)
+    expected = estimate_outlook(workspace, goal)
     for _ in range(_ROUNDS_FOR_A_GOAL):
-        adopt(workspace, adopted := expected)
+        set_threshold(workspace, adopted := expected)
         score_paragraphs(workspace)
-        if (expected := outlook(workspace, goal)).threshold == adopted.threshold:
+        if (expected := estimate_outlook(workspace, goal)).threshold == adopted.threshold:
             break
-    return outlook(workspace)
+    return estimate_outlook(workspace)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.db import scores
-from pcl.db.labels import holdout_texts
+from pcl.db.labels import load_holdout_texts
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.training.checkpoint import Checkpoint
@@ -18,7 +18,7 @@ from pcl.models.training.targets import Examples
 from pcl.progress import progress
 from pcl.records.labels import Label
 from pcl.records.tags import Document
-from pcl.services.scoring.language import foreign_paragraphs
+from pcl.services.scoring.language import find_foreign_paragraphs
 from pcl.services.training.plan import Plan
 from pcl.services.workspace import Workspace
 from pcl.stats.pooling import OutOfFold
@@ -28,7 +28,7 @@ from pcl.text.words import fingerprint, has_words
 log = logging.getLogger(__name__)
 
 
-def distil(
+def distil_screen(
     workspace: Workspace,
     plan: Plan,
     options: Member,
@@ -44,12 +44,12 @@ def distil(
     fraction of the cost. Texts with an out-of-fold prediction in `known` are not scored again.
     """
     logits = dict(zip((label.text for label in known.labels), known.logits, strict=True))
-    labels = plan.training(options) + [Label(text, text, text, 0) for text in news]
+    labels = plan.get_training_labels(options) + [Label(text, text, text, 0) for text in news]
     unknown = [label.text for label in labels if label.text not in logits]
     with progress("Scoring the screen's training texts", len(unknown), "paragraphs") as bar:
         for turn, (member, network) in enumerate(teachers.items()):
             for texts in chunks(unknown[turn :: len(teachers)], 256):
-                tagged = plan.tagging(workspace, member).documents(texts)
+                tagged = plan.make_tagging(workspace, member).tag_texts(texts)
                 if documents := [result for result in tagged if isinstance(result, Document)]:
                     predictions = network.predict(documents, 0, device).plain
                     logits |= zip((document.text for document in documents), predictions, strict=True)
@@ -60,20 +60,20 @@ def distil(
     assert plan.recipe.screen
     probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
     train = Examples(labels, [Document(label.text) for label in labels], probabilities)
-    held_out = plan.validation(options)
+    held_out = plan.get_validation_labels(options)
     validation = Examples(held_out, [Document(label.text) for label in held_out])
     return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
 
 
-def unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
+def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
     """Sample up to `count` distinct English paragraphs of stored news for the screen to train on.
 
     Copies of labelled texts are excluded, so that the holdout and the validation labels stay unseen.
     """
     with workspace.db.read() as connection:
-        sample = scores.sample(connection, count)
-        seen = Originals([*holdout_texts(connection), *(label.text for label in plan.labels)])
-    foreign = {key for part in chunks(sample, 1000) for key in foreign_paragraphs(workspace, part)}
+        sample = scores.sample_texts(connection, count)
+        seen = Originals([*load_holdout_texts(connection), *(label.text for label in plan.labels)])
+    foreign = {key for part in chunks(sample, 1000) for key in find_foreign_paragraphs(workspace, part)}
     usable = [text for key, text in sample.items() if key not in foreign and has_words(text)]
     texts = {fingerprint(text): text for text in usable}
     return [text for text in texts.values() if text not in seen]

@@ -14,19 +14,19 @@ from pcl.config.recipes.experiment import Experiment
 from pcl.config.recipes.schema import Member, Recipe
 from pcl.evaluation.comparison import Results
 from pcl.evaluation.metrics import Metrics, measure
-from pcl.models.artifact.storage import staged
+from pcl.models.artifact.storage import stage_folder
 from pcl.models.device import Device
 from pcl.records.errors import TrainingError
 from pcl.records.labels import Label
 from pcl.services.enrich.tagging import Tagging
-from pcl.services.labels.datasets import holdout_labels, training_labels
+from pcl.services.labels.datasets import load_holdout_labels, load_training_labels
 from pcl.services.training.plan import Plan
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import Logits, truth_of
-from pcl.stats.calibration import pooled
+from pcl.stats.arrays import Logits, get_truth
+from pcl.stats.calibration import pool_draws
 from pcl.stats.pooling import OutOfFold
 from pcl.stats.selection import choose_members
-from pcl.stats.splits import folds
+from pcl.stats.splits import split_into_folds
 from pcl.stats.thresholds import fit_decision
 from pcl.text.words import digest
 
@@ -37,12 +37,12 @@ def run_experiment(workspace: Workspace, experiment: Experiment) -> Results:
     """Measure every variant on the holdout, or by cross-validation if the experiment sets `folds`."""
     recipes = experiment.recipes
     tagging = Tagging.installed(workspace, {source for recipe in recipes for source in recipe.sources})
-    labels = tagging.taggable(training_labels(workspace, recipes[0].data))
+    labels = tagging.keep_taggable(load_training_labels(workspace, recipes[0].data))
     if experiment.folds:
-        parts = folds(labels, experiment.folds, experiment.seed)
+        parts = split_into_folds(labels, experiment.folds, experiment.seed)
         splits = [([labels[row] for row in rest], [labels[row] for row in fold]) for rest, fold in parts]
     else:
-        splits = [(labels, tagging.taggable(holdout_labels(workspace)))]
+        splits = [(labels, tagging.keep_taggable(load_holdout_labels(workspace)))]
     if any(len({label.positive for label in test}) < 2 for _, test in splits):
         raise TrainingError("The holdout, or a fold, lacks one class. Add labels with `pcl labels import`.")
 
@@ -72,17 +72,20 @@ class _Split:
         test_size = len(self.test)
         logits = {member: self._predict_logits(plan, member) for member in recipe.members}
         results = {
-            member: (each.plain[test_size:], truth_of(plan.validation(member)))
+            member: (each.plain[test_size:], get_truth(plan.get_validation_labels(member)))
             for member, each in logits.items()
         }
-        draws = {member: logits[member].first(recipe.rounds) for member in choose_members(recipe, results)}
+        draws = {
+            member: logits[member].get_first_draws(recipe.rounds)
+            for member in choose_members(recipe, results)
+        }
         validation = OutOfFold.gather(
-            (plan.validation(member), logits[member]._replace(draws=each[test_size:]))
+            (plan.get_validation_labels(member), logits[member]._replace(draws=each[test_size:]))
             for member, each in draws.items()
         )
         calibration, threshold = fit_decision(validation.logits, validation.truth, recipe.threshold)
-        probabilities = calibration(pooled(np.hstack([each[:test_size] for each in draws.values()])))
-        return measure(truth_of(self.test), probabilities, probabilities >= threshold)
+        probabilities = calibration(pool_draws(np.hstack([each[:test_size] for each in draws.values()])))
+        return measure(get_truth(self.test), probabilities, probabilities >= threshold)
 
     def _make_plan(self, recipe: Recipe) -> Plan:
         """Return the recipe's plan. Splitting takes seconds, so the folds are cached by validation share."""
@@ -96,7 +99,7 @@ class _Split:
         They are computed once, with the most dropout rounds that any variant needs.
         """
         rounds = max(recipe.rounds for recipe in self.experiment.recipes if member in recipe.members)
-        texts = [label.text for label in (*self.test, *plan.validation(member))]
+        texts = [label.text for label in (*self.test, *plan.get_validation_labels(member))]
         folder = (
             self.workspace.settings.home
             / "experiments"
@@ -105,7 +108,7 @@ class _Split:
         if not folder.exists():
             device = Device.choose(self.workspace.settings.device)
             network = plan.fit_network(self.workspace, member, device)
-            logits = network.predict(self.tagging.whole_documents(texts), rounds, device)
-            with staged(folder) as draft:
+            logits = network.predict(self.tagging.tag_texts_or_raise(texts), rounds, device)
+            with stage_folder(folder) as draft:
                 logits.save(draft)
         return Logits.load(folder)

@@ -8,14 +8,14 @@ from pcl.db import scores
 from pcl.evaluation import gate
 from pcl.evaluation.gate import Check
 from pcl.progress import progress
-from pcl.services.labels.datasets import holdout_labels
+from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.scoring.evaluate import predict
 from pcl.services.scoring.model import Model
-from pcl.services.versions.promotion import succeed
-from pcl.services.versions.registry import champion
-from pcl.services.versions.thresholds import inherited
+from pcl.services.versions.promotion import replace_champion
+from pcl.services.versions.registry import get_champion
+from pcl.services.versions.thresholds import inherit_threshold
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import truth_of
+from pcl.stats.arrays import get_truth
 from pcl.stats.rates import Rate
 
 RECENT_PARAGRAPHS = 5000
@@ -40,15 +40,15 @@ class Verdict:
         )
 
 
-def face_gate(workspace: Workspace, version: str) -> Verdict:
+def run_gate(workspace: Workspace, version: str) -> Verdict:
     """Compare a version with the champion, and promote it if it passes every check or is the first."""
-    if (champion_version := champion(workspace)) == version:
+    if (champion_version := get_champion(workspace)) == version:
         return Verdict(version, True, "it was promoted before")
     checks = list(_run_checks(workspace, version, champion_version)) if champion_version else []
     if failed := [check.finding for check in checks if not check.passed]:
         return Verdict(version, False, "; ".join(failed), checks)
     reason = checks[1].finding if checks else "it is the first"
-    succeed(workspace, champion_version, version, reason)
+    replace_champion(workspace, champion_version, version, reason)
     return Verdict(version, True, reason, checks)
 
 
@@ -57,11 +57,11 @@ def _run_checks(workspace: Workspace, version: str, champion_version: str) -> It
 
     Both models get the same labels and news, and each uses the threshold that it would have as champion.
     """
-    labels = holdout_labels(workspace)
-    yield (enough := gate.enough_labels(truth_of(labels)))
+    labels = load_holdout_labels(workspace)
+    yield (enough := gate.check_enough_labels(get_truth(labels)))
     if not enough.passed:
         return
-    inherited_goal = inherited(workspace, champion_version, version)
+    inherited_goal = inherit_threshold(workspace, champion_version, version)
     models = (
         Model(workspace, version, store_tags=True, threshold=inherited_goal[1] if inherited_goal else None),
         Model(workspace, champion_version, store_tags=True),
@@ -76,7 +76,7 @@ def _run_checks(workspace: Workspace, version: str, champion_version: str) -> It
 def _measure_flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[Rate]:
     """Return the share of recent paragraphs that each model flags. Stop early once one has enough flags."""
     with workspace.db.read() as connection:
-        texts = scores.latest_texts(connection, RECENT_PARAGRAPHS)
+        texts = scores.list_latest_texts(connection, RECENT_PARAGRAPHS)
     flags, tried = [0] * len(models), 0
     with progress("Comparing flag rates on recent news", len(texts), "paragraphs") as bar:
         for page in chunks(texts, 256):

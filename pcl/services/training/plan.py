@@ -18,10 +18,10 @@ from pcl.models.training.targets import Examples
 from pcl.records.labels import Label
 from pcl.records.tags import Source
 from pcl.services.enrich.tagging import Tagging
-from pcl.services.labels.datasets import training_labels
+from pcl.services.labels.datasets import load_training_labels
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Bools
-from pcl.stats.splits import Rows, validation_folds
+from pcl.stats.splits import Rows, choose_validation_folds
 from pcl.text.copies import Originals
 from pcl.text.words import digest
 
@@ -40,12 +40,12 @@ class Plan(BaseModel):
     @classmethod
     def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
         """Make a plan, splitting the labels into validation folds."""
-        folds = validation_folds(labels, recipe.validation_share, seed)
+        folds = choose_validation_folds(labels, recipe.validation_share, seed)
         return cls(recipe=recipe, labels=labels, folds=folds, taggers=taggers)
 
     def borrow_labels(self, more: list[Label]) -> Self:
         """Return a plan with `more` labels, used for training but not for calibration or the threshold."""
-        extra_folds = validation_folds(more, self.recipe.validation_share, self.recipe.seed)
+        extra_folds = choose_validation_folds(more, self.recipe.validation_share, self.recipe.seed)
         folds = [
             own + [len(self.labels) + row for row in rows]
             for own, rows in zip(self.folds, cycle(extra_folds))
@@ -70,11 +70,11 @@ class Plan(BaseModel):
         """Return the indices of the member's validation labels. Fold numbers past the last wrap around."""
         return self.folds[member.fold % len(self.folds)]
 
-    def validation(self, member: Member) -> list[Label]:
+    def get_validation_labels(self, member: Member) -> list[Label]:
         """Return the labels that the member is validated on."""
         return [self.labels[row] for row in self.get_validation_rows(member)]
 
-    def training(self, member: Member) -> list[Label]:
+    def get_training_labels(self, member: Member) -> list[Label]:
         """Return the labels that the member is trained on."""
         held_out = set(self.get_validation_rows(member))
         return [label for row, label in enumerate(self.labels) if row not in held_out]
@@ -84,17 +84,17 @@ class Plan(BaseModel):
     ) -> Network:
         """Train a member's network in memory and return it. Versions and experiments both use this."""
         log.info("Training %s, on %s.", member.describe(), device)
-        tagging = self.tagging(workspace, member)
+        tagging = self.make_tagging(workspace, member)
         train, validation = (
-            Examples(labels, tagging.whole_documents([label.text for label in labels]))
-            for labels in (self.training(member), self.validation(member))
+            Examples(labels, tagging.tag_texts_or_raise([label.text for label in labels]))
+            for labels in (self.get_training_labels(member), self.get_validation_labels(member))
         )
         return train_network(member, train, validation, self.recipe.select_by, device, checkpoint)
 
-    def tagging(self, workspace: Workspace, member: Member) -> Tagging:
+    def make_tagging(self, workspace: Workspace, member: Member) -> Tagging:
         return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
 
-    def sides(self, members: Iterable[Member]) -> list[str]:
+    def list_label_roles(self, members: Iterable[Member]) -> list[str]:
         """Return each label's role: `train` if all members trained on it, `validation` if none, or `both`."""
         left_out = [set(self.get_validation_rows(member)) for member in members]
         held_out_by_all, held_out_by_some = set.intersection(*left_out), set.union(*left_out)
@@ -106,18 +106,18 @@ class Plan(BaseModel):
 
 def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
     """Snapshot and split the labels, adding the starter corpus if too few of them are positive."""
-    labels = training_labels(workspace, recipe.data)
-    validation_folds(labels, recipe.validation_share, recipe.seed)  # fail before the slow tagging
+    labels = load_training_labels(workspace, recipe.data)
+    choose_validation_folds(labels, recipe.validation_share, recipe.seed)  # fail before the slow tagging
     tagging = Tagging.installed(workspace, recipe.sources)
-    plan = Plan.split(recipe, tagging.taggable(labels), tagging.versions, recipe.seed)
+    plan = Plan.split(recipe, tagging.keep_taggable(labels), tagging.versions, recipe.seed)
     if recipe.data == "labels" and sum(label.positive for label in labels) < recipe.starter_below:
         own = Originals(label.text for label in labels)
-        more = [label for label in training_labels(workspace, "starter") if label.text not in own]
+        more = [label for label in load_training_labels(workspace, "starter") if label.text not in own]
         if len(more) >= _MIN_BORROWED_LABELS:  # few remain if the user imported that corpus
             log.info(
                 "The starter corpus fills in until you have %d patronizing labels.", recipe.starter_below
             )
-            plan = plan.borrow_labels(tagging.taggable(more))
+            plan = plan.borrow_labels(tagging.keep_taggable(more))
     sizes = f"{len(plan.labels):,} paragraphs, of which a member leaves out {len(plan.folds[0]):,}"
     log.info("Recipe %s: %s to validate on.", recipe.name, sizes)
     return plan

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from pcl.config.recipes.schema import Member, Recipe
 from pcl.db.labels import DECISION_KEY
-from pcl.models.artifact.storage import remove, staged, sweep
+from pcl.models.artifact.storage import remove, remove_unfinished, stage_folder
 from pcl.models.training.checkpoint import Checkpoint
 from pcl.services.training.plan import Plan, make_plan
 from pcl.services.versions.registry import is_registered
@@ -34,7 +34,7 @@ class Job(BaseModel):
     def open(cls, workspace: Workspace, recipe: Recipe) -> Self:
         """Resume this recipe's unfinished job, or start one from today's labels. Hold the `TRAINING` lock."""
         for folder in (workspace.settings.training_folder, workspace.settings.models_folder):
-            sweep(folder)
+            remove_unfinished(folder)
         job = cls(version=f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", plan=make_plan(workspace, recipe))
         if is_unfinished(workspace, recipe):
             earlier = cls.load(workspace, job.name)
@@ -42,7 +42,7 @@ class Job(BaseModel):
                 log.info("Resuming the unfinished version %s.", earlier.version)
                 return earlier
             earlier.close(workspace)
-        with staged(workspace.settings.training_folder / job.name) as draft:
+        with stage_folder(workspace.settings.training_folder / job.name) as draft:
             (draft / "job.json").write_text(job.model_dump_json(), encoding="utf-8")
         return job
 

@@ -1,13 +1,13 @@
 """Decide whether a scheduled retraining should run."""
 
 from pcl.config.recipes.schema import Recipe
-from pcl.evaluation.gate import enough_labels
+from pcl.evaluation.gate import check_enough_labels
 from pcl.models.artifact.manifest import Manifest
-from pcl.services.labels.datasets import holdout_labels, training_labels
+from pcl.services.labels.datasets import load_holdout_labels, load_training_labels
 from pcl.services.training.resume import is_unfinished
-from pcl.services.versions.registry import champion, list_versions, model_folder
+from pcl.services.versions.registry import get_champion, get_model_folder, list_versions
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import truth_of
+from pcl.stats.arrays import get_truth
 
 
 def find_reason_to_skip(workspace: Workspace, recipe: Recipe) -> str | None:
@@ -17,7 +17,10 @@ def find_reason_to_skip(workspace: Workspace, recipe: Recipe) -> str | None:
     new, needed = count_new_labels(workspace), workspace.settings.retraining.min_new_labels
     if new < needed:
         return f"{new:,} training labels are new since the last version, and it takes {needed:,}"
-    if champion(workspace) and not (check := enough_labels(truth_of(holdout_labels(workspace)))).passed:
+    if (
+        get_champion(workspace)
+        and not (check := check_enough_labels(get_truth(load_holdout_labels(workspace)))).passed
+    ):
         return check.finding
     return None
 
@@ -26,7 +29,9 @@ def count_new_labels(workspace: Workspace) -> int:
     """Count the training labels added or regraded since the newest version, champion or not."""
     known: set[str] = set()
     if versions := list_versions(workspace):
-        folder = model_folder(workspace, versions[-1]["version"])
-        listing = Manifest.read(folder).verified(folder, "labels.txt").read_text(encoding="utf-8")
+        folder = get_model_folder(workspace, versions[-1]["version"])
+        listing = Manifest.read(folder).verify_file(folder, "labels.txt").read_text(encoding="utf-8")
         known = {line.rpartition(" ")[0] for line in listing.splitlines()}
-    return sum(f"{label.key} {label.grade}" not in known for label in training_labels(workspace, "labels"))
+    return sum(
+        f"{label.key} {label.grade}" not in known for label in load_training_labels(workspace, "labels")
+    )

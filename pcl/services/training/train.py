@@ -11,20 +11,20 @@ from pathlib import Path
 
 from pcl.config.recipes.schema import Recipe
 from pcl.db import registry
-from pcl.models.artifact.storage import remove, staged
+from pcl.models.artifact.storage import remove, stage_folder
 from pcl.models.device import Device
 from pcl.models.int8.quantize import save_graph
 from pcl.models.members import load_network, save_network
 from pcl.models.network import Network
-from pcl.services.runs import TRAINING, alone
-from pcl.services.training.distil import distil, unlabelled_news
-from pcl.services.training.gate import Verdict, face_gate
-from pcl.services.training.limit_flags import try_on_unflagged
+from pcl.services.runs import TRAINING, try_lock
+from pcl.services.training.distil import distil_screen, sample_unlabelled_news
+from pcl.services.training.gate import Verdict, run_gate
+from pcl.services.training.limit_flags import score_unflagged_news
 from pcl.services.training.plan import Plan
 from pcl.services.training.resume import Job, locate_checkpoint
 from pcl.services.training.write_version import Trained, write_version
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import Logits, truth_of
+from pcl.stats.arrays import Logits, get_truth
 from pcl.stats.pooling import OutOfFold
 from pcl.stats.selection import choose_members
 
@@ -52,16 +52,16 @@ def list_stages(job: Job) -> list[dict[str, Step]]:
 
 def train_challenger(workspace: Workspace, recipe: Recipe) -> Verdict:
     """Train a version in this process, and make it champion if it passes the gate."""
-    with alone(workspace, TRAINING, wait=True):
+    with try_lock(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
         verdict = _run_stages(workspace, job, list_stages(job))
     assert verdict
     return verdict
 
 
-def train(workspace: Workspace, recipe: Recipe) -> str:
+def train_version(workspace: Workspace, recipe: Recipe) -> str:
     """Train and register a version without running the gate, and return its name."""
-    with alone(workspace, TRAINING, wait=True):
+    with try_lock(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
         _run_stages(workspace, job, list_stages(job)[:-1])
         job.close(workspace)
@@ -97,8 +97,11 @@ def train_screen(workspace: Workspace, job: Job) -> None:
     known = OutOfFold.gather((member.labels, member.logits) for member in chosen)
     # The screen's cut-off is fitted against the first member, so both must validate on the same fold.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
-    news, checkpoint = unlabelled_news(workspace, plan, screen.news), locate_checkpoint(workspace, folder)
-    network = distil(workspace, plan, options, news, teachers, known, device, checkpoint)
+    news, checkpoint = (
+        sample_unlabelled_news(workspace, plan, screen.news),
+        locate_checkpoint(workspace, folder),
+    )
+    network = distil_screen(workspace, plan, options, news, teachers, known, device, checkpoint)
     _save_trained(workspace, plan, network, folder, device)
 
 
@@ -109,16 +112,16 @@ def register_version(workspace: Workspace, job: Job) -> None:
         if options := job.plan.recipe.screen:
             folder = job.screen_folder(workspace)
             screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
-        news = try_on_unflagged(workspace, job.plan, chosen)
-        with staged(job.version_folder(workspace)) as draft:
+        news = score_unflagged_news(workspace, job.plan, chosen)
+        with stage_folder(job.version_folder(workspace)) as draft:
             write_version(draft, datetime.now(UTC), job.plan, chosen, screen, news)
     with workspace.db.write() as connection:
-        registry.register(connection, job.version, job.plan.recipe.name)
+        registry.register_version(connection, job.version, job.plan.recipe.name)
 
 
 def finish_job(workspace: Workspace, job: Job) -> Verdict:
     """Run the gate, then delete the job's files. If the gate is interrupted, the job can still be resumed."""
-    verdict = face_gate(workspace, job.version)
+    verdict = run_gate(workspace, job.version)
     job.close(workspace)
     return verdict
 
@@ -129,9 +132,9 @@ def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Pa
     The logits come from the reloaded network, so that calibration sees the same numbers as scoring will.
     """
     member = network.options
-    texts = [label.text for label in plan.validation(member)]
-    validation = plan.tagging(workspace, member).whole_documents(texts)
-    with staged(folder) as draft:
+    texts = [label.text for label in plan.get_validation_labels(member)]
+    validation = plan.make_tagging(workspace, member).tag_texts_or_raise(texts)
+    with stage_folder(folder) as draft:
         (saved := draft / "network").mkdir()
         save_network(network, saved)
         save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
@@ -144,7 +147,7 @@ def _select_members(workspace: Workspace, job: Job) -> list[Trained]:
     trained = {}
     for member in job.plan.recipe.members:
         folder = job.member_folder(workspace, member)
-        labels = job.plan.validation(member)
+        labels = job.plan.get_validation_labels(member)
         trained[member] = Trained(member, folder / "network", labels, Logits.load(folder))
-    results = {member: (each.logits.plain, truth_of(each.labels)) for member, each in trained.items()}
+    results = {member: (each.logits.plain, get_truth(each.labels)) for member, each in trained.items()}
     return [trained[member] for member in choose_members(job.plan.recipe, results)]

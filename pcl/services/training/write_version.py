@@ -16,7 +16,7 @@ from pcl.evaluation.metrics import measure
 from pcl.models.artifact import manifest
 from pcl.records.labels import Label
 from pcl.services.training.plan import Plan
-from pcl.stats.arrays import Logits, truth_of
+from pcl.stats.arrays import Logits, get_truth
 from pcl.stats.calibration import Calibration
 from pcl.stats.goals import Validation
 from pcl.stats.pooling import OutOfFold
@@ -71,7 +71,7 @@ def write_version(
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
         rows = plan.are_own(screen.labels)
-        screen_calibration = Calibration.fit(screen.logits.plain[rows], truth_of(screen.labels)[rows])
+        screen_calibration = Calibration.fit(screen.logits.plain[rows], get_truth(screen.labels)[rows])
         by_ensemble = dict(zip(whole.labels, probabilities.tolist(), strict=True))
         by_screen = screen_calibration(screen.logits.plain).tolist()
         validation.screened = list(
@@ -79,7 +79,7 @@ def write_version(
         )
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
-    sides = plan.sides(member.options for member in members)
+    sides = plan.list_label_roles(member.options for member in members)
     listing = (f"{label.key} {label.grade} {side}\n" for label, side in zip(plan.labels, sides, strict=True))
     (folder / "labels.txt").write_text("".join(listing), encoding="utf-8")
     counts = Counter(sides)
@@ -98,6 +98,6 @@ def write_version(
         labels={"digest": plan.digest, **{side: counts[side] for side in ("train", "validation", "both")}},
         validation=asdict(measure(whole.truth[own], probabilities[own], flags[own])),
         environment={name: installed(name) for name in ("pcl-moderation", "torch", "transformers")},
-        checksums=manifest.checksums(folder),
+        checksums=manifest.compute_checksums(folder),
     )
     (folder / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pcl.config.recipes.schema import Roberta
 from pcl.models.artifact.export import save_classifier
-from pcl.models.artifact.storage import staged
+from pcl.models.artifact.storage import stage_folder
 from pcl.models.device import Device
 from pcl.models.members import load_network
 from pcl.records.errors import InputError, ModelError
-from pcl.services.versions.registry import manifest_of, model_folder
+from pcl.services.versions.registry import get_model_folder, read_manifest
 from pcl.services.workspace import Workspace
 from pcl.stats.calibration import Calibration
 
@@ -17,8 +17,8 @@ def export_model(workspace: Workspace, version: str | None, target: Path) -> flo
     """Write the best exportable member to `target`, and return the threshold to use with it."""
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target} already exists. Name a new folder, or an empty one.")
-    manifest = manifest_of(workspace, version)
-    manifest.verify(folder := model_folder(workspace, manifest.version))
+    manifest = read_manifest(workspace, version)
+    manifest.verify(folder := get_model_folder(workspace, manifest.version))
     for rank, name in enumerate(manifest.members):
         network = load_network(folder / name, Device.choose("cpu").exact())
         if isinstance(network.options, Roberta) and not network.options.knowledge:
@@ -26,7 +26,7 @@ def export_model(workspace: Workspace, version: str | None, target: Path) -> flo
             fitted, threshold = manifest.smaller[0] if manifest.smaller and rank == 0 else of_ensemble
             if target.exists():
                 target.rmdir()
-            with staged(target) as draft:
+            with stage_folder(target) as draft:
                 save_classifier(network, Calibration(**fitted), threshold, draft)
             return threshold
     raise ModelError(

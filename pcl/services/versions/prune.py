@@ -1,30 +1,30 @@
 """Delete the folders of old versions. Their scores, decisions and promotions stay in the database."""
 
 from pcl.db import Connection, registry
-from pcl.models.artifact.storage import remove, sweep
+from pcl.models.artifact.storage import remove, remove_unfinished
 from pcl.records.errors import PclError
-from pcl.services.runs import TRAINING, alone
+from pcl.services.runs import TRAINING, try_lock
 from pcl.services.workspace import Workspace
 
 
-def prunable(workspace: Workspace, keep: int) -> list[str]:
+def list_prunable(workspace: Workspace, keep: int) -> list[str]:
     """Return the versions that pruning would delete."""
     with workspace.db.read() as connection:
         return _select_prunable(connection, keep)
 
 
-def prune(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[str]:
+def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[str]:
     """Delete old versions and return their names. `unfinished` also deletes interrupted trainings."""
     settings = workspace.settings
-    with alone(workspace, TRAINING) as is_alone:
+    with try_lock(workspace, TRAINING) as is_alone:
         if not is_alone:
             raise PclError("A training is under way. Prune when it has ended.")
         with workspace.db.write() as connection:
             registry.mark_pruned(connection, versions := _select_prunable(connection, keep))
-            pruned = registry.pruned(connection)
+            pruned = registry.list_pruned(connection)
         for version in pruned:  # including any that an interrupted prune left behind
             remove(settings.models_folder / version)
-        sweep(settings.models_folder)
+        remove_unfinished(settings.models_folder)
         if unfinished:
             for path in list(settings.training_folder.glob("*")):
                 remove(path)
@@ -33,5 +33,7 @@ def prune(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[
 
 def _select_prunable(connection: Connection, keep: int) -> list[str]:
     """Return all versions except the `keep` newest, the champion, and the one a rollback would restore."""
-    needed = registry.succession(connection)[-2:]
-    return [entry.version for entry in registry.versions(connection)[:-keep] if entry.version not in needed]
+    needed = registry.list_champions(connection)[-2:]
+    return [
+        entry.version for entry in registry.list_versions(connection)[:-keep] if entry.version not in needed
+    ]

@@ -9,19 +9,19 @@ from pcl.records.errors import ModelError
 from pcl.services.workspace import Workspace
 
 
-def champion(workspace: Workspace) -> str | None:
+def get_champion(workspace: Workspace) -> str | None:
     with workspace.db.read() as connection:
-        return registry.champion(connection)
+        return registry.get_champion(connection)
 
 
 def is_registered(workspace: Workspace, version: str) -> bool:
     with workspace.db.read() as connection:
-        return version in {registered.version for registered in registry.versions(connection)}
+        return version in {registered.version for registered in registry.list_versions(connection)}
 
 
-def model_folder(workspace: Workspace, version: str | None = None) -> Path:
+def get_model_folder(workspace: Workspace, version: str | None = None) -> Path:
     """Return the folder of a registered version, by default the champion."""
-    if (version := version or champion(workspace)) is None:
+    if (version := version or get_champion(workspace)) is None:
         raise ModelError(
             "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
         )
@@ -30,11 +30,13 @@ def model_folder(workspace: Workspace, version: str | None = None) -> Path:
     return workspace.settings.models_folder / version
 
 
-def manifest_of(workspace: Workspace, version: str | None = None) -> Manifest:
-    return Manifest.read(model_folder(workspace, version))
+def read_manifest(workspace: Workspace, version: str | None = None) -> Manifest:
+    return Manifest.read(get_model_folder(workspace, version))
 
 
 def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.db.read() as connection:
-        in_use = registry.champion(connection)
-        return [row._asdict() | {"champion": row.version == in_use} for row in registry.versions(connection)]
+        in_use = registry.get_champion(connection)
+        return [
+            row._asdict() | {"champion": row.version == in_use} for row in registry.list_versions(connection)
+        ]

@@ -10,7 +10,7 @@ from pcl.db import registry, scores, volume
 from pcl.models.artifact.manifest import VALIDATION
 from pcl.records.errors import InputError
 from pcl.records.scores import Goal
-from pcl.services.versions.registry import manifest_of, model_folder
+from pcl.services.versions.registry import get_model_folder, read_manifest
 from pcl.services.workspace import Workspace
 from pcl.stats.goals import Validation
 from pcl.stats.rates import Rate
@@ -30,30 +30,30 @@ class Outlook:
     flags_a_day: float | None
 
 
-def current(workspace: Workspace, version: str) -> tuple[Goal, float]:
+def get_threshold(workspace: Workspace, version: str) -> tuple[Goal, float]:
     """Return a version's goal and threshold: the last ones set, or else those from training."""
     with workspace.db.read() as connection:
-        chosen = registry.threshold(connection, version)
-    return chosen or (Goal(), manifest_of(workspace, version).threshold)
+        chosen = registry.get_threshold(connection, version)
+    return chosen or (Goal(), read_manifest(workspace, version).threshold)
 
 
-def cuts_of(workspace: Workspace, version: str, threshold: float | None = None) -> tuple[float, float]:
+def get_cutoffs(workspace: Workspace, version: str, threshold: float | None = None) -> tuple[float, float]:
     """Return the threshold (by default the current one) and the cut below which the screen clears a text."""
     if threshold is None:
-        _, threshold = current(workspace, version)
-    if screen := manifest_of(workspace, version).recipe.screen:
-        return threshold, _load_validation(workspace, version).screen_cut(threshold, screen.flags_kept)
+        _, threshold = get_threshold(workspace, version)
+    if screen := read_manifest(workspace, version).recipe.screen:
+        return threshold, _load_validation(workspace, version).choose_screen_cut(threshold, screen.flags_kept)
     return threshold, 0.0
 
 
-def outlook(workspace: Workspace, goal: Goal | None = None, version: str | None = None) -> Outlook:
+def estimate_outlook(workspace: Workspace, goal: Goal | None = None, version: str | None = None) -> Outlook:
     """Return what to expect of a goal, by default the current one, without changing anything."""
-    version = manifest_of(workspace, version).version
+    version = read_manifest(workspace, version).version
     validation = _load_validation(workspace, version)
     if goal:
         threshold = _find_threshold(workspace, version, goal)
     else:
-        goal, threshold = current(workspace, version)
+        goal, threshold = get_threshold(workspace, version)
     with workspace.db.read() as connection:
         recent = volume.find_recent_news(connection, version)
         flags_a_day = recent and volume.count_flags(connection, recent, threshold) / recent.days
@@ -62,19 +62,19 @@ def outlook(workspace: Workspace, goal: Goal | None = None, version: str | None 
     )
 
 
-def adopt(workspace: Workspace, chosen: Outlook) -> None:
+def set_threshold(workspace: Workspace, chosen: Outlook) -> None:
     """Store a goal and its threshold. The next scoring run applies them to the stored scores."""
     with workspace.db.write() as connection:
         registry.set_threshold(connection, chosen.version, chosen.goal, chosen.threshold)
 
 
-def inherited(workspace: Workspace, old: str, new: str) -> tuple[Goal, float] | None:
+def inherit_threshold(workspace: Workspace, old: str, new: str) -> tuple[Goal, float] | None:
     """Return the goal and threshold that a new champion inherits from the old one.
 
     Return None if the new one has its own goal, the old one has only the default, or the goal can't be met.
     """
     with workspace.db.read() as connection:
-        chosen, own = registry.threshold(connection, old), registry.threshold(connection, new)
+        chosen, own = registry.get_threshold(connection, old), registry.get_threshold(connection, new)
     if own or not chosen or (goal := chosen[0]) == Goal():
         return None
     if goal.kind == "flags-a-day":  # it has scored no news yet, but both models are calibrated
@@ -90,20 +90,20 @@ def inherited(workspace: Workspace, old: str, new: str) -> tuple[Goal, float] | 
 
 def apply_threshold(workspace: Workspace, version: str) -> None:
     """Apply a version's current threshold to its scores. Those that need rescoring become pending."""
-    _, threshold = current(workspace, version)
+    _, threshold = get_threshold(workspace, version)
     with workspace.db.read() as connection:
         if not scores.has_other_threshold(connection, version, threshold):
             return
-    threshold, screen_cut = cuts_of(workspace, version)
+    threshold, screen_cut = get_cutoffs(workspace, version)
     with workspace.db.write() as connection:
         scores.apply_threshold(connection, version, threshold, screen_cut)
 
 
 def _find_threshold(workspace: Workspace, version: str, goal: Goal) -> float:
     if goal.kind == "best-f1":
-        return manifest_of(workspace, version).threshold
+        return read_manifest(workspace, version).threshold
     if goal.kind != "flags-a-day":
-        return _load_validation(workspace, version).threshold_for(goal.kind, goal.value)
+        return _load_validation(workspace, version).choose_threshold(goal.kind, goal.value)
     with workspace.db.read() as connection:
         if (recent := volume.find_recent_news(connection, version)) is None:
             raise InputError(
@@ -118,11 +118,11 @@ def _find_threshold(workspace: Workspace, version: str, goal: Goal) -> float:
 
 
 def _load_validation(workspace: Workspace, version: str) -> Validation:
-    manifest = manifest_of(workspace, version)
+    manifest = read_manifest(workspace, version)
     if VALIDATION not in manifest.checksums:
         raise InputError(
             f"Version {version} holds no validation scores, so its threshold stays at "
             f"{manifest.threshold:.3f}. A new version from `pcl train` will have them."
         )
-    path = manifest.verified(model_folder(workspace, version), VALIDATION)
+    path = manifest.verify_file(get_model_folder(workspace, version), VALIDATION)
     return Validation.model_validate_json(path.read_bytes())

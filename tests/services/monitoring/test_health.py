@@ -10,7 +10,7 @@ from pcl.db.tables.runs import runs
 from pcl.records.errors import InputError
 from pcl.services.ingest.watch import ingest_watched
 from pcl.services.monitoring.health import check_health
-from pcl.services.runs import list_last_runs, recorded
+from pcl.services.runs import list_last_runs, record_run
 from pcl.services.workspace import open_workspace
 from tests.newsroom import deliver, scored, sentence
 from tests.support import write_jsonl
@@ -23,7 +23,7 @@ def day(workspace, version, days_ago, probabilities):
     with workspace.db.write() as connection:
         connection.execute(paragraphs.update().where(paragraphs.c.id.in_(ids)).values(ingested_at=moment))
         found = {key: scored(p) for key, p in zip(ids, probabilities, strict=True) if p is not None}
-        scores.store(connection, version, 0.3, found)
+        scores.store_scores(connection, version, 0.3, found)
 
 
 USUAL = [0.9] * 6 + [0.05] * 94 + [0.001] * 500
@@ -60,11 +60,11 @@ def test_a_missing_or_damaged_model_needs_attention(home, request, pcl):
 
 
 def test_runs_end_as_done_failed_or_stopped(workspace, champion):
-    with recorded(workspace, "score") as ending:
+    with record_run(workspace, "score") as ending:
         ending.summary = "3 scored"
         assert [run.outcome for run in list_last_runs(workspace)] == ["running"]
     for step, error in (("ingest", InputError("It is no feed.")), ("train", KeyboardInterrupt())):
-        with pytest.raises(type(error)), recorded(workspace, step):
+        with pytest.raises(type(error)), record_run(workspace, step):
             raise error
     endings = [(run.outcome, run.summary) for run in list_last_runs(workspace)]
     assert endings == [("done", "3 scored"), ("failed", "It is no feed."), ("stopped", "")]
@@ -72,7 +72,7 @@ def test_runs_end_as_done_failed_or_stopped(workspace, champion):
 
 
 def test_a_schedule_that_has_stopped_needs_attention(workspace, champion):
-    with recorded(workspace, "news"):
+    with record_run(workspace, "news"):
         pass
     assert check_health(workspace).attention == []
     with workspace.db.write() as connection:

@@ -6,10 +6,10 @@ from sklearn.metrics import cohen_kappa_score
 
 from benchmarks import audit_coverage
 from pcl.db.tables.review import audit_draws
-from pcl.evaluation.audit import KEEP_RATES, Answer, estimate, kappa
+from pcl.evaluation.audit import KEEP_RATES, Answer, compute_kappa, estimate_accuracy
 from pcl.services.review.audit import estimate_audits, measure_agreement
-from pcl.services.review.decisions import Decision, decide, list_decisions, undo
-from pcl.services.review.queue import Asked, Empty, next_item
+from pcl.services.review.decisions import Decision, list_decisions, record_decision, undo_decision
+from pcl.services.review.queue import Asked, Empty, claim_next_item
 from pcl.services.workspace import open_workspace
 from tests.newsroom import deliver, flags, judge, rescore, rules, scored, sentence, statuses, take
 from tests.support import shared_data
@@ -19,9 +19,9 @@ def review(workspace, truth, count, asked, desk_rules):
     """Whether each item was blind."""
     blind = []
     for _ in range(count):
-        passage = next_item(workspace, "ana", asked, desk_rules).passage
+        passage = claim_next_item(workspace, "ana", asked, desk_rules).passage
         verdict = "confirmed" if truth(passage.id) else "dismissed"
-        decide(workspace, "ana", Decision(passage.id, verdict), rules=desk_rules)
+        record_decision(workspace, "ana", Decision(passage.id, verdict), rules=desk_rules)
         blind.append(passage.score is None)
     return blind
 
@@ -70,7 +70,7 @@ def test_a_second_review_is_blind_by_somebody_else_and_replaces_nothing(workspac
         judge(workspace, "ana", each, "confirmed", second_share=1)
     assert take(workspace, "ana", second_share=0.5, minutes=0) == third
     for each, verdict in ((first, "confirmed"), (second, "dismissed")):
-        passage = next_item(workspace, "ben", rules=rules(second_share=0.5)).passage
+        passage = claim_next_item(workspace, "ben", rules=rules(second_share=0.5)).passage
         assert (passage.id, passage.score) == (each, None)
         last = judge(workspace, "ben", each, verdict).decision["decision_id"]
     assert take(workspace, "cy", second_share=0.5) == third
@@ -82,25 +82,27 @@ def test_a_second_review_is_blind_by_somebody_else_and_replaces_nothing(workspac
     )
     assert statuses(workspace)[second] == "confirmed"
 
-    undo(workspace, "ben", last, rules())
+    undo_decision(workspace, "ben", last, rules())
     assert (measure_agreement(workspace).pairs, take(workspace, "ben")) == (1, second)
 
 
 def test_answers_weigh_the_inverse_of_their_chance():
     flagged = [Answer(n, 0.01, True, n < 15) for n in range(20)]
     cleared = [Answer(20 + n, 0.001, False, n < 1) for n in range(20)]
-    audit = estimate(flagged + cleared)
+    audit = estimate_accuracy(flagged + cleared)
     assert (audit.precision.value, audit.recall.value) == pytest.approx((15 / 20, 15 / 25))
-    without_a_miss = estimate(flagged + cleared[1:]).recall
+    without_a_miss = estimate_accuracy(flagged + cleared[1:]).recall
     assert (without_a_miss.value, without_a_miss.low < 0.6) == (1, True)
-    assert estimate(flagged * 5).precision is None, "twenty paragraphs are too few, however often drawn"
+    assert estimate_accuracy(flagged * 5).precision is None, (
+        "twenty paragraphs are too few, however often drawn"
+    )
 
 
 def test_kappa_is_cohens():
     rng = random.Random(0)
     pairs = [(luck < 0.3, luck < 0.2 or rng.random() < 0.1) for luck in (rng.random() for _ in range(50))]
-    assert kappa(pairs) == pytest.approx(cohen_kappa_score(*zip(*pairs, strict=True)))
-    assert kappa([(True, True)]) is None
+    assert compute_kappa(pairs) == pytest.approx(cohen_kappa_score(*zip(*pairs, strict=True)))
+    assert compute_kappa([(True, True)]) is None
 
 
 def test_with_dpm_as_the_moderator_the_intervals_cover_as_often_as_they_claim():

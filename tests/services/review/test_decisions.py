@@ -5,8 +5,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pcl.records.errors import DatabaseError, InputError
-from pcl.services.labels.datasets import Imported, has_labels, holdout_labels, import_labels, training_labels
-from pcl.services.review.decisions import NotYoursError, get_latest_decision, list_decisions, undo
+from pcl.services.labels.datasets import (
+    Imported,
+    has_labels,
+    import_labels,
+    load_holdout_labels,
+    load_training_labels,
+)
+from pcl.services.review.decisions import NotYoursError, get_latest_decision, list_decisions, undo_decision
 from pcl.services.review.queue import Empty
 from pcl.services.workspace import open_workspace
 from tests import tiny
@@ -15,11 +21,14 @@ from tests.support import write_jsonl
 
 
 def labels(workspace):
-    return {label.text: label for label in training_labels(workspace, "labels") + holdout_labels(workspace)}
+    return {
+        label.text: label
+        for label in load_training_labels(workspace, "labels") + load_holdout_labels(workspace)
+    }
 
 
 def withdraw(workspace, outcome):
-    return undo(workspace, outcome.decision["moderator"], outcome.decision["decision_id"])
+    return undo_decision(workspace, outcome.decision["moderator"], outcome.decision["decision_id"])
 
 
 def test_the_log_keeps_the_score_that_was_shown_and_cannot_be_changed(workspace):
@@ -53,7 +62,7 @@ def test_only_confirming_and_dismissing_make_labels_and_undo_withdraws_them(work
         sentence(4): (True, ("metaphor", "compassion"), ()),
     }
     with pytest.raises(NotYoursError):
-        undo(workspace, "ben", last.decision["decision_id"])
+        undo_decision(workspace, "ben", last.decision["decision_id"])
     assert (withdraw(workspace, last).repeated, withdraw(workspace, last).repeated) == (False, True)
     assert set(labels(workspace)) == {sentence(2), sentence(3)}
     assert statuses(workspace)[ids[4]] == "unreviewed"
@@ -156,7 +165,7 @@ def test_an_article_keeps_one_side_and_no_copy_of_a_holdout_text_is_trained_on(w
         if text not in ids:
             judge(workspace, "ana", each, "confirmed")
     import_("c.jsonl", {"text": sentence(held).lower(), "label": "yes", "split": "train"})
-    training = [label.text.lower().rstrip("!") for label in training_labels(workspace, "labels")]
+    training = [label.text.lower().rstrip("!") for label in load_training_labels(workspace, "labels")]
     assert (training.count(sentence(held).lower()), training.count(sentence(trained).lower())) == (0, 1)
 
 
@@ -166,7 +175,7 @@ def test_an_imported_label_gives_way_only_to_a_decision_that_contradicts_it(work
     first, second = flags(workspace, 2)
     judge(workspace, "ana", first, "confirmed")
     judge(workspace, "ana", second, "dismissed")
-    found = sorted((label.text, label.grade) for label in training_labels(workspace, "labels"))
+    found = sorted((label.text, label.grade) for label in load_training_labels(workspace, "labels"))
     assert found == [(sentence(0), 3), (sentence(1), 0)]
 
 

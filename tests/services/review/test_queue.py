@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from pcl.records.filters import Filters
-from pcl.services.review.decisions import list_decisions, undo
-from pcl.services.review.queue import Asked, Empty, next_item, restore_skipped
+from pcl.services.review.decisions import list_decisions, undo_decision
+from pcl.services.review.queue import Asked, Empty, claim_next_item, restore_skipped
 from tests.newsroom import deliver, flags, judge, rescore, rules, scored, sentence, statuses, take
 from tests.support import CHECKOUT
 
@@ -53,7 +53,7 @@ def test_a_paragraph_comes_within_its_article(workspace):
     rows = [{"text": sentence(n), "url": "https://news.example/a", "title": "Reports"} for n in range(4)]
     rows[1]["score"] = scored(0.8, categories=("metaphor", "compassion"), highlights=((4, 11),))
     deliver(workspace, rows)
-    item = next_item(workspace, "ana", rules=rules())
+    item = claim_next_item(workspace, "ana", rules=rules())
     passage = item.passage
     assert (passage.before, passage.text, passage.after) == (
         [sentence(0)],
@@ -95,7 +95,7 @@ def test_undo_gives_the_paragraph_back_and_frees_the_next(workspace, verdict):
     take(workspace, "ana")
     made = judge(workspace, "ana", first, verdict).decision["decision_id"]
     assert take(workspace, "ana") == second
-    undo(workspace, "ana", made, rules())
+    undo_decision(workspace, "ana", made, rules())
     assert (take(workspace, "ben"), take(workspace, "ana", Asked("newest"))) == (second, first)
 
 
@@ -117,16 +117,17 @@ def test_a_decided_paragraph_stays_out_when_its_score_is_dropped_and_made_anew(w
 
 MODERATOR = """
 import json, sys
-from pcl.services.review.decisions import Decision, Rules, decide
-from pcl.services.review.queue import Item, next_item
+from pcl.services.review.decisions import Decision, Rules, record_decision
+from pcl.services.review.queue import Item, claim_next_item
 from pcl.services.workspace import open_workspace
 name, given = sys.argv[1], []
 with open_workspace() as workspace:
     print("ready", flush=True)
     sys.stdin.readline()
-    while isinstance(item := next_item(workspace, name, rules=Rules(audit_share=0, second_share=0)), Item):
+    rules = Rules(audit_share=0, second_share=0)
+    while isinstance(item := claim_next_item(workspace, name, rules=rules), Item):
         given.append(item.passage.id)
-        decide(workspace, name, Decision(given[-1], "confirmed" if given[-1] % 2 else "dismissed"))
+        record_decision(workspace, name, Decision(given[-1], "confirmed" if given[-1] % 2 else "dismissed"))
 print(json.dumps(given))
 """
 

@@ -8,11 +8,11 @@ from pcl.models.cascade import is_spot_check
 from pcl.models.network import Network
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
-from pcl.services.labels.datasets import holdout_labels
+from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import Scored, score_paragraphs
 from pcl.services.training import distil
-from pcl.services.training.train import train
+from pcl.services.training.train import train_version
 from pcl.services.workspace import open_workspace
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN, cascade_recipe, make_labels
@@ -39,7 +39,7 @@ def test_the_screen_clears_plain_text_and_the_flags_are_the_exhaustive_ones(work
 
 def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascade, monkeypatch):
     monkeypatch.setattr(
-        "pcl.services.scoring.model.cuts_of", lambda *_: (0.7, 0.0)
+        "pcl.services.scoring.model.get_cutoffs", lambda *_: (0.7, 0.0)
     )  # the small network clears nothing
     model = Model(workspace)
     quick, whole = model.score(NEWS), model.score(NEWS, exhaustive=True)
@@ -65,7 +65,7 @@ def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_pa
     store(workspace, NEWS, tmp_path)
     monkeypatch.setattr("pcl.models.cascade.SPOT_CHECK_RATE", 0.5)
     monkeypatch.setattr(
-        "pcl.services.scoring.model.cuts_of", lambda *_: (0.5, 1.0)
+        "pcl.services.scoring.model.get_cutoffs", lambda *_: (0.5, 1.0)
     )  # a screen that clears everything
     found = score_paragraphs(workspace).flagged
     status = json.loads(pcl("status", "--json").out)["screen"]
@@ -80,14 +80,14 @@ def test_about_one_text_in_a_hundred_is_a_spot_check():
 
 
 def test_the_screen_learns_from_news_but_from_no_held_out_text(labelled, encoder, tmp_path, monkeypatch):
-    held_out = holdout_labels(labelled)[0].text
+    held_out = load_holdout_labels(labelled)[0].text
     store(labelled, [PLAIN, held_out.upper(), "* * *"], tmp_path)
     (recipe := tmp_path / "cascade.toml").write_text(
         cascade_recipe(encoder).replace("epochs = 4", "epochs = 1")
     )
     seen, real = [], distil.train_network
     monkeypatch.setattr(distil, "train_network", lambda *given: seen.append(given) or real(*given))
-    train(labelled, load_recipe(str(recipe)))
+    train_version(labelled, load_recipe(str(recipe)))
     [(_, taught, validation, *_)] = seen
     texts = {label.text for label in taught.labels}
     assert PLAIN in texts
@@ -117,7 +117,7 @@ def test_a_flag_names_its_communities(cascade):
 
 def test_yes_or_no_labels_give_flags_without_reasons(labelled, encoder, tmp_path):
     (recipe := tmp_path / "cascade.toml").write_text(cascade_recipe(encoder).partition("[screen]")[0])
-    [score] = Model(labelled, train(labelled, load_recipe(str(recipe)))).score([PITY])
+    [score] = Model(labelled, train_version(labelled, load_recipe(str(recipe)))).score([PITY])
     assert (score.flagged, score.categories, score.highlights, score.quoted) == (True, (), (), None)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from pcl.db import registry
 from pcl.services.flags.listing import list_paragraphs
-from pcl.services.runs import alone
+from pcl.services.runs import try_lock
 from pcl.services.scoring import score_stored
 from pcl.services.scoring.claims import claim_pages
 from tests.newsroom import deliver, sentence
@@ -40,21 +40,21 @@ def test_a_run_keeps_its_version_through_a_promotion(workspace, champion, stored
 
     def promote_another(*given):
         with workspace.db.write() as connection:
-            registry.register(connection, "next", "default")
-            registry.promote(connection, "next", "in mid-run")
+            registry.register_version(connection, "next", "default")
+            registry.add_promotion(connection, "next", "in mid-run")
         return real(*given)
 
-    monkeypatch.setattr(score_stored, "foreign_paragraphs", promote_another)
+    monkeypatch.setattr(score_stored, "find_foreign_paragraphs", promote_another)
     assert score_stored.score_paragraphs(workspace).scored == len(stored)
     assert {row["model_version"] for row in list_paragraphs(workspace)} == {champion}
 
 
 def test_one_at_a_time(workspace):
     with (
-        alone(workspace, "work") as first,
-        alone(workspace, "work") as second,
-        alone(workspace, "play") as other,
+        try_lock(workspace, "work") as first,
+        try_lock(workspace, "work") as second,
+        try_lock(workspace, "play") as other,
     ):
         assert (first, second, other) == (True, False, True)
-    with alone(workspace, "work") as again:
+    with try_lock(workspace, "work") as again:
         assert again

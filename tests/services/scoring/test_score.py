@@ -10,7 +10,7 @@ from pcl.services.flags.listing import list_flags, list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import Scored, score_paragraphs
-from pcl.services.training.train import train
+from pcl.services.training.train import train_version
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN, member_table
 
@@ -45,7 +45,7 @@ def test_typography_and_chance_change_no_score(labelled, champion):
 
 def test_the_end_of_a_long_text_is_read(labelled, encoder):
     (recipe := labelled.settings.home / "cnn.toml").write_text(member_table(encoder, "cnn"))
-    version = train(labelled, load_recipe(str(recipe)))
+    version = train_version(labelled, load_recipe(str(recipe)))
     filler = f"{PLAIN} " * 200
     without, with_pity = Model(labelled, version).score([filler, filler + PITY])
     assert (without.flagged, with_pity.flagged) == (False, True)
@@ -78,5 +78,5 @@ def test_filters(workspace, champion, tmp_path, filters, expected):
     ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", rows)])
     given = [Score(0.7, 0.1, True), Score(0.9, 0.2, True), Score(0.6, 0.3, True), Score(0.1, 0.1, False)]
     with workspace.db.write() as connection:
-        scores.store(connection, champion, 0.5, dict(enumerate(given, 1)))
+        scores.store_scores(connection, champion, 0.5, dict(enumerate(given, 1)))
     assert [row["paragraph_id"] for row in list_flags(workspace, filters)] == expected

@@ -4,13 +4,13 @@ import pytest
 
 from pcl.config.recipes import load_recipe
 from pcl.models.training.loop import Trainer
-from pcl.services.labels.datasets import holdout_labels, import_labels, training_labels
+from pcl.services.labels.datasets import import_labels, load_holdout_labels, load_training_labels
 from pcl.services.scoring.model import Model
 from pcl.services.training import gate, train
 from pcl.services.training.plan import make_plan
 from pcl.services.training.retraining import find_reason_to_skip
-from pcl.services.versions.registry import champion as champion_of
-from pcl.services.versions.registry import list_versions, manifest_of
+from pcl.services.versions.registry import get_champion as champion_of
+from pcl.services.versions.registry import list_versions, read_manifest
 from pcl.services.workspace import Workspace, open_workspace
 from tests.newsroom import deliver, judge, rescore, scored, sentence
 from tests.support import write_jsonl
@@ -57,26 +57,26 @@ def test_training_resumes_at_its_checkpoint_and_ends_alike_despite_new_decisions
     chosen = recipe(
         workspace, member_table(encoder, family, 'epochs = 2\ncheckpoint = "best"\nschedule = "linear"')
     )
-    undisturbed, expected = train.train(workspace, chosen), list(steps)
+    undisturbed, expected = train.train_version(workspace, chosen), list(steps)
     steps.clear()
     steps.crash_at = len(expected) - 5
     with pytest.raises(KeyboardInterrupt):
-        train.train(workspace, chosen)
+        train.train_version(workspace, chosen)
     decide_on(workspace, 5)
     assert find_reason_to_skip(workspace, chosen) is None
-    resumed = train.train(workspace, chosen)
+    resumed = train.train_version(workspace, chosen)
     assert steps == expected
-    assert manifest_of(workspace, resumed).checksums == manifest_of(workspace, undisturbed).checksums
+    assert read_manifest(workspace, resumed).checksums == read_manifest(workspace, undisturbed).checksums
     assert list(workspace.settings.training_folder.iterdir()) == []
 
 
 def test_imported_labels_start_a_stopped_training_afresh(labelled, encoder, steps, tmp_path):
     chosen, steps.crash_at = recipe(labelled, member_table(encoder, "cnn", "epochs = 1")), 3
     with pytest.raises(KeyboardInterrupt):
-        train.train(labelled, chosen)
+        train.train_version(labelled, chosen)
     import_labels(labelled, [write_jsonl(tmp_path / "more.jsonl", label_rows(30, seed=1))])
-    counts = manifest_of(labelled, train.train(labelled, chosen)).labels
-    assert counts["train"] + counts["validation"] == len(training_labels(labelled, "labels"))
+    counts = read_manifest(labelled, train.train_version(labelled, chosen)).labels
+    assert counts["train"] + counts["validation"] == len(load_training_labels(labelled, "labels"))
 
 
 def test_a_crash_before_the_gate_leaves_one_version_which_then_faces_it(
@@ -84,7 +84,7 @@ def test_a_crash_before_the_gate_leaves_one_version_which_then_faces_it(
 ):
     chosen = recipe(labelled, member_table(encoder, "cnn", "epochs = 1"))
     with monkeypatch.context() as patch:
-        patch.setattr(train, "face_gate", lambda *_: 1 / 0)
+        patch.setattr(train, "run_gate", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             train.train_challenger(labelled, chosen)
     steps.clear()
@@ -93,13 +93,13 @@ def test_a_crash_before_the_gate_leaves_one_version_which_then_faces_it(
 
 
 def test_the_starter_corpus_teaches_but_does_not_calibrate(labelled, encoder):
-    table, own = member_table(encoder, "cnn", "epochs = 1"), training_labels(labelled, "labels")
+    table, own = member_table(encoder, "cnn", "epochs = 1"), load_training_labels(labelled, "labels")
     assert make_plan(labelled, recipe(labelled, f"starter_below = 20\n{table}")).labels == own
     borrowing = recipe(labelled, f"starter_below = 500\n{table}")
     plan = make_plan(labelled, borrowing)
-    assert plan.labels == own + training_labels(labelled, "starter")
-    left_out = set(plan.validation(borrowing.members[0]))
-    manifest = manifest_of(labelled, train.train(labelled, borrowing))
+    assert plan.labels == own + load_training_labels(labelled, "starter")
+    left_out = set(plan.get_validation_labels(borrowing.members[0]))
+    manifest = read_manifest(labelled, train.train_version(labelled, borrowing))
     assert manifest.validation["texts"] == len(left_out & set(own)) < len(left_out)
 
 
@@ -108,7 +108,7 @@ def test_a_scheduled_run_waits_for_new_labels(labelled, encoder, tmp_path):
     assert find_reason_to_skip(labelled, chosen) is None
     train.train_challenger(labelled, chosen)
     decide_on(labelled, 10)
-    new = sum(label.key.startswith("decision") for label in training_labels(labelled, "labels"))
+    new = sum(label.key.startswith("decision") for label in load_training_labels(labelled, "labels"))
     assert find_reason_to_skip(labelled, chosen).startswith(f"{new} training labels are new")
     import_labels(labelled, [write_jsonl(tmp_path / "more.jsonl", label_rows(300, seed=1))])
     assert find_reason_to_skip(labelled, chosen) is None
@@ -119,7 +119,7 @@ def test_a_challenger_trained_on_inverted_labels_is_refused(labelled, encoder, t
     good = train.train_challenger(labelled, recipe(labelled, member_table(encoder, "cnn")))
     inverted = [
         {"text": label.text, "label": "no" if label.positive else "yes"}
-        for label in training_labels(labelled, "labels")
+        for label in load_training_labels(labelled, "labels")
     ]
     assert import_labels(labelled, [write_jsonl(tmp_path / "inverted.jsonl", inverted)]).changed == len(
         inverted
@@ -136,7 +136,7 @@ def test_a_better_challenger_that_floods_the_news_is_refused(labelled, encoder, 
     deliver(labelled, [{"text": row["text"]} for row in label_rows(seed=2) if row["label"] == "no"])
     monkeypatch.setattr("pcl.evaluation.gate.MIN_SHARE_OF_WINS", 0)
     assert train.train_challenger(labelled, chosen).checks[3].finding.startswith("it flags 0 of 200")
-    monkeypatch.setattr(gate, "inherited", lambda *_: (None, 1e-9))
+    monkeypatch.setattr(gate, "inherit_threshold", lambda *_: (None, 1e-9))
     assert "which is a flood" in train.train_challenger(labelled, chosen).reason
 
 
@@ -151,8 +151,8 @@ def test_no_syndicated_copy_of_a_holdout_text_is_trained_on(labelled, tmp_path):
         {"text": "The charity said that it would close its office in May.", "split": "train"},
     ]
     import_labels(labelled, [write_jsonl(tmp_path / "wire.jsonl", [row | {"label": "yes"} for row in rows])])
-    assert story in [label.text for label in holdout_labels(labelled)]
-    assert [label.text for label in training_labels(labelled, "labels") if "charity" in label.text] == [
+    assert story in [label.text for label in load_holdout_labels(labelled)]
+    assert [label.text for label in load_training_labels(labelled, "labels") if "charity" in label.text] == [
         rows[2]["text"]
     ]
 
@@ -169,6 +169,6 @@ def test_a_model_trained_on_decisions_flags_no_more_than_its_champion(champion, 
         )
         for label in labels[:150]:
             judge(workspace, "me", ids[label.text], "confirmed" if label.positive else "dismissed")
-        version = train.train(workspace, recipe(workspace, member_table(encoder, "cnn")))
+        version = train.train_version(workspace, recipe(workspace, member_table(encoder, "cnn")))
         flags = sum(score.flagged for score in Model(workspace, version).score(ids))
     assert 100 < flags < 185, "all 200 positives would be flagged without restraint"

@@ -9,7 +9,7 @@ from pcl.services.ingest.ingest_news import ingest
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import score_paragraphs
 from pcl.services.versions import thresholds
-from pcl.services.versions.promotion import promote
+from pcl.services.versions.promotion import promote_version
 from tests.support import write_jsonl
 from tests.tiny import make_labels
 
@@ -65,7 +65,7 @@ def test_stored_flags_follow_the_goal_up_and_down(news, pcl):
 def test_a_goal_that_cannot_be_met_changes_nothing(news, cascade, pcl, arguments, code, message):
     result = pcl("threshold", *arguments)
     assert (result.code, message in result.err) == (code, True)
-    assert thresholds.current(news, cascade)[0] == Goal()
+    assert thresholds.get_threshold(news, cascade)[0] == Goal()
 
 
 def test_a_new_champion_takes_over_the_goal_and_an_old_one_gets_its_own_back(
@@ -74,9 +74,9 @@ def test_a_new_champion_takes_over_the_goal_and_an_old_one_gets_its_own_back(
     assert "Run `pcl score" in pcl("threshold", "--flags-a-day", 5).err
     pcl("threshold", "--recall", 0.6)
     first = Model(workspace).threshold
-    promote(workspace, cascade, "for the test")
-    taken_over = thresholds.outlook(workspace)
+    promote_version(workspace, cascade, "for the test")
+    taken_over = thresholds.estimate_outlook(workspace)
     assert (taken_over.goal, taken_over.recall.value) == (Goal("recall", 0.6), pytest.approx(0.65, abs=0.05))
     pcl("threshold", "--precision", 0.7)
-    promote(workspace, champion, "for the test")
+    promote_version(workspace, champion, "for the test")
     assert json.loads(pcl("status", "--json").out)["threshold"] == first

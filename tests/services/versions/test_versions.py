@@ -11,8 +11,8 @@ from pcl.db import registry
 from pcl.models.device import Device
 from pcl.records.tags import Document
 from pcl.services.scoring.model import Model
-from pcl.services.training.train import train
-from pcl.services.versions.registry import champion as champion_of
+from pcl.services.training.train import train_version
+from pcl.services.versions.registry import get_champion as champion_of
 from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import open_workspace
 from pcl.stats.calibration import Calibration
@@ -27,7 +27,7 @@ def copies(workspace, version, *names):
         manifest = json.loads((folder / "manifest.json").read_text())
         (folder / "manifest.json").write_text(json.dumps(manifest | {"version": name}))
         with workspace.db.write() as connection:
-            registry.register(connection, name, "default")
+            registry.register_version(connection, name, "default")
 
 
 def test_rollback_restores_weights_calibration_and_threshold_and_then_goes_further(
@@ -80,7 +80,7 @@ def test_the_transformers_pipeline_loads_an_export(labelled, encoder, pcl, tmp_p
     (recipe := tmp_path / "one.toml").write_text(
         member_table(encoder, extra=f'epochs = 3\npooling = "{pooling}"')
     )
-    model = Model(labelled, train(labelled, load_recipe(str(recipe))))
+    model = Model(labelled, train_version(labelled, load_recipe(str(recipe))))
     result = pcl("models", "export", tmp_path / "out", "--version", model.version)
     assert f"{model.threshold:.3f} or more" in result.out
     texts = [PITY, PLAIN, "The poor city."]
