@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpora
+from benchmarks.support import corpora
+from benchmarks.support.queue_orders import f1_after_review
 from pcl.config.recipes import load_recipe
 from pcl.evaluation.predictions import Predictions
-from pcl.evaluation.queue import f1_after_review
 from pcl.services.labels.datasets import import_labels
 from pcl.services.scoring.evaluate import predict_holdout
 from pcl.services.scoring.model import Model

@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.databases import empty, servers
+from benchmarks.support.databases import empty, servers
 from pcl.cli import main as pcl
 from pcl.config.recipes import load_recipe
 from pcl.config.settings import Settings
@@ -37,7 +37,7 @@ _PRELOADED = [
     "pcl.cli",
     "pcl.services.training.train",
     "tests.knowledge.tiny_models",
-    "benchmarks.databases",
+    "benchmarks.support.databases",
     "tests.support",
     "pcl.services.enrich.tag_stored",
     "pcl.services.ingest.ingest_news",

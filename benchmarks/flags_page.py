@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from benchmarks.databases import SMALL, open_filled_workspace, servers
+from benchmarks.support.databases import SMALL, open_filled_workspace, servers
 from pcl.records.filters import Filters
 from pcl.services.flags.listing import list_flags
 from pcl.services.workspace import Workspace

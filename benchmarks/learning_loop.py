@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import corpora
+from benchmarks.support import corpora
 from pcl.config.recipes import load_recipe
 from pcl.evaluation.metrics import compute_f1, measure
 from pcl.evaluation.significance import bootstrap_win_rate

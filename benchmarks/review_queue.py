@@ -5,7 +5,7 @@ import random
 import statistics
 import time
 
-from benchmarks.databases import SMALL, open_filled_workspace, servers
+from benchmarks.support.databases import SMALL, open_filled_workspace, servers
 from pcl.services.review.decisions import Decision, Rules, record_decision, undo_decision
 from pcl.services.review.queue import Asked, Item, claim_next_item
 from pcl.services.workspace import Workspace

@@ -8,7 +8,7 @@ import random
 import sys
 from pathlib import Path
 
-from benchmarks import corpora
+from benchmarks.support import corpora
 
 
 def main(news: str, length: str = "12") -> None:

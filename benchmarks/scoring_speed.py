@@ -10,8 +10,8 @@ import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import corpora
-from benchmarks.peers import Peers, Run, seconds
+from benchmarks.support import corpora
+from benchmarks.support.peers import Peers, Run, seconds
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
 from pcl.services.flags.listing import list_paragraphs
