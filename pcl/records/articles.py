@@ -21,12 +21,12 @@ class NewsRow(NamedTuple):
     country: str | None = None
     identity: str | None = None  # identifies the article instead of its URL or id, such as a file's path
     is_summary: bool = False
-    date_error: InputError | None = None  # why the row's date could not be read
     standfirst: str | None = None  # the introduction between the headline and the body
     captions: tuple[str, ...] = ()
     author: str | None = None
     section: str | None = None
     guid: str | None = None  # the permanent id that a feed or an export gives the article
+    date_error: InputError | None = None  # why the row's date could not be read
 
 
 class Article(NamedTuple):
