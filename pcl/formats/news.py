@@ -32,6 +32,15 @@ def read_news(
             yield row if isinstance(row, RejectedRow) or row.url else row._replace(identity=origin.name)
 
 
+def find_next_page(path: Path, kind: str, url: str) -> str | None:
+    """Return the absolute URL of the next page of a feed that was fetched from `url`, if it names one."""
+    if kind != ".xml":
+        return None
+    from pcl.formats.readers import feeds
+
+    return feeds.find_next_link(path, url)
+
+
 def _read_document(path: Path, kind: str, origin: Origin) -> NewsRow | RejectedRow:
     if kind == ".md":
         from pcl.formats.readers import markdown

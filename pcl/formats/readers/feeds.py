@@ -1,4 +1,4 @@
-"""Read RSS and Atom feeds. Links in a feed are never followed."""
+"""Read RSS and Atom feeds."""
 
 import io
 import re
@@ -20,14 +20,7 @@ from pcl.records.errors import InputError, OtherKindError
 
 def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
     text = read_markup(path, origin.content_type).lstrip()
-    xml.check([text])
-    # The check stops at malformed XML but feedparser reads on, so escape any later entity declaration.
-    content = io.BytesIO(text.replace("<!ENTITY", "&lt;!ENTITY").encode())
-    headers = {"content-type": "application/xml; charset=utf-8", "content-location": origin.url or ""}
-    with catch_parser_errors("a feed"):
-        feed = feedparser.parse(
-            content, response_headers=headers, sanitize_html=False, resolve_relative_uris=False
-        )
+    feed = _parse(text, origin.url)
     if not feed.get("version") and not feed.entries:
         raise OtherKindError("this is neither an RSS or Atom feed nor a WordPress export")
     is_truncated = feed.bozo and not re.search(r"</(?:\w+:)?(?:rss|feed|rdf)\s*>", text, re.IGNORECASE)
@@ -45,6 +38,26 @@ def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
         yield row
     if is_truncated:
         raise InputError(f"the feed breaks off after {len(entries)} whole entries")
+
+
+def find_next_link(path: Path, url: str) -> str | None:
+    """Return the URL of a feed's next page, which it names with rel="next" (RFC 5005)."""
+    text = read_markup(path, "").lstrip()
+    if not re.search(r"""rel\s*=\s*["']next""", text):  # most feeds have one page, and parsing is slow
+        return None
+    links = _parse(text, url).feed.get("links", [])
+    return next((link.get("href") for link in links if link.get("rel") == "next"), None) or None
+
+
+def _parse(text: str, url: str | None) -> Any:
+    xml.check([text])
+    # The check stops at malformed XML but feedparser reads on, so escape any later entity declaration.
+    content = io.BytesIO(text.replace("<!ENTITY", "&lt;!ENTITY").encode())
+    headers = {"content-type": "application/xml; charset=utf-8", "content-location": url or ""}
+    with catch_parser_errors("a feed"):
+        return feedparser.parse(
+            content, response_headers=headers, sanitize_html=False, resolve_relative_uris=False
+        )
 
 
 def _read_entry(number: int, entry: Any, channel: Any, origin: Origin) -> NewsRow | RejectedRow:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pcl.formats.news import read_news
+from pcl.formats.news import find_next_page, read_news
 from pcl.records.errors import InputError
 from tests.formats.samples import FIRST, SECOND, rejected, rss, texts
 from tests.support import shared_data
@@ -93,3 +93,17 @@ def test_real_feeds_give_the_expected_entries(read):
         assert not any(row.date_error for row in rows), name
         if "content:encoded" in expected["kind"] or "summaries only" in expected["kind"]:
             assert {row.is_summary for row in rows} == {"summaries only" in expected["kind"]}, name
+
+
+@pytest.mark.parametrize(
+    ("link", "expected"),
+    [
+        ('rel="next" href="?page=2&amp;size=5"', "https://example.org/feed?page=2&size=5"),
+        ("href='https://example.org/older' rel='next'", "https://example.org/older"),
+        ('rel="self" href="/feed"', None),
+    ],
+)
+def test_a_feed_names_its_next_page(tmp_path, link, expected):
+    element = f'<atom:link xmlns:atom="http://www.w3.org/2005/Atom" {link}/>'
+    (path := tmp_path / "a.xml").write_text(FEED.replace("<channel>", f"<channel>{element}"), "utf-8")
+    assert find_next_page(path, ".xml", "https://example.org/feed") == expected
