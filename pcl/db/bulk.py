@@ -18,7 +18,7 @@ def format_time(value: datetime) -> str:
     return value.isoformat(" ", "microseconds")[:26]
 
 
-def insert(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+def insert(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
     """Insert the rows. SQLAlchemy's column defaults are not applied."""
     if rows:
         (_insert_values if connection.dialect.name == "sqlite" else _copy_rows)(
@@ -36,7 +36,7 @@ def match_any(
     return column == sa.any_(sa.literal(values, sa.ARRAY(sa.Text)))
 
 
-def _insert_values(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+def _insert_values(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
     # Keys are hashes, so inserts touch random pages of their index. A larger cache keeps it in memory.
     connection.exec_driver_sql("PRAGMA cache_size = -24000")
     # The driver binds None slowly, so empty columns are left out.
@@ -54,7 +54,7 @@ def _insert_values(connection: sa.Connection, table: sa.Table, columns: list[str
         connection.exec_driver_sql(statement, same_length)
 
 
-def _copy_rows(connection: sa.Connection, table: sa.Table, columns: list[str], rows: Rows) -> None:
+def _copy_rows(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
     import psycopg
 
     connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")

@@ -47,6 +47,8 @@ articles = sa.Table(
     sa.Column("published_at", Moment, index=True),
     sa.Column("country", sa.Text),
     sa.Column("is_summary", sa.Boolean),
+    sa.Column("author", sa.Text),
+    sa.Column("section", sa.Text),
 )
 
 # Marks by which an edited article is matched to the stored one when it has no URL or other identifier.
@@ -71,5 +73,7 @@ paragraphs = sa.Table(
     sa.Column("row_id", sa.Text),
     required("ingested_at", Moment, default=now),
     sa.Column("superseded_at", Moment),
+    # headline, standfirst, caption or body. `position` counts from 0 within each kind.
+    required("kind", sa.Text, server_default="body"),
     sa.Index("ix_paragraphs_file_id", "file_id", "line"),
 )

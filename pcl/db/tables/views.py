@@ -23,6 +23,7 @@ _PARAGRAPH_COLUMNS = (
     *(reviews.c.status.label("review_status"), scores.c.not_scored_reason),
     *(paragraphs.c.row_id, articles.c.country, paragraphs.c.ingested_at),
     *scores.c["threshold", "highlights", "quoted"],
+    *(paragraphs.c.kind, articles.c.author, articles.c.section),
 )
 scored_paragraphs = _describe_view("scored_paragraphs", *_PARAGRAPH_COLUMNS)
 flagged_paragraphs = _describe_view("flagged_paragraphs", *_PARAGRAPH_COLUMNS)

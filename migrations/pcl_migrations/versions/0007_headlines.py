@@ -1,0 +1,68 @@
+"""Add the kind of each paragraph and the author and section of each article, and store titles as headlines.
+
+The new headlines have no score, so the next scoring run picks them up.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+from pcl.db import bulk
+from pcl.text.communities import find_communities
+from pcl.text.words import digest
+
+revision = "0007"
+down_revision = "0006"
+
+SCORED_PARAGRAPHS = """
+SELECT p.id AS paragraph_id, p.article_id, a.source, a.url, a.title, a.published_at, p.position, p.text,
+       p.communities, s.probability, s.uncertainty, s.flagged, s.categories, s.stage,
+       s.model_version, s.scored_at, COALESCE(r.status, 'unreviewed') AS review_status, s.not_scored_reason,
+       p.row_id, a.country, p.ingested_at, s.threshold, s.highlights, s.quoted, p.kind, a.author, a.section
+FROM paragraphs p
+JOIN articles a ON a.id = p.article_id
+LEFT JOIN scores s ON s.paragraph_id = p.id
+LEFT JOIN reviews r ON r.article_id = p.article_id AND r.digest = p.digest
+WHERE p.superseded_at IS NULL
+"""
+VIEWS = {
+    "scored_paragraphs": SCORED_PARAGRAPHS,
+    "flagged_paragraphs": "SELECT * FROM scored_paragraphs WHERE flagged = TRUE",
+}
+# A first paragraph that repeats the title becomes the headline, and so keeps its score and decisions.
+MARK_REPEATED_TITLES = """
+UPDATE paragraphs SET kind = 'headline'
+WHERE position = 0 AND superseded_at IS NULL AND text = (SELECT title FROM articles WHERE id = article_id)
+"""
+# A headline gets the origin and the arrival time of its article's first paragraph.
+NEXT_TITLES = """
+SELECT p.id, a.title, p.article_id, p.file_id, p.line, p.row_id, CAST(p.ingested_at AS TEXT)
+FROM paragraphs p JOIN articles a ON a.id = p.article_id
+WHERE p.id > :after AND p.position = 0 AND p.kind = 'body' AND p.superseded_at IS NULL AND a.title <> ''
+ORDER BY p.id LIMIT 10000
+"""
+
+
+def upgrade() -> None:
+    op.add_column("paragraphs", sa.Column("kind", sa.Text, nullable=False, server_default="body"))
+    op.add_column("articles", sa.Column("author", sa.Text))
+    op.add_column("articles", sa.Column("section", sa.Text))
+    for name, query in VIEWS.items():
+        if op.get_bind().dialect.name == "sqlite":
+            op.execute(f"DROP VIEW {name}")
+            op.execute(f"CREATE VIEW {name} AS {query}")
+        else:  # this keeps users' grants, and their own views on top of ours
+            op.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+    op.execute(MARK_REPEATED_TITLES)
+    _add_headlines(op.get_bind())
+
+
+def _add_headlines(connection: sa.Connection) -> None:
+    columns = "kind position digest communities text article_id file_id line row_id ingested_at".split()
+    after = 0
+    while titles := connection.execute(sa.text(NEXT_TITLES), {"after": after}).all():
+        rows = [
+            ("headline", 0, digest(title), ",".join(find_communities(title)), title, *origin)
+            for _, title, *origin in titles
+        ]
+        bulk.insert(connection, sa.table("paragraphs"), columns, rows)
+        after = titles[-1].id
