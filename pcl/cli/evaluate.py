@@ -9,6 +9,7 @@ import typer
 
 from pcl.cli.options import ReportFormat, Version, make_file_option, open_workspace
 from pcl.cli.output import Row, write_table
+from pcl.formats.writers.files import open_output
 
 if TYPE_CHECKING:
     from pcl.evaluation.predictions import Predictions
@@ -48,11 +49,13 @@ def evaluate(
             flags = predictions.flags.tolist()
             if semeval_test:
                 flags = predict_semeval_test(workspace, semeval_test, predictions.version)
-            semeval.write_text("".join(f"{flag:d}\n" for flag in flags), encoding="ascii")
+            with open_output(semeval) as file:
+                file.writelines(b"%d\n" % flag for flag in flags)
     if report:
         from pcl.evaluation.report import render_report
 
-        report.write_text(render_report(predictions), encoding="utf-8")
+        with open_output(report) as file:
+            file.write(render_report(predictions).encode())
     results = {
         "version": predictions.version,
         "threshold": predictions.threshold,

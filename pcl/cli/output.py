@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pcl.formats.writers import sheets
+from pcl.formats.writers.files import open_output
 
 Row = Mapping[str, Any]
 
@@ -19,15 +20,33 @@ def replace_control_characters(text: str) -> str:
 
 
 def write_rows(rows: Iterable[Row], columns: Sequence[str], form: str, path: Path | None = None) -> None:
+    """Write rows to a file, or to standard output if `path` is None."""
     if form == "table":
         write_table(rows, columns)
     elif path:
-        with path.open("wb") as binary:
-            sheets.write_file(rows, columns, form, binary)
+        with open_output(path) as file:
+            sheets.write_file(_make_safe_for(file, rows, form), columns, form, file)
     elif form == "xlsx":
         sheets.write_xlsx(rows, columns, sys.stdout.buffer)
     else:
-        (sheets.write_csv if form == "csv" else sheets.write_jsonl)(rows, columns, sys.stdout)
+        write = sheets.write_csv if form == "csv" else sheets.write_jsonl
+        write(_make_safe_for(sys.stdout, rows, form), columns, sys.stdout)
+
+
+def _make_safe_for(file: IO[Any], rows: Iterable[Row], form: str) -> Iterable[Row]:
+    """Replace control characters in CSV for a terminal, or for a pipe, which often ends at one.
+
+    CSV has no way to escape them, as the other formats have. A file on disk keeps them.
+    """
+    if form != "csv" or (file.seekable() and not file.isatty()):
+        return rows
+    return (
+        {
+            name: replace_control_characters(cell) if isinstance(cell, str) else cell
+            for name, cell in row.items()
+        }
+        for row in rows
+    )
 
 
 def write_table(rows: Iterable[Row], columns: Sequence[str]) -> None:

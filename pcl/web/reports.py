@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from pcl.formats.writers import sheets
+from pcl.records.errors import PclError
 from pcl.services.flags import listing
 from pcl.services.review import decisions
 from pcl.services.review.overview import build_overview
@@ -57,8 +58,14 @@ def _send_file(name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str]
     It is written to disk first, so that an error never gives a partial download and a slow client holds no
     database connection.
     """
-    file = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is sent
-    sheets.write_file(rows, columns, form, file)
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is sent
+        sheets.write_file(rows, columns, form, file)
+        file.flush()
+    except OSError as error:
+        raise PclError(
+            f"The download can't be prepared on the desk's disk: {error.strerror or error}."
+        ) from error
     headers = {
         "Content-Disposition": f'attachment; filename="{name}-{datetime.now(UTC):%Y-%m-%d}.{form}"',
         "Content-Length": str(file.tell()),

@@ -6,8 +6,11 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from tempfile import gettempdir
 from typing import IO, Any, Literal
+from zipfile import ZIP_DEFLATED, ZipFile
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +25,8 @@ _TRUNCATION_NOTE = " [cut: too long for a cell]"
 _WIDTHS = {"text": 90, "title": 40, "note": 40, "url": 30}
 # Characters that XML forbids, and an underscore that Excel would read as the start of an _xHHHH_ escape.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# Unicode line separators, at which some readers split, and the control characters that JSON allows unescaped.
+_ESCAPED_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def write_file(rows: Rows, columns: Sequence[str], form: str, file: IO[bytes]) -> None:
@@ -44,21 +49,30 @@ def write_jsonl(rows: Rows, columns: Sequence[str], file: IO[str]) -> None:
     for row in rows:
         record = {column: row[column] for column in columns}
         line = json.dumps(record, ensure_ascii=False, default=datetime.isoformat)
-        # Escape Unicode line separators, at which some readers split, and terminal control characters.
-        print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", line), file=file)
+        print(_ESCAPED_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", line), file=file)
 
 
 def write_xlsx(rows: Rows, columns: Sequence[str], file: IO[bytes]) -> None:
     """Write a workbook. Rows beyond Excel's limit for a sheet continue on a new sheet."""
+    from lxml.etree import LxmlError
     from openpyxl import Workbook
+    from openpyxl.writer.excel import ExcelWriter
 
     book = Workbook(write_only=True)
-    sheet = _add_sheet(book, columns)
-    for number, row in enumerate(rows):
-        if number and number % (_SHEET_ROWS - 1) == 0:
-            sheet = _add_sheet(book, columns)
-        sheet.append([_format_xlsx_cell(sheet, flatten_cell(row[column])) for column in columns])
-    book.save(file)
+    try:
+        sheet = _add_sheet(book, columns)
+        for number, row in enumerate(rows):
+            if number and number % (_SHEET_ROWS - 1) == 0:
+                sheet = _add_sheet(book, columns)
+            sheet.append([_format_xlsx_cell(sheet, flatten_cell(row[column])) for column in columns])
+        with ZipFile(file, "w", ZIP_DEFLATED) as archive:  # book.save would leave it open after an error
+            ExcelWriter(book, archive).save()
+    except LxmlError as error:  # openpyxl writes each sheet to a temporary file first
+        raise OSError(f"the temporary folder {gettempdir()} has no room for the sheet ({error})") from error
+    finally:
+        for sheet in book:  # one that is left open prints a traceback when it is garbage collected
+            with suppress(Exception):
+                sheet.close()
 
 
 def flatten_cell(value: Any) -> Any:
