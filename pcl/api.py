@@ -8,7 +8,7 @@ import pandas as pd
 
 from pcl.records.filters import Filters
 from pcl.services.flags import listing as flags
-from pcl.services.flags.filters import parse_bound, parse_community
+from pcl.services.flags.filters import parse_bound, parse_community, parse_kind
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ def read_flags(
     min_uncertainty: float | None = None,
     max_uncertainty: float | None = None,
     text: str | None = None,
+    kind: str | None = None,
+    author: str | None = None,
+    section: str | None = None,
     limit: int | None = None,
     home: str | Path | None = None,
 ) -> pd.DataFrame:
@@ -58,6 +61,9 @@ def read_flags(
         min_uncertainty=min_uncertainty,
         max_uncertainty=max_uncertainty,
         text=text,
+        kind=parse_kind(kind),
+        author=author,
+        section=section,
     )
     with open_workspace(home) as workspace:
         rows = list(flags.list_flags(workspace, filters, limit))

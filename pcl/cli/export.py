@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pcl.cli.options import Output, open_workspace
+from pcl.cli.options import AuthorFilter, KindFilter, Output, SectionFilter, open_workspace
 from pcl.cli.output import Row, write_rows
 from pcl.formats.writers.sheets import Format
 from pcl.records.filters import Filters
@@ -25,27 +26,48 @@ _FORMATS: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".xlsx": "
 
 
 @app.command()
-def paragraphs(form: ExportFormat = None, output: Output = None) -> None:
+def paragraphs(
+    kind: KindFilter = None,
+    author: AuthorFilter = None,
+    section: SectionFilter = None,
+    form: ExportFormat = None,
+    output: Output = None,
+) -> None:
     """Export every current paragraph with its latest score (the view scored_paragraphs)."""
     from pcl.services.flags.listing import COLUMNS, list_paragraphs
 
-    _export_rows(list_paragraphs, COLUMNS, form, output)
+    filters = Filters(kind=kind, author=author, section=section)
+    _export_rows(partial(list_paragraphs, filters=filters), COLUMNS, form, output)
 
 
 @app.command()
-def flags(form: ExportFormat = None, output: Output = None) -> None:
+def flags(
+    kind: KindFilter = None,
+    author: AuthorFilter = None,
+    section: SectionFilter = None,
+    form: ExportFormat = None,
+    output: Output = None,
+) -> None:
     """Export every flag with its review status, the most probable first (the view flagged_paragraphs)."""
     from pcl.services.flags.listing import COLUMNS, list_flags
 
-    _export_rows(lambda workspace: list_flags(workspace, Filters()), COLUMNS, form, output)
+    filters = Filters(kind=kind, author=author, section=section)
+    _export_rows(partial(list_flags, filters=filters), COLUMNS, form, output)
 
 
 @app.command()
-def decisions(form: ExportFormat = None, output: Output = None) -> None:
+def decisions(
+    kind: KindFilter = None,
+    author: AuthorFilter = None,
+    section: SectionFilter = None,
+    form: ExportFormat = None,
+    output: Output = None,
+) -> None:
     """Export the full log of moderators' decisions, oldest first (the view decisions)."""
     from pcl.services.review.decisions import COLUMNS, list_decisions
 
-    _export_rows(list_decisions, COLUMNS, form, output)
+    filters = Filters(kind=kind, author=author, section=section)
+    _export_rows(partial(list_decisions, filters=filters), COLUMNS, form, output)
 
 
 @app.command()
@@ -62,7 +84,6 @@ def _export_rows(
     form: Format | None,
     output: Path | None,
 ) -> None:
-
     if form == "xlsx" and output is None and sys.stdout.isatty():
         raise typer.BadParameter("an xlsx file can't go to a terminal; name one", param_hint="--output")
     form = form or _FORMATS.get(output.suffix.lower() if output else "", "csv")

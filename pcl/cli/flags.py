@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcl.cli.options import Format, convert_option, open_workspace
+from pcl.cli.options import AuthorFilter, Format, KindFilter, SectionFilter, convert_option, open_workspace
 from pcl.cli.output import Row, write_rows
 from pcl.cli.verdicts import format_cells
 from pcl.records.filters import Filters
@@ -42,6 +42,9 @@ def flags(
         float | None, _make_fraction_option("The highest uncertainty to list.")
     ] = None,
     text: Annotated[str | None, typer.Option(metavar="WORDS", help="Contains these words.")] = None,
+    kind: KindFilter = None,
+    author: AuthorFilter = None,
+    section: SectionFilter = None,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=10**12, metavar="N", help=f"Default: {_TABLE_ROWS} in a table, else all."),
@@ -62,6 +65,9 @@ def flags(
         min_uncertainty,
         max_uncertainty,
         text,
+        kind,
+        author,
+        section,
     )
     with open_workspace() as workspace:
         if form == "table":
@@ -89,7 +95,16 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
 
 def _describe_article(row: Row) -> str:
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
-    about = (row["source"], date, row["communities"].replace(",", ", "), f"#{row['paragraph_id']}")
+    communities = row["communities"].replace(",", ", ")
+    author = row["author"] and f"by {row['author']}"
+    about = (
+        row["source"],
+        row["section"],
+        author,
+        date,
+        communities,
+        f"{row['kind']} #{row['paragraph_id']}",
+    )
     return "\n".join(filter(None, about))
 
 

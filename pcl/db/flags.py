@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pcl.db.engine import stream_rows
 from pcl.db.search import build_conditions
 from pcl.db.tables.views import flagged_paragraphs, scored_paragraphs
-from pcl.records.filters import Filters
+from pcl.records.filters import KINDS, Filters
 
 COLUMNS = scored_paragraphs.c.keys()
 
@@ -25,6 +25,9 @@ def count_flags(connection: sa.Connection, filters: Filters) -> int:
     return connection.scalar(query.where(*build_conditions(flagged_paragraphs.c, filters))) or 0
 
 
-def list_paragraphs(connection: sa.Connection) -> Iterator[dict[str, Any]]:
-    """Yield the rows of `scored_paragraphs` in reading order."""
-    return stream_rows(connection, scored_paragraphs.select().order_by("article_id", "position"))
+def list_paragraphs(connection: sa.Connection, filters: Filters) -> Iterator[dict[str, Any]]:
+    """Yield the matching rows of `scored_paragraphs`, ordered by article, kind and position."""
+    view = scored_paragraphs.c
+    kind_order = sa.case({kind: rank for rank, kind in enumerate(KINDS)}, value=view.kind)
+    query = scored_paragraphs.select().where(*build_conditions(view, filters))
+    return stream_rows(connection, query.order_by(view.article_id, kind_order, view.position))

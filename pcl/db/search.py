@@ -13,7 +13,7 @@ from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import reviews
 from pcl.db.tables.views import scored_paragraphs
-from pcl.records.filters import Filters
+from pcl.records.filters import Filters, Kind
 from pcl.records.tags import Source, Tag
 
 _ANY_QUOTE = re.compile("['‘’\"“”]")
@@ -24,9 +24,9 @@ ITS_REVIEW = sa.and_(reviews.c.article_id == paragraphs.c.article_id, reviews.c.
 _PARAGRAPH = (
     sa.select(
         paragraphs.c.id.label("paragraph_id"),
-        *paragraphs.c["article_id", "position", "text", "digest", "communities", "row_id"],
+        *paragraphs.c["article_id", "kind", "position", "text", "digest", "communities", "row_id"],
         *paragraphs.c["ingested_at", "superseded_at"],
-        *articles.c["source", "url", "title", "published_at"],
+        *articles.c["source", "url", "title", "published_at", "author", "section"],
         articles.c.key.label("article_key"),
         *scores.c["probability", "uncertainty", "flagged", "threshold", "model_version", "scored_at"],
         *scores.c["categories", "highlights", "quoted", "not_scored_reason"],
@@ -51,6 +51,7 @@ def build_conditions(
     row: sa.ColumnCollection[str, Any], filters: Filters
 ) -> Iterator[sa.ColumnElement[bool]]:
     """Yield the SQL conditions for the filters. `row` must have the columns of the public views."""
+    yield from build_origin_conditions(row, filters)
     date = sa.func.coalesce(row.published_at, row.ingested_at)
     for column, low, high in (
         (date, filters.since, filters.until),
@@ -69,6 +70,23 @@ def build_conditions(
         # A straight quote must also match a curly one, so each quote becomes a one-character wildcard.
         pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", filters.text))
         yield row.text.ilike(f"%{pattern}%", escape="/")
+
+
+def build_origin_conditions(
+    row: sa.ColumnCollection[str, Any], filters: Filters
+) -> Iterator[sa.ColumnElement[bool]]:
+    """Yield the SQL conditions on kind, author and section, which apply to decisions too."""
+    if filters.kind:
+        yield row.kind == filters.kind
+    if filters.author:  # whole words, since a byline may name several people
+        yield row.author.regexp_match(rf"(?i)(^|\W){_escape_name(filters.author)}(\W|$)")
+    if filters.section:  # one whole item of a list
+        yield row.section.regexp_match(rf"(?i)(^|[,;] *){_escape_name(filters.section)}( *[,;]|$)")
+
+
+def _escape_name(name: str) -> str:
+    """Return a regular expression that matches a name, with either straight or curly quotes."""
+    return _ANY_QUOTE.sub(_ANY_QUOTE.pattern, re.escape(name.strip()))
 
 
 def list_ranked(
@@ -103,22 +121,28 @@ def get_paragraph(connection: sa.Connection, paragraph_id: int) -> dict[str, Any
 
 
 def get_neighbours(connection: sa.Connection, row: dict[str, Any], reach: int) -> tuple[list[str], list[str]]:
-    """Return the current paragraphs before and after one in its article, up to `reach` on each side."""
-    query = sa.select(paragraphs.c.position, paragraphs.c.text).where(
-        paragraphs.c.article_id == row["article_id"],
-        paragraphs.c.superseded_at.is_(None),
+    """Return the current paragraphs of the same kind before and after one, up to `reach` on each side."""
+    query = _select_texts(row["article_id"], row["kind"]).where(
         paragraphs.c.id != row["paragraph_id"],
         paragraphs.c.position.between(row["position"] - reach, row["position"] + reach),
     )
-    rows = connection.execute(query.order_by(paragraphs.c.position)).all()
+    rows = connection.execute(query).all()
     cut = sum(position < row["position"] for position, _ in rows)
     texts = [text for _, text in rows]
     return texts[:cut], texts[cut:]
 
 
-def list_recent_sources(connection: sa.Connection) -> list[str]:
-    recent = sa.select(articles.c.source).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES).subquery()
-    return sorted(filter(None, connection.scalars(sa.select(recent.c.source).distinct())))
+def list_texts(connection: sa.Connection, article_id: int, kind: Kind, limit: int) -> list[str]:
+    """Return an article's first current paragraphs of one kind."""
+    return [text for _, text in connection.execute(_select_texts(article_id, kind).limit(limit))]
+
+
+def list_recent_names(connection: sa.Connection) -> dict[str, list[str]]:
+    """Return the distinct values of `source`, `author` and `section` among the latest articles."""
+    fields = ("source", "author", "section")
+    query = sa.select(*articles.c[fields]).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES)
+    rows = connection.execute(query).mappings().all()
+    return {name: sorted({row[name] for row in rows if row[name]}) for name in fields}
 
 
 def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:
@@ -128,6 +152,11 @@ def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag
     )
     spans = connection.scalar(query.order_by(tags.c.tagger).limit(1))
     return None if spans is None else [Tag(*span) for span in spans]
+
+
+def _select_texts(article_id: int, kind: Kind) -> sa.Select[int, str]:
+    query = sa.select(paragraphs.c.position, paragraphs.c.text).order_by(paragraphs.c.position)
+    return query.filter_by(article_id=article_id, kind=kind, superseded_at=None)
 
 
 def _select_matching(search: Search) -> sa.Select[Any]:

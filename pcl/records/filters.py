@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal, get_args
+
+# The parts of an article that a paragraph can be. A standfirst is the introduction under the headline.
+Kind = Literal["headline", "standfirst", "caption", "body"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +22,6 @@ class Filters:
     min_uncertainty: float | None = None
     max_uncertainty: float | None = None
     text: str | None = None
+    kind: Kind | None = None
+    author: str | None = None
+    section: str | None = None

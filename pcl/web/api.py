@@ -9,7 +9,17 @@ from pcl.db.search import Search
 from pcl.services.review import decisions, paragraphs
 from pcl.services.review.paragraphs import Row
 from pcl.web import schemas
-from pcl.web.desk import MAX_ID, WITH_TOKEN, CleanText, Client, Id, QueryFilters, TheDesk, describe_query
+from pcl.web.desk import (
+    MAX_ID,
+    WITH_TOKEN,
+    CleanText,
+    Client,
+    Id,
+    OriginFilters,
+    QueryFilters,
+    TheDesk,
+    describe_query,
+)
 
 router = APIRouter(
     prefix="/api",
@@ -77,9 +87,10 @@ def undo_decision(desk: TheDesk, client: Client, decision_id: Id) -> Any:
 
 
 @router.get("/decisions", response_model=schemas.Decisions, response_description="One page of results.")
-def list_decisions(desk: TheDesk, after: After = 0, limit: Limit = 100) -> Any:
+def list_decisions(desk: TheDesk, filters: OriginFilters, after: After = 0, limit: Limit = 100) -> Any:
     """List the decision log, oldest first. To poll it, pass the last id that you saw as `after`."""
-    return _build_page(list(decisions.list_decisions(desk.workspace, after, limit + 1)), "decision_id", limit)
+    rows = list(decisions.list_decisions(desk.workspace, filters, after, limit + 1))
+    return _build_page(rows, "decision_id", limit)
 
 
 def _build_page(rows: list[Row], key: str, limit: int) -> dict[str, Any]:

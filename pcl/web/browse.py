@@ -40,7 +40,7 @@ def show_flags(
         wanted=wanted,
         page=page,
         offset=offset,
-        sources=paragraphs.list_recent_sources(desk.workspace),
+        suggestions=paragraphs.list_suggestions(desk.workspace),
     )
 
 

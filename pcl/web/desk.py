@@ -1,6 +1,6 @@
 """FastAPI dependencies that the routes share: the desk's state, the caller's name, and the filters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Path, Query, Request
@@ -8,7 +8,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 
 from pcl.records.filters import Filters
-from pcl.services.flags.filters import parse_bound, parse_community
+from pcl.services.flags.filters import parse_bound, parse_community, parse_kind
 from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
 from pcl.services.review.draft_check import DeskModels
@@ -75,7 +75,19 @@ def describe_query(description: str) -> Any:
     return Query(max_length=2000, description=description)
 
 
+def _parse_origin_filters(
+    kind: Annotated[CleanText, describe_query("`headline`, `standfirst`, `caption` or `body`.")] = "",
+    author: Annotated[CleanText, describe_query("The byline has this name, in any letter case.")] = "",
+    section: Annotated[CleanText, describe_query("In this section, in any letter case.")] = "",
+) -> Filters:
+    return Filters(kind=parse_kind(kind or None), author=author or None, section=section or None)
+
+
+OriginFilters = Annotated[Filters, Depends(_parse_origin_filters)]
+
+
 def _parse_filters(
+    origin: OriginFilters,
     source: Annotated[CleanText, describe_query("From this outlet, in any letter case.")] = "",
     community: Annotated[CleanText, describe_query("Mentions this community, such as `homeless`.")] = "",
     since: Annotated[CleanText, describe_query("Published on or after this date, in UTC.")] = "",
@@ -83,7 +95,8 @@ def _parse_filters(
     text: Annotated[CleanText, describe_query("Contains these words, in any letter case.")] = "",
 ) -> Filters:
     """Build the filters from the query string. An empty form field means no filter."""
-    return Filters(
+    return replace(
+        origin,
         since=parse_bound(since or None),
         until=parse_bound(until or None, end_of_day=True),
         source=source or None,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from pcl.db.review.queue import Order
 from pcl.services.review import decisions, queue
 from pcl.services.review.decisions import Decision, Verdict
-from pcl.services.review.paragraphs import list_recent_sources
+from pcl.services.review.paragraphs import list_suggestions
 from pcl.web.desk import MAX_ID, Id, Moderator, QueryFilters, TheDesk
 from pcl.web.pages import redirect, render
 
@@ -48,7 +48,7 @@ def show_queue(
         item=found if isinstance(found, queue.Item) else None,
         empty=found if isinstance(found, queue.Empty) else None,
         last=decisions.get_latest_decision(desk.workspace, moderator),
-        sources=list_recent_sources(desk.workspace),
+        suggestions=list_suggestions(desk.workspace),
         order=order,
         blind_only=blind,
         count_up_to=queue.COUNT_UP_TO,

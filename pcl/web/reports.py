@@ -15,7 +15,7 @@ from pcl.services.review import decisions
 from pcl.services.review.overview import build_overview
 from pcl.services.review.paragraphs import find_all
 from pcl.web.browse import QuerySearch
-from pcl.web.desk import TheDesk
+from pcl.web.desk import OriginFilters, TheDesk
 from pcl.web.pages import render
 
 router = APIRouter()
@@ -48,8 +48,8 @@ def export_flags(desk: TheDesk, criteria: QuerySearch, form: sheets.Format) -> R
 
 
 @router.get("/export/decisions.{form}")
-def export_decisions(desk: TheDesk, form: sheets.Format) -> Response:
-    return _send_file("decisions", decisions.list_decisions(desk.workspace), decisions.COLUMNS, form)
+def export_decisions(desk: TheDesk, filters: OriginFilters, form: sheets.Format) -> Response:
+    return _send_file("decisions", decisions.list_decisions(desk.workspace, filters), decisions.COLUMNS, form)
 
 
 def _send_file(name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], form: str) -> Response:

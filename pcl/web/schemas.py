@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from pcl.records.filters import Kind
 from pcl.records.labels import CATEGORIES
 from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
 from pcl.services.review.paragraphs import split_names
@@ -24,8 +25,13 @@ class Paragraph(BaseModel):
     source: str | None
     url: str | None
     title: str | None
+    author: str | None
+    section: str | None
     published_at: datetime | None
-    position: int = Field(description="Its position in the article, from 0.")
+    kind: Kind = Field(
+        description="The part of the article. A standfirst is the introduction under the headline."
+    )
+    position: int = Field(description="Its position among the article's paragraphs of this kind, from 0.")
     text: str
     communities: Names
     probability: float | None = Field(description="Calibrated. Null if the paragraph has no score.")
@@ -72,6 +78,9 @@ class Decision(BaseModel):
     note: str | None
     paragraph_id: int
     url: str | None
+    author: str | None
+    section: str | None
+    kind: Kind
     text: str = Field(description="The paragraph's text at the time of the decision.")
     model_version: str | None = Field(description="This and the next four fields are as at the decision.")
     probability: float | None

@@ -29,6 +29,7 @@ ORDERS = {
     "oldest": "Longest waiting first",
     "newest": "Latest arrival first",
 }
+KINDS = {"headline": "Headline", "standfirst": "Standfirst", "caption": "Caption", "body": "Body text"}
 TAGS = {
     "entities": {"PER": "People", "ORG": "Organisations", "LOC": "Places", "MISC": "Other names"},
     "sentiment": {"POS": "Positive words", "NEG": "Negative words"},

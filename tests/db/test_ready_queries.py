@@ -26,9 +26,10 @@ def test_every_query_gives_what_its_heading_says(workspace):
     undo_decision(workspace, "ben", judge(workspace, "ben", c, "confirmed").decision["decision_id"])
     judge(workspace, "ben", d, "confirmed")
     starts = {
-        "Flags that wait": [(c, "0.7")],
-        "Flags a day": [("2026-03-04", 3, 1)],
+        "Flags awaiting review": [(c, "0.7")],
+        "Flags per day": [("2026-03-04", 3, 1)],
         "Flags per thousand paragraphs, by source": [("Post", 4, 3, 750)],
+        "Flags by section and kind": [(None, "body", 3)],
         "Flags about one community": [(a,), (b,), (c,)],
         "Articles with the most confirmed paragraphs": [("Story 0",), ("Story 1",)],
         "Share confirmed, by model version": [("v1", 2, 50)],

@@ -7,12 +7,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.engine import stream_rows, upsert
+from pcl.db.search import build_origin_conditions
 from pcl.db.tables.models import scores
-from pcl.db.tables.news import paragraphs
+from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import review_log, reviews
 from pcl.db.tables.views import decisions
+from pcl.records.filters import Filters
 
-COLUMNS = decisions.c.keys()
+_DECISIONS = (
+    sa.select(decisions, paragraphs.c.kind, articles.c.author, articles.c.section)
+    .join_from(decisions, paragraphs, paragraphs.c.id == decisions.c.paragraph_id)
+    .join(articles, articles.c.id == decisions.c.article_id)
+)
+COLUMNS = _DECISIONS.selected_columns.keys()
 
 Entry = sa.Row[Any]
 
@@ -63,7 +70,7 @@ def set_standing(
 
 
 def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] | None:
-    query = decisions.select().where(decisions.c.decision_id == decision_id)
+    query = _DECISIONS.where(decisions.c.decision_id == decision_id)
     row = connection.execute(query).mappings().first()
     return None if row is None else dict(row)
 
@@ -71,14 +78,15 @@ def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] 
 def list_history(connection: sa.Connection, article_id: int, digest: str) -> list[dict[str, Any]]:
     """Return all log entries about a text, oldest first."""
     ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
-    query = decisions.select().where(decisions.c.decision_id.in_(ids))
+    query = _DECISIONS.where(decisions.c.decision_id.in_(ids))
     return list(stream_rows(connection, query.order_by(decisions.c.decision_id)))
 
 
 def list_decisions(
-    connection: sa.Connection, after: int = 0, limit: int | None = None
+    connection: sa.Connection, filters: Filters, after: int, limit: int | None
 ) -> Iterator[dict[str, Any]]:
-    query = decisions.select().where(decisions.c.decision_id > after)
+    conditions = build_origin_conditions(_DECISIONS.selected_columns, filters)
+    query = _DECISIONS.where(decisions.c.decision_id > after, *conditions)
     return stream_rows(connection, query.order_by(decisions.c.decision_id).limit(limit))
 
 

@@ -3,6 +3,7 @@
 from datetime import date, datetime, time
 
 from pcl.records.errors import InputError
+from pcl.records.filters import KINDS, Kind
 from pcl.text.communities import COMMUNITIES
 from pcl.text.dates import parse_date
 
@@ -26,3 +27,13 @@ def parse_community(name: str | None) -> str | None:
         if typed in (community, f"{community}s"):
             return community
     raise InputError(f"{name!r} is none of the communities: {', '.join(COMMUNITIES)}")
+
+
+def parse_kind(name: str | None) -> Kind | None:
+    """Return the kind of paragraph that the user typed, or raise InputError."""
+    if name is None:
+        return None
+    for kind in KINDS:
+        if name.strip().lower() in (kind, f"{kind}s"):
+            return kind
+    raise InputError(f"{name!r} is none of the kinds: {', '.join(KINDS)}")

@@ -40,9 +40,9 @@ def list_paragraph_batches(
         after = max(page)
 
 
-def list_paragraphs(workspace: Workspace) -> Iterator[dict[str, Any]]:
+def list_paragraphs(workspace: Workspace, filters: Filters | None = None) -> Iterator[dict[str, Any]]:
     with workspace.db.read() as connection:
-        yield from flags.list_paragraphs(connection)
+        yield from flags.list_paragraphs(connection, filters or Filters())
 
 
 def list_rejected(workspace: Workspace) -> Iterator[dict[str, Any]]:

@@ -14,6 +14,7 @@ from pcl.db import Connection
 from pcl.db.review import decisions, queue
 from pcl.db.review.decisions import Entry
 from pcl.records.errors import InputError
+from pcl.records.filters import Filters
 from pcl.records.labels import CATEGORIES
 from pcl.services.labels.datasets import assign_split
 from pcl.services.review.paragraphs import NotFoundError, Row, read_paragraph
@@ -153,9 +154,12 @@ def get_latest_decision(workspace: Workspace, moderator: str) -> Outcome | None:
         return _read_outcome(connection, entry.id, (entry.article_id, entry.digest))
 
 
-def list_decisions(workspace: Workspace, after: int = 0, limit: int | None = None) -> Iterator[Row]:
+def list_decisions(
+    workspace: Workspace, filters: Filters | None = None, after: int = 0, limit: int | None = None
+) -> Iterator[Row]:
+    """Yield the log, oldest first. Of the filters, only kind, author and section apply."""
     with workspace.db.read() as connection:
-        yield from decisions.list_decisions(connection, after, limit)
+        yield from decisions.list_decisions(connection, filters or Filters(), after, limit)
 
 
 def get_score_fields(row: Row) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Search for paragraphs, and read one with its article, score and decisions."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from pcl.db import Connection, search
 from pcl.db.review import decisions
 from pcl.db.search import Search
 from pcl.records.errors import InputError
+from pcl.records.filters import Kind
 from pcl.records.scores import Highlight, Score
 from pcl.services.workspace import Workspace
 
@@ -27,8 +29,10 @@ class Passage:
     """A paragraph with the text around it. `score` is None when it is to be judged blind."""
 
     id: int
+    kind: Kind
     text: str
     article: Row
+    standfirst: list[str]  # empty if this paragraph is the standfirst
     before: list[str]
     after: list[str]
     communities: tuple[str, ...]
@@ -51,11 +55,23 @@ def read_paragraph(connection: Connection, paragraph_id: int) -> Row:
 
 
 def build_passage(connection: Connection, row: Row, *, blind: bool = False) -> Passage:
+    """Add context to a paragraph. A headline, standfirst or caption is followed by the start of the body."""
+    kind, article_id = row["kind"], row["article_id"]
+    is_prose = kind in ("standfirst", "body")
+    before, after = search.get_neighbours(connection, row, _REACH) if is_prose else ([], [])
+    if kind != "body":
+        after += search.list_texts(connection, article_id, "body", _REACH)
+    standfirst = (
+        [] if kind == "standfirst" else search.list_texts(connection, article_id, "standfirst", _REACH)
+    )
     return Passage(
-        row["paragraph_id"],
-        row["text"],
-        {name: row[name] for name in ("title", "source", "url", "published_at")},
-        *search.get_neighbours(connection, row, _REACH),
+        id=row["paragraph_id"],
+        kind=kind,
+        text=row["text"],
+        article={name: row[name] for name in ("title", "source", "author", "section", "url", "published_at")},
+        standfirst=standfirst,
+        before=before,
+        after=after,
         communities=split_names(row["communities"]),
         superseded=row["superseded_at"] is not None,
         score=None if blind else parse_score(row),
@@ -112,6 +128,10 @@ def find_after(workspace: Workspace, criteria: Search, after: int, limit: int) -
         return search.list_by_id(connection, criteria, after, limit)
 
 
-def list_recent_sources(workspace: Workspace) -> list[str]:
+def list_suggestions(workspace: Workspace) -> dict[str, list[str]]:
+    """Return values to suggest for the filters `source`, `author` and `section`."""
     with workspace.db.read() as connection:
-        return search.list_recent_sources(connection)
+        names = search.list_recent_names(connection)
+    for field in ("author", "section"):  # these may be lists
+        names[field] = sorted({name.strip() for joined in names[field] for name in re.split("[,;]", joined)})
+    return names
