@@ -117,7 +117,7 @@ def check(
     form: Format = "table",
 ) -> None:
     """Score text with the champion (the model in use), without storing it."""
-    from pcl.formats.values import split_paragraphs
+    from pcl.formats.paragraphs import split_paragraphs
 
     if not texts or texts == ["-"]:
         if sys.stdin.isatty():

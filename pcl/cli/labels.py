@@ -16,11 +16,11 @@ def import_(
     scale: Annotated[
         Literal["auto", "binary", "graded"],
         typer.Option(
-            help="Whether 1 means yes (binary) or a grade (graded). auto: graded if any label is above 1."
+            help="Whether 1 means yes (binary) or a low grade (graded). auto: decide from the other labels."
         ),
     ] = "auto",
 ) -> None:
-    """Store a labelled table (CSV, TSV, Excel, Parquet or JSON), or the Don't Patronize Me folder."""
+    """Store a labelled table, a Label Studio or doccano export, or the Don't Patronize Me folder."""
     from pcl.services.labels.datasets import describe_labels, import_labels
 
     with open_workspace() as workspace:

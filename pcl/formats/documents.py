@@ -1,14 +1,17 @@
 """Code shared by the readers of formats that hold whole articles, such as pages, feeds and Word files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from pcl.formats import values
+from pcl.formats.paragraphs import split_paragraphs
 from pcl.formats.rows import reject_row
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError
 from pcl.text.dates import AmbiguousDateError, DateOrder, parse_date
+
+_EXCERPT_LETTERS = 80  # only the opening is compared, because an excerpt may end in "Read more"
 
 
 @dataclass(frozen=True)
@@ -42,19 +45,56 @@ def build_article(
     url: str | None = None,
     date: str | None = None,
     source: str | None = None,
+    standfirst: str | None = None,
+    captions: Iterable[str] = (),
+    author: str | None = None,
+    section: str | None = None,
+    guid: str | None = None,
 ) -> NewsRow | RejectedRow:
-    """Build a whole article's row, or a rejected row. A first paragraph equal to the title is dropped."""
-    title, url, date, source = (
-        " ".join((value or "").split()) or None for value in (title, url, date, source)
+    """Build a whole article's row, or a rejected row.
+
+    An opening paragraph equal to the title is dropped. If there is no body, as in a picture story, the
+    standfirst and the captions take its place.
+    """
+    title, url, date, source, standfirst, author, section, guid = (
+        " ".join((value or "").split()) or None
+        for value in (title, url, date, source, standfirst, author, section, guid)
     )
-    texts = list(paragraphs)
+    texts = [part for paragraph in paragraphs for part in split_paragraphs(paragraph)]
+    captions = tuple(dict.fromkeys(captions))
     if len(texts) > 1 and texts[0] == title:
         del texts[0]
+    standfirst = choose_standfirst(standfirst, title, [*texts, *captions])
+    if not texts:
+        texts, standfirst, captions = [*filter(None, (standfirst, *captions))], None, ()
     try:
         if not texts:
             raise InputError(f"{title[:60]!r} has no text" if title else "there is no text")
-        checked = tuple(map(values.check_length, texts))
+        for text in (title or "", standfirst or "", *texts, *captions):
+            values.check_length(text)
     except InputError as error:
         return reject_row(line, error, "\n\n".join(filter(None, (title, *texts))))
     published_at, date_error = try_parse_date(date, origin.dates)
-    return NewsRow(line, checked, None, url, title, published_at, source, date_error=date_error)
+    return NewsRow(
+        line,
+        tuple(texts),
+        url=values.parse_link(url),
+        title=title,
+        published_at=published_at,
+        source=source,
+        standfirst=standfirst,
+        captions=captions,
+        author=author,
+        section=section,
+        guid=guid,
+        date_error=date_error,
+    )
+
+
+def choose_standfirst(summary: str | None, title: str | None, texts: Sequence[str]) -> str | None:
+    """Return the summary, unless it repeats the article's own words, as an automatic excerpt does."""
+    opening = values.normalize_name(summary or "")[:_EXCERPT_LETTERS]
+    if not opening:
+        return None
+    own_words = values.normalize_name("".join([title or "", *texts]))
+    return None if opening in own_words else summary

@@ -4,11 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from statistics import mean
 from typing import Any, Literal
 
 from pcl.formats import values
 from pcl.formats.readers import dpm
+from pcl.formats.readers.annotations import parse_annotation
 from pcl.formats.rows import Row
 from pcl.formats.tables import read_table
 from pcl.records.articles import RejectedRow
@@ -22,36 +26,70 @@ Scale = Literal["auto", "binary", "graded"]
 def read_labels(
     path: Path, text_column: str | None = None, scale: Scale = "auto"
 ) -> Iterator[Label | RejectedRow]:
+    """Yield one label for each text in the file. Several ratings of a text are merged into one grade."""
     if path.name == dpm.PARAGRAPHS:
         yield from dpm.read_labels(path)
         return
     binary = _is_binary(path, text_column) if scale == "auto" else scale == "binary"
-    seen: dict[str, tuple[int, int]] = {}
+    ratings: dict[str, list[Label]] = {}
+    in_order: list[list[Label] | RejectedRow] = []
     for row in read_table(path, text_column):
         if isinstance(row, RejectedRow):
-            yield row
+            in_order.append(row)
             continue
         try:
             label = _parse_label(row, binary)
-            line, grade = seen.setdefault(label.key, (row.line, label.grade))
-            if grade != label.grade:
-                raise InputError(f"line {line} gives the same text another label")
-            yield label
         except InputError as error:
-            yield row.rejected(error)
+            in_order.append(row.rejected(error))
+            continue
+        if label.key not in ratings:
+            in_order.append(ratings.setdefault(label.key, []))
+        ratings[label.key].append(label)
+    for item in in_order:
+        yield item if isinstance(item, RejectedRow) else _merge_ratings(item)
+
+
+def _merge_ratings(ratings: list[Label]) -> Label:
+    """Return a label with the mean grade, and the categories and spans of the raters who agree with it."""
+    first = ratings[0]
+    if len(ratings) == 1:
+        return first
+    average = mean(rating.grade for rating in ratings)
+    grade = int(average + 0.5)
+    if average < 2:
+        grade = min(grade, 1)  # rounding must not turn a minority into a yes
+    agreeing = [rating for rating in ratings if rating.positive == (grade >= 2)]
+    annotated = [rating.categories for rating in agreeing if rating.categories is not None]
+    named = {name for categories in annotated for name in categories}
+    spans = [span for rating in agreeing if rating.text == first.text for span in rating.spans]
+    return replace(
+        first,
+        grade=grade,
+        categories=tuple(name for name in CATEGORIES if name in named) if annotated else None,
+        spans=tuple(dict.fromkeys(spans)),
+    )
 
 
 def _is_binary(path: Path, text_column: str | None) -> bool:
     """Return whether the labels are 0/1 rather than grades from 0 to 4, where 1 is not patronizing."""
-    rows = (row for row in read_table(path, text_column) if isinstance(row, Row) and "label" in row.cells)
-    numbers = Counter(values.parse_number(str(row.cells["label"]).strip()) for row in rows)
+    numbers: Counter[int | None] = Counter()
+    first_higher = ""
+    for row in read_table(path, text_column):
+        if isinstance(row, Row) and "label" in row.cells:
+            number = None
+            with suppress(InputError):  # the main pass reports it
+                number = values.parse_number(parse_annotation(row).answer)
+            numbers[number] += 1
+            if number and number > 1:
+                first_higher = first_higher or f"line {row.line} has the label {number}"
     if not numbers:
         raise InputError("there is no row with a 'label' column")
     higher = numbers[2] + numbers[3] + numbers[4]
-    if higher and numbers[1] > 5 * higher:
+    # Graded data has about as many higher grades as 1s.
+    if higher and numbers[1] and (higher == 1 or numbers[1] >= 2 * higher):
         raise InputError(
-            f"{numbers[1]} labels are 1 and only {higher} higher, so 1 may mean yes or a grade; "
-            "say which with --scale binary or --scale graded"
+            f"{first_higher}, but {numbers[1]} label(s) are 1 and only {higher} higher, so 1 may mean yes "
+            "or a low grade; correct the line, or say which with --scale binary or --scale graded"
         )
     return not higher
 
@@ -60,21 +98,20 @@ def _parse_label(row: Row, binary: bool) -> Label:
     text = values.check_length(row.text())
     if not has_words(text):
         raise InputError("the text has no words")
-    if (cell := row.get("label")) is None:
-        raise InputError("the label is empty")
-    grade = values.parse_grade(cell)
-    if binary and (number := values.parse_number(cell)):
+    annotation = parse_annotation(row)
+    grade = values.parse_grade(annotation.answer)
+    if binary and (number := values.parse_number(annotation.answer)):
         if number > 1:
-            raise InputError(f"the label {cell} is neither 0 nor 1")
+            raise InputError(f"the label {annotation.answer} is neither 0 nor 1")
         grade = 4
-    spans = _parse_spans(text, row.cells.get("spans") or [])
-    named = {*_parse_categories(row), *(span.category for span in spans)}
+    spans = _parse_spans(text, row.cells.get("spans") or annotation.spans)
+    named = {*_parse_categories(row), *annotation.categories, *(span.category for span in spans)}
     # If a patronizing paragraph has no category, its categories are unknown rather than absent.
     has_categories = named or (grade < 2 and not row.cells.keys().isdisjoint({"categories", "spans"}))
     key = fingerprint(text)
     return Label(
         key=key,
-        article=row.get("url") or key,
+        article=values.parse_link(row.get("url")) or key,
         text=text,
         grade=grade,
         community=row.get("community"),

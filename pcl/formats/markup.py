@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from pcl.formats import limits
+from pcl.formats.paragraphs import split_paragraphs
 
 _BLOCKS = frozenset(
     """address article aside blockquote body caption center dd details div dl dt figcaption figure footer h1
@@ -18,7 +19,12 @@ _INLINE = frozenset(
 _TAG = re.compile(r"</?([a-z][a-z\d:]{0,11})(?:\s*/?>|\s[^<>=]{1,200}=[^<>]*>)|<!--", re.IGNORECASE)
 _STRAY_BRACKET = re.compile(r"<(?![!?]|/?[a-z][a-z\d:-]*(?:/?>|\s[^<>]*>))", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z]\w{1,30});")
+CAPTION_CLASS = re.compile(
+    r"(?<!has-)(?<!with-)(?<!no-)(?<!wp-)caption(?:[-_]*text)?(?:\s|$)|wp-caption-text", re.I
+)
 _BREAK = "\0"  # marks a <br>; NUL has already been removed from all input
+
+_Block = tuple[str, bool]  # its text, and whether it is a caption
 
 
 def strip_html(cell: str) -> str:
@@ -28,7 +34,7 @@ def strip_html(cell: str) -> str:
         if tags & _BLOCKS:
             return "\n\n".join(extract_paragraphs(cell))
         if tags & (_INLINE | _INVISIBLE | {""}):
-            text = re.sub(rf"{_BREAK}[^\S\n]*\n?", "\n", "".join(_extract_blocks(cell)))
+            text = re.sub(rf"{_BREAK}[^\S\n]*\n?", "\n", "".join(text for text, _ in _extract_blocks(cell)))
             return text.replace("\xa0", " ").strip()
     return _ENTITY.sub(_decode_entity, cell).strip() if "&" in cell else cell
 
@@ -36,12 +42,23 @@ def strip_html(cell: str) -> str:
 def extract_paragraphs(markup: str) -> list[str]:
     """Split HTML into paragraphs of plain text.
 
-    Paragraphs are separated by block elements, by two <br> tags, or by a blank line outside any paragraph
-    element, which is how WordPress stores them.
+    Paragraphs are separated by block elements. Within one, <br> counts as a line break in plain text does.
+    So do the line breaks outside any paragraph element, which is how WordPress stores paragraphs.
     """
-    found = (part for block in _extract_blocks(markup) for part in re.split(rf"{_BREAK}\s*{_BREAK}", block))
-    lines = ([" ".join(line.split()) for line in part.split(_BREAK)] for part in found)
-    return [text for part in lines if (text := "\n".join(filter(None, part)))]
+    return [text for block, _ in _extract_blocks(markup) for text in _split_block(block)]
+
+
+def extract_body_and_captions(markup: str) -> tuple[list[str], list[str]]:
+    """Split HTML as `extract_paragraphs` does, but return the pictures' captions separately."""
+    body: list[str] = []
+    captions: list[str] = []
+    for block, is_caption in _extract_blocks(markup):
+        (captions if is_caption else body).extend(_split_block(block))
+    return body, captions
+
+
+def _split_block(block: str) -> list[str]:
+    return split_paragraphs("\n".join(" ".join(line.split()) for line in block.split(_BREAK)))
 
 
 def _decode_entity(entity: re.Match[str]) -> str:
@@ -49,13 +66,13 @@ def _decode_entity(entity: re.Match[str]) -> str:
     return entity[0] if len(found) > 2 else found.replace("\xa0", " ")  # "&notes;" is not "¬es;"
 
 
-def _extract_blocks(markup: str) -> list[str]:
+def _extract_blocks(markup: str) -> list[_Block]:
     from lxml import etree
 
     parser: Any = etree.HTMLParser(target=_BlockCollector(), huge_tree=True, encoding="utf-8")
     source = _STRAY_BRACKET.sub("&lt;", re.sub(r"</?(?:html|body)\b[^<>]*>", "", markup, flags=re.IGNORECASE))
     parser.feed(f"<html><body>{source}".encode())
-    blocks: list[str] = parser.close()
+    blocks: list[_Block] = parser.close()
     return blocks
 
 
@@ -65,20 +82,25 @@ class _BlockCollector:
     def __init__(self) -> None:
         self.open: list[str] = []
         self.pieces: list[str] = []
-        self.blocks: list[str] = []
+        self.blocks: list[_Block] = []
+        self.caption_depth = 0  # of the open caption element, or 0 if there is none
         self.is_loose = False  # whether the block has text outside any paragraph element
 
-    def start(self, tag: str, _attributes: object) -> None:
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
         self.open.append(tag)
         limits.check_depth(len(self.open))
         if tag in _BLOCKS:
             self._end_block()
+            if tag == "figcaption" or CAPTION_CLASS.search(attributes.get("class", "")):
+                self.caption_depth = self.caption_depth or len(self.open)
         elif tag in ("br", "td", "th"):
             self.pieces.append(_BREAK if tag == "br" else " ")
 
     def end(self, _tag: str) -> None:
         if self.open.pop() in _BLOCKS:
             self._end_block()
+        if len(self.open) < self.caption_depth:
+            self.caption_depth = 0
 
     def data(self, text: str) -> None:
         is_code_block = "pre" in self.open and "code" in self.open
@@ -86,11 +108,13 @@ class _BlockCollector:
             self.pieces.append(text)
             self.is_loose |= self.open[-1:] in (["body"], ["blockquote"], ["pre"])
 
-    def close(self) -> list[str]:
+    def close(self) -> list[_Block]:
         self._end_block()
         return self.blocks
 
     def _end_block(self) -> None:
         text = "".join(self.pieces)
-        self.blocks.append(re.sub(r"\n[^\S\n]*\n", _BREAK * 2, text) if self.is_loose else text)
+        if self.is_loose:
+            text = (_BREAK * 2).join(split_paragraphs(text))
+        self.blocks.append((text, bool(self.caption_depth)))
         self.pieces, self.is_loose = [], False

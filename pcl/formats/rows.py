@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from pcl.formats.decoding import check_decoded
 from pcl.formats.markup import strip_html
 from pcl.formats.values import normalize_name
 from pcl.records.articles import RejectedRow
@@ -31,13 +32,23 @@ _NAMES = {
     ),
     "source": ("source", "outlet", "publisher"),
     "country": ("country",),
-    "label": ("label", "grade", "pcl", "patronizing"),
+    "standfirst": (
+        *("standfirst", "dek", "subtitle", "subheadline"),
+        *("customexcerpt", "postexcerpt", "excerpt", "summary", "description"),
+    ),
+    "captions": ("captions", "caption", "imagecaption", "photocaption"),
+    "author": ("author", "authors", "authorname", "byline", "creator"),
+    "section": ("section", "sectionname", "category"),
+    "guid": ("guid",),
+    "label": ("label", "grade", "pcl", "patronizing", "labels", "cats"),
     "community": ("community", "keyword"),
     "categories": ("categories",),
     "spans": ("spans",),
     "split": ("split",),
 }
 LINES_ABOVE_HEADER = 20
+TEXT_CANDIDATE = "text:"  # with the header's name, the column for each of several that may hold the text
+_NO_VALUE = frozenset(("", "na", "none", "null", "nan", "unknown"))
 _KEPT_CHARACTERS = 100_000
 
 
@@ -45,12 +56,16 @@ def match_columns(header: Iterable[str], text_column: str | None) -> dict[str, s
     """Map each of pcl's columns that the header has to the header's own name for it."""
     names = _NAMES | {"text": (normalize_name(text_column),)} if text_column else _NAMES
     present = {normalize_name(name): name for name in reversed(list(header))}
-    return {
+    columns = {
         column: present[name]
         for column, known in names.items()
         for name in reversed(known)
         if name in present
     }
+    candidates = [present[name] for name in names["text"] if name in present]
+    if len(candidates) > 1:
+        columns |= {TEXT_CANDIDATE + name: name for name in candidates}
+    return columns
 
 
 def locate_columns(header: list[str], text_column: str | None) -> dict[str, int]:
@@ -90,18 +105,25 @@ class Row:
         if "\r" in text or "\0" in text:
             text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
         if not text.isascii():
-            try:
-                text.encode()
-            except UnicodeEncodeError:
-                raise InputError(
-                    f"`{column}` holds an incomplete Unicode character, so it is not text"
-                ) from None
+            check_decoded(text)
         return text.strip() or None
 
     def prose(self, column: str) -> str | None:
         """Return the cell as text without HTML, or None if it is empty."""
         text = self.get(column)
         return (strip_html(text) or None) if text and ("<" in text or "&" in text) else text
+
+    def list_texts(self, column: str) -> list[str]:
+        """Return the texts in a cell that may hold a list, leaving out placeholders and numeric ids."""
+        value = self.cells.get(column)
+        texts = []
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                item = item.get("name") or item.get("rendered")
+            text = Row(self.line, {column: item}, "").prose(column) if isinstance(item, str | bytes) else None
+            if text and not text.isdecimal() and normalize_name(text) not in _NO_VALUE:
+                texts.append(text)
+        return texts
 
     def text(self) -> str:
         if (text := self.prose("text")) is None:

@@ -1,4 +1,4 @@
-"""Parse cells as people type them: labels, categories, splits and text."""
+"""Parse cells as people type them: labels, categories, splits and links."""
 
 import re
 
@@ -6,9 +6,18 @@ from pcl.formats.limits import PARAGRAPH_CHARACTERS
 from pcl.records.errors import InputError
 from pcl.records.labels import CATEGORIES, Split
 
-_ANSWERS = {**dict.fromkeys(("yes", "y", "true"), 4), **dict.fromkeys(("no", "n", "false"), 0)}
+_YES = "yes y true pcl patronizing patronising condescending".split()
+_NO = ["no", "n", "false", *(no + word for no in ("no", "non", "not") for word in _YES[3:])]
+_ANSWERS = dict.fromkeys(_YES, 4) | dict.fromkeys(_NO, 0)
 _CATEGORIES = {name.replace("_", ""): name for name in CATEGORIES} | {"metaphors": "metaphor"}
 _SPLITS: dict[str, Split] = {"train": "train", "holdout": "holdout", "dev": "holdout", "test": "holdout"}
+_LINK = re.compile(
+    r"""[a-z][\w+.-]*:(?://+|[a-z]+:)[\w\[]     # https://example.org/a or urn:news:7
+      | /{1,2}[\w?] | [\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?:[/?:]|$)    # without its host or its scheme
+      | (?=\S*[1-9]|(?:\w+-){3}|[\w-]{2,}/\w\w)\w[\w/.-]*$    # a slug: story-7, a-b-c-d or news/harbour
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def normalize_name(name: str) -> str:
@@ -23,14 +32,18 @@ def parse_number(cell: str) -> int | None:
 
 
 def parse_grade(cell: str) -> int:
-    found = _ANSWERS.get(cell.casefold(), parse_number(cell))
+    found = _ANSWERS.get(normalize_name(cell), parse_number(cell))
     if found is None:
         raise InputError(f"the label {cell[:40]!r} is neither yes, no, nor a grade from 0 to 4")
     return found
 
 
+def is_category(name: str) -> bool:
+    return normalize_name(name) in _CATEGORIES
+
+
 def parse_category(name: str) -> str:
-    if normalize_name(name) not in _CATEGORIES:
+    if not is_category(name):
         raise InputError(f"{name[:40]!r} is not a category; use {', '.join(CATEGORIES)}")
     return _CATEGORIES[normalize_name(name)]
 
@@ -47,15 +60,6 @@ def check_length(paragraph: str) -> str:
     return paragraph
 
 
-def split_paragraphs(text: str) -> list[str]:
-    """Split text into paragraphs at blank lines.
-
-    If it has no blank lines, split at each line break that follows the end of a sentence. Other line breaks
-    are taken to be word wrapping.
-    """
-    if "\n" not in text:
-        return [text] if (text := text.strip()) else []
-    parts = re.split(r"\n\s*\n", text.strip())
-    if len(parts) == 1:
-        parts = re.split(r"(?<=[.!?…\"”’'])[^\S\n]*\n(?![a-z])", parts[0])
-    return [part.strip() for part in parts if part.strip()]
+def parse_link(cell: str | None) -> str | None:
+    """Return the cell if it looks like a link, and None for a placeholder such as N/A or "print only"."""
+    return cell if cell and _LINK.match(cell) else None

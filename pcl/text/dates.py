@@ -2,20 +2,56 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
 from typing import Literal
 
-from dateutil import parser
+from dateutil import parser, tz
 
 from pcl.records.errors import InputError
 
 DateOrder = Literal["day-first", "month-first"]
 
-_HOURS_FROM_UTC = {
-    **dict.fromkeys(("UTC", "UT", "GMT", "Z"), 0),
-    **{"BST": 1, "CET": 1, "CEST": 2, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6},
-    **{"MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
+# Abbreviations that name one zone. BST, CST, CDT and PST have other meanings too, but rarely in English news.
+_ZONES_BY_HOURS = {
+    -10: "HST",
+    -9: "AKST HDT",
+    -8: "PST AKDT",
+    -7: "PDT MST",
+    -6: "CST MDT",
+    -5: "EST CDT COT PET",
+    -4: "EDT BOT CLT GYT VET",
+    -3.5: "NST",
+    -3: "ADT ART BRT CLST SRT UYT",
+    -2.5: "NDT",
+    -2: "BRST",
+    -1: "AZOT CVT",
+    0: "UTC UT GMT Z WET",
+    1: "BST CET MET MEZ WAT WEST",
+    2: "CAT CEDT CEST EET MEST MESZ SAST",
+    3: "EAT EEDT EEST IDT MSK TRT",
+    3.5: "IRST",
+    4: "AZT GET MSD MUT RET SCT",
+    4.5: "AFT IRDT",
+    5: "MVT PKT TJT TMT UZT",
+    5.5: "SLST",
+    5.75: "NPT",
+    6: "BTT KGT",
+    6.5: "MMT",
+    7: "ICT WIB",
+    8: "AWST BNT HKT MYT PHT SGT ULAT WITA",
+    9: "JST KST TLT WIT",
+    9.5: "ACST",
+    10: "AEST CHST PGT",
+    10.5: "ACDT",
+    11: "AEDT NCT SBT VUT",
+    12: "FJT NZST",
+    13: "NZDT TOT",
 }
+_HOURS_FROM_UTC = {name: hours for hours, names in _ZONES_BY_HOURS.items() for name in names.split()}
+# These follow daylight saving time.
+_REGIONS = {"ET": "EST5EDT", "CT": "CST6CDT", "MT": "MST7MDT", "PT": "PST8PDT"}
+_IANA_ZONE = re.compile(r"[\s\[(]+([A-Z][a-z]+(?:/[A-Z][\w-]+)+)[\])]?$")
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]|\s)\s*(\d\d?)\2\s*(?:\d{4}|\d\d)(?![\d:])")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 # A date is parsed with both defaults. If the results differ, its year, month or day is missing.
@@ -69,8 +105,10 @@ def _parse_any_format(text: str, day_first: bool) -> datetime:
     except ValueError:
         # dateutil would read GMT+2 as POSIX does, two hours west.
         text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text[:100])
+        region = _IANA_ZONE.search(text)
+        find_zone = partial(_find_zone, region and region[1])
         first, second = (
-            parser.parse(text, default=date, dayfirst=day_first, tzinfos=_get_utc_offset)
+            parser.parse(_IANA_ZONE.sub("", text), default=date, dayfirst=day_first, tzinfos=find_zone)
             for date in _DEFAULTS
         )
     if first != second:
@@ -78,7 +116,16 @@ def _parse_any_format(text: str, day_first: bool) -> datetime:
     return first
 
 
-def _get_utc_offset(name: str | None, offset: int | None) -> int:
-    if offset is None and name and name not in _HOURS_FROM_UTC:
-        raise ValueError(f"unknown time zone {name}")
-    return offset if offset is not None else 3600 * _HOURS_FROM_UTC[name or "UTC"]
+def _find_zone(region: str | None, name: str | None, offset: int | None) -> tzinfo:
+    """Return the time zone given by a UTC offset, an abbreviation or a name like Asia/Kolkata."""
+    if offset is None and not region and (name or "UTC") in _HOURS_FROM_UTC:
+        offset = round(3600 * _HOURS_FROM_UTC[name or "UTC"])
+    if offset is not None:
+        return tz.tzoffset(None, offset)
+    region = region or _REGIONS.get(name or "")
+    if region and (zone := tz.gettz(region)):
+        return zone
+    raise InputError(
+        f"the date can't be read, because the time zone {region or name} is unknown or has several meanings; "
+        "give an offset such as +05:30"
+    )

@@ -31,10 +31,64 @@ def test_labels_are_yes_no_or_grades(tmp_path, cells, scale, grades):
     assert [getattr(label, "grade", None) for label in found] == grades
 
 
-def test_one_stray_grade_does_not_turn_every_yes_into_a_no(tmp_path):
-    rows = [("text", "label"), *((f"Text {number}.", number % 2) for number in range(100)), ("Slip.", 2)]
-    with pytest.raises(InputError, match="--scale"):
+@pytest.mark.parametrize(("ordinary", "strays"), [(100, [2]), (2, [2]), (10, [2, 3])])
+def test_a_stray_grade_does_not_turn_every_yes_into_a_no(tmp_path, ordinary, strays):
+    cells = [*(number % 2 for number in range(ordinary)), *strays]
+    rows = [("text", "label"), *((f"Text {number}.", cell) for number, cell in enumerate(cells))]
+    with pytest.raises(InputError, match=f"line {ordinary + 2} has the label 2.*--scale"):
         list(read_labels(write_csv(tmp_path / "labels.csv", rows)))
+
+
+@pytest.mark.parametrize(
+    ("votes", "grade"), [("nyy", 3), ("ynn", 1), ("ny", 2), ("yynnn", 1), ("yyy", 4), ("011", 3), ("234", 3)]
+)
+def test_several_ratings_become_one_grade(tmp_path, votes, grade):
+    rows = [("text", "label"), *(("Those poor souls.", vote) for vote in votes), ("Other.", "no")]
+    assert [label.grade for label in read_labels(write_csv(tmp_path / "a.csv", rows))] == [grade, 0]
+
+
+def test_label_studio_json(tmp_path):
+    def rate(*results, **fields):
+        return {"result": [{"value": value} for value in results], **fields}
+
+    highlight = {"start": 6, "end": 16, "text": "poor souls", "labels": ["Compassion"]}
+    yes, no = {"choices": ["Patronizing"]}, {"choices": ["Not patronizing"]}
+    annotations = [
+        rate(no),
+        rate(yes, highlight),
+        rate(yes, {"text": ["Clear."]}),
+        rate(no, was_cancelled=True),
+    ]
+    tasks = [
+        {"data": {"text": "Those poor souls."}, "annotations": annotations},
+        {"data": {"text": "Not rated yet."}, "annotations": []},
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(tasks))
+    rated, unrated = read_labels(tmp_path / "a.json")
+    assert (rated.grade, rated.spans) == (3, (Span(6, 16, "compassion"),))
+    assert (unrated.line, unrated.reason) == (2, "the label is empty")
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        (["no"], (0, None)),
+        (["1"], (4, None)),
+        (["PCL", "metaphor"], (4, ("metaphor",))),
+        ([[6, 16, "compassion"]], (4, ("compassion",))),
+        ('{"choices": ["yes"]}', (4, None)),
+        (["yes", "no"], "the label is both 'yes' and 'no'"),
+        ([], "the label is empty"),
+    ],
+)
+def test_doccano_json_lines(tmp_path, cell, expected):
+    [label] = read_labels(write_jsonl(tmp_path / "a.jsonl", [{"text": "Those poor souls.", "label": cell}]))
+    assert (label.reason if isinstance(label, RejectedRow) else (label.grade, label.categories)) == expected
+
+
+def test_a_placeholder_does_not_join_labels_into_one_article(tmp_path):
+    rows = [("text", "label", "url"), ("One.", 1, "N/A"), ("Two.", 0, "N/A")]
+    assert len({label.article for label in read_labels(write_csv(tmp_path / "a.csv", rows))}) == 2
 
 
 def test_categories_and_spans(tmp_path):
@@ -44,14 +98,12 @@ def test_categories_and_spans(tmp_path):
         {"text": "B.", "label": 4, "categories": "Metaphors; The poorer, the merrier"},
         {"text": "C.", "label": 4},
         {"text": "D.", "label": 3, "spans": [{"quote": "absent", "category": "compassion"}]},
-        {"text": "B", "label": 0},
     ]
-    spanned, named, bare, misquoted, conflicting = read_labels(write_jsonl(tmp_path / "labels.jsonl", rows))
+    spanned, named, bare, misquoted = read_labels(write_jsonl(tmp_path / "labels.jsonl", rows))
     assert (spanned.spans, spanned.categories) == ((Span(8, 18, "compassion"),), ("compassion",))
     assert named.categories == ("metaphor", "the_poorer_the_merrier")
     assert bare.categories is None
     assert isinstance(misquoted, RejectedRow)
-    assert conflicting.reason == "line 2 gives the same text another label"
 
 
 def test_labels_come_as_people_save_them(tmp_path):

@@ -1,10 +1,12 @@
 import json
+import textwrap
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pcl.formats import limits
+from pcl.formats.paragraphs import split_paragraphs
 from pcl.formats.tables import read_table
 from pcl.records.errors import InputError
 from tests.formats.samples import rejected, texts
@@ -46,23 +48,33 @@ def test_the_first_accent_may_come_late(read, encoding):
     assert texts(rows)[-2:] == ["Plain words, and more of them.", TEXT]
 
 
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8-sig")])
-def test_files_of_two_encodings_may_be_pasted_together(read, encodings):
-    lines = [TEXT, "“CAFÉ” is the sign."]
-    content = b"text\n" + b"".join("\n".join([*lines, ""]).encode(encoding) for encoding in encodings)
-    assert texts(read("news.csv", content)) == lines * 2
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "The mayor’s plan was rejected."),
+        ("cp1252", "It costs £5 a night."),
+        ("cp1251", "Правительство построит новое жильё для бездомных людей."),
+        ("cp1253", "Ο δήμος θα χτίσει νέα σπίτια για τους άστεγους."),
+        ("shift_jis", "市は来年、新しい住宅を建てる予定です。"),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "a.md"])
+def test_an_undeclared_encoding_is_detected(read, name, encoding, text):
+    assert texts(read(name, f"text\n\n{text}\n".encode(encoding)))[-1] == text
 
 
-def test_one_row_may_mix_encodings(read):
-    [row] = read("news.tsv", b"title\ttext\n" + "Café\t".encode("cp1252") + TEXT.encode())
-    assert (row.title, *row.paragraphs) == ("Café", TEXT)
+def test_a_row_in_another_encoding_is_rejected_alone(read):
+    rows = read("news.csv", ("text\n" + f"{TEXT}\n" * 40).encode() + b"The mayor\x92s plan.\nFine.\n")
+    assert texts(rows) == [TEXT] * 40 + ["Fine."]
+    [(line, reason)] = rejected(rows)
+    assert (line, "'The mayor'" in reason, "UTF-8" in reason) == (42, True, True)
 
 
 @pytest.mark.parametrize(
     ("cell", "expected"),
     [
         ("<p>One\n <a href='x'>link</a>.</p><p>Two.<script>x()</script></p>", ["One link.", "Two."]),
-        ("One.<br>Two.<br/><br/>Three <!-- note -->words", ["One.\nTwo.", "Three words"]),
+        ("One.<br>Two.<br/><br/>Three <!-- note -->words", ["One.", "Two.", "Three words"]),
         ("<em>One.</em>\nTwo.", ["One.", "Two."]),
         ("<ul><li>One<li>Two</ul>Three", ["One", "Two", "Three"]),
         (
@@ -116,10 +128,25 @@ def test_bad_json_lines_are_rejected_with_a_reason(read):
     [
         ("One.\n\n \nTwo is\nwrapped.\nStill two.", ["One.", "Two is\nwrapped.\nStill two."]),
         ("One.\nTwo is\nwrapped.\n“Three.”", ["One.", "Two is\nwrapped.", "“Three.”"]),
+        ("Café opens\n\nOne.\nTwo.\nThree.", ["Café opens", "One.", "Two.", "Three."]),
+        ("One.\nTwo.\n\nEnds", ["One.", "Two.", "Ends"]),
+        (f"Café opens\n{TEXT}\nA subheading\n{TEXT}", ["Café opens", TEXT, "A subheading", TEXT]),
+        (
+            "The plan was made by Mayor\nJones and her deputy.",
+            ["The plan was made by Mayor\nJones and her deputy."],
+        ),
     ],
 )
 def test_articles_split_into_paragraphs(read, content, expected):
     assert texts(read("a.txt", content)) == texts(read("a.jsonl", json.dumps({"text": content}))) == expected
+
+
+@given(width=st.integers(50, 100), sentences=st.lists(st.integers(3, 8), min_size=2, max_size=4))
+def test_wrapped_paragraphs_stay_whole(width, sentences):
+    sentence = "The council in Leeds will open the New Street centre to all who need it from May."
+    paragraphs = [textwrap.fill(" ".join([sentence] * count), width) for count in sentences]
+    assume(not len(sentence) <= width < len(f"{sentence} The"))  # that is the same as a sentence on each line
+    assert split_paragraphs("\n\n".join(paragraphs)) == paragraphs
 
 
 def test_another_text_column_can_be_named(read):

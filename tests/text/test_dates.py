@@ -14,6 +14,12 @@ from pcl.text.dates import AmbiguousDateError, parse_date
         ("Mar 4, 2026 3:30 PM", "2026-03-04T15:30"),
         ("Wed, 04 Mar 2026 10:00:00 EST", "2026-03-04T15:00"),
         ("4 Mar 2026 10:00 GMT+2", "2026-03-04T08:00"),
+        ("Wed, 04 Mar 2026 12:00:00 AEDT", "2026-03-04T01:00"),
+        ("4 Mar 2026 10:00 NPT", "2026-03-04T04:15"),
+        ("4 Mar 2026 10:00 +0530 (IST)", "2026-03-04T04:30"),
+        ("July 4, 2026 10:00 AM ET", "2026-07-04T14:00"),
+        ("2026-07-04 10:00 Europe/London", "2026-07-04T09:00"),
+        ("2026-07-04T10:00+02:00[Europe/Paris]", "2026-07-04T08:00"),
         ("28/03/2026", "2026-03-28T00:00"),
         ("3/28/26 10:05", "2026-03-28T10:05"),
         ("03.03.2026", "2026-03-03T00:00"),
@@ -40,3 +46,8 @@ def test_day_and_month_are_never_guessed(text):
 def test_incomplete_or_impossible_dates_are_refused(text):
     with pytest.raises(InputError, match="can't be read"):
         parse_date(text)
+
+
+def test_an_ambiguous_time_zone_is_named():
+    with pytest.raises(InputError, match="time zone IST"):
+        parse_date("4 Mar 2026 10:00 IST")

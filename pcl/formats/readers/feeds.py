@@ -4,18 +4,24 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 import feedparser
 
-from pcl.formats import markup, values, xml
+from pcl.formats import markup, xml
 from pcl.formats.decoding import read_markup
 from pcl.formats.documents import Origin, build_article
 from pcl.formats.packed import catch_parser_errors
+from pcl.formats.paragraphs import split_paragraphs
 from pcl.formats.rows import reject_row
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError, OtherKindError
+
+_MEDIA = re.compile(r"""xmlns:(\w+)\s*=\s*["']https?://search\.yahoo\.com/mrss""")
+_CAPTION_SCHEME = "pcl:caption"
 
 
 def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
@@ -51,6 +57,7 @@ def find_next_link(path: Path, url: str) -> str | None:
 
 def _parse(text: str, url: str | None) -> Any:
     xml.check([text])
+    text = _mark_captions(text)
     # The check stops at malformed XML but feedparser reads on, so escape any later entity declaration.
     content = io.BytesIO(text.replace("<!ENTITY", "&lt;!ENTITY").encode())
     headers = {"content-type": "application/xml; charset=utf-8", "content-location": url or ""}
@@ -60,34 +67,72 @@ def _parse(text: str, url: str | None) -> Any:
         )
 
 
+def _mark_captions(text: str) -> str:
+    """Turn Media RSS descriptions into categories of our own scheme, and hide its titles and keywords.
+
+    feedparser takes them for the entry's own text and categories, with no way to tell them apart.
+    """
+    prefix = "|".join({"media", *_MEDIA.findall(text)})
+    text = re.sub(
+        rf"<(?:{prefix}):description\b[^<>]*?(/?)>", rf'<category domain="{_CAPTION_SCHEME}"\1>', text
+    )
+    text = re.sub(rf"</(?:{prefix}):description\s*>", "</category>", text)
+    return re.sub(rf"<(/?)(?:{prefix}):(title|keywords|category)\b", r"<\1unused-\2", text)
+
+
 def _read_entry(number: int, entry: Any, channel: Any, origin: Origin) -> NewsRow | RejectedRow:
-    content = max(map(_extract_paragraphs, entry.get("content", [])), key=_count_characters, default=[])
-    summary = _extract_paragraphs(entry.get("summary_detail"))
-    is_summary = (
-        _count_characters(content) < _count_characters(summary) / 2
-    )  # the content may be only a picture's caption
-    link = entry.get("link", "")
+    contents = map(_extract_body_and_captions, entry.get("content", []))
+    content, captions = max(contents, key=lambda parts: _count_characters(parts[0]), default=([], []))
+    summary, summary_captions = _extract_body_and_captions(entry.get("summary_detail"))
+    # The content may be only a picture's credit.
+    is_summary = not content or _count_characters(content) < _count_characters(summary) / 2
+    terms = [(tag["scheme"], _extract_line(tag["label"] or tag["term"])) for tag in entry.get("tags", [])]
+    media_captions = [term for scheme, term in terms if term and scheme == _CAPTION_SCHEME]
+    authors = filter(None, (author.get("name") for author in entry.get("authors", [])))
     row = build_article(
         origin,
         summary if is_summary else content,
         line=number,
-        title=" ".join(_extract_paragraphs(entry.get("title_detail"))),
-        url=link if link.lower().startswith(("http://", "https://")) else None,
+        title=_extract_title(entry),
+        url=_resolve_link(entry, channel),
         date=entry.get("published") or dict(entry).get("updated"),
-        source=" ".join(_extract_paragraphs(channel.get("title_detail"))),
+        source=_extract_title(channel),
+        standfirst=summary[0] if summary and not is_summary else None,
+        captions=[*media_captions, *summary_captions, *captions],
+        author=_extract_line(", ".join(dict.fromkeys(authors))),
+        section=next((term for scheme, term in terms if scheme != _CAPTION_SCHEME), None),
+        guid=_clean_text(entry.get("id")),
     )
     return row._replace(is_summary=is_summary) if isinstance(row, NewsRow) else row
 
 
-def _extract_paragraphs(detail: Any) -> list[str]:
-    text = detail["value"].replace("\0", "").encode(errors="replace").decode() if detail else ""
-    if not text.strip():
-        return []
-    if "html" in detail["type"]:
-        return markup.extract_paragraphs(text)
-    return [
-        " ".join(each.split()) for each in values.split_paragraphs(markup.strip_html(text.strip())) if each
-    ]
+def _resolve_link(entry: Any, channel: Any) -> str | None:
+    """Return the entry's absolute link. In a saved feed, a relative link starts from the feed's site."""
+    link = entry.get("link", "")
+    if link and (link.startswith("/") or not entry.get("guidislink")):  # a guid such as 77 is no link
+        with suppress(ValueError):
+            link = urljoin(channel.get("link", ""), link) if "://" not in link else link
+    return link if link.lower().startswith(("http://", "https://")) else None
+
+
+def _extract_title(element: Any) -> str:
+    return " ".join(_extract_body_and_captions(element.get("title_detail"))[0])
+
+
+def _extract_body_and_captions(detail: Any) -> tuple[list[str], list[str]]:
+    text = _clean_text(detail and detail["value"])
+    if text and "html" in detail["type"]:
+        return markup.extract_body_and_captions(text)
+    return [" ".join(paragraph.split()) for paragraph in split_paragraphs(markup.strip_html(text))], []
+
+
+def _extract_line(text: str | None) -> str:
+    return " ".join(markup.strip_html(_clean_text(text)).split())
+
+
+def _clean_text(text: str | None) -> str:
+    """Remove the characters that XML escapes can spell but a database can't store."""
+    return (text or "").replace("\0", "").encode(errors="replace").decode().strip()
 
 
 def _count_characters(paragraphs: list[str]) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from pcl.formats.decoding import read_lines, read_text
+from pcl.formats.readers import exports
 from pcl.formats.rows import Row, describe_missing_text, match_columns, reject_row
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError, OtherKindError
@@ -33,9 +34,12 @@ def read_json_lines(path: Path, text_column: str | None) -> Iterator[Row | Rejec
 
 def read(path: Path, text_column: str | None) -> Iterator[Row | RejectedRow]:
     document = _parse_leniently(read_text(path))
-    for number, record in enumerate(_find_records(document, text_column), 1):
-        named = {text_column or "text": record} if isinstance(record, str) else record
-        yield _make_row(number, named, json.dumps(record, ensure_ascii=False), text_column)
+    entries = exports.flatten_ghost_export(document) or _find_records(document, text_column)
+    for number, entry in enumerate(entries, 1):
+        raw = json.dumps(entry, ensure_ascii=False)
+        for record in exports.flatten_record(entry):
+            named = {text_column or "text": record} if isinstance(record, str) else record
+            yield _make_row(number, named, raw, text_column)
 
 
 def _parse_leniently(text: str) -> Any:
@@ -50,7 +54,7 @@ def _parse_leniently(text: str) -> Any:
 
 def _make_row(number: int, record: object, raw: str, text_column: str | None) -> Row | RejectedRow:
     if not isinstance(record, dict):
-        return reject_row(number, "items row must be one JSON object", raw)
+        return reject_row(number, "each row must be one JSON object", raw)
     names = _columns(tuple(record), text_column)
     if "text" not in names:
         return reject_row(number, describe_missing_text(record, text_column), raw)

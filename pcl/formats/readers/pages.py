@@ -10,6 +10,7 @@ from pcl.formats import markup
 from pcl.formats.decoding import read_markup
 from pcl.formats.documents import Origin, build_article
 from pcl.formats.packed import catch_parser_errors
+from pcl.formats.readers.page_layout import Layout, prepare_article
 from pcl.records.articles import NewsRow, RejectedRow
 from pcl.records.errors import InputError
 
@@ -26,6 +27,7 @@ _NOTICE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _NOTICE_CHARACTERS = 300
+_ADVERT_LABEL = re.compile(r"\W*(?:advert(?:isement)?|(?:story|article) continues below[\w ]{0,25})\W*", re.I)
 
 
 def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
@@ -35,6 +37,7 @@ def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
         tree = trafilatura.load_html(html if re.search("<html", html, re.IGNORECASE) else f"<html>{html}")
         declared: list[str] = [] if tree is None else tree.xpath(_PUBLISHED)
         links: list[str] = [] if tree is None else tree.xpath(_CANONICAL)
+        layout = Layout([], None, []) if tree is None else prepare_article(tree)
         page: Any = tree is not None and trafilatura.bare_extraction(
             tree,
             with_metadata=True,
@@ -49,15 +52,31 @@ def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
             "Save the article's text as a .txt file"
         )
     declared += re.findall(r'"datePublished"\s*:\s*"([^"\\]+)"', html)
+    title = _choose_headline(layout.headings, page.title)
+    body = [text for text in paragraphs if text not in (title, layout.standfirst, *layout.captions)]
     return build_article(
         origin,
-        paragraphs,
-        title=page.title,
+        [text for text in body if not _ADVERT_LABEL.fullmatch(text)],
+        title=title,
         url=_choose_link(page.url or next(iter(links), None), origin.url),
         date=next((date for date in declared if not date.startswith("0001")), None)
         or _find_written_date(page.date, html),
         source=page.sitename or page.hostname,
+        standfirst=layout.standfirst,
+        captions=layout.captions,
+        author=(page.author or "").replace("; ", ", "),
+        section=next(iter(page.categories or ()), None),
     )
+
+
+def _choose_headline(headings: list[str], title: str | None) -> str | None:
+    """Return the headline that the page shows, or else its title. A short <h1> may be the site's name."""
+    words = set(re.findall(r"\w+", (title or "").casefold()))
+    for heading in headings:
+        own_words = set(re.findall(r"\w+", heading.casefold()))
+        if len(own_words) > 4 or 2 * len(own_words & words) > len(words):
+            return heading
+    return title
 
 
 def _drop_repeats(lines: list[str]) -> list[str]:

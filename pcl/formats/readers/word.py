@@ -1,12 +1,10 @@
 """Read a Word file as one article, with all tracked changes accepted."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import docx
 from docx.oxml.ns import qn
-from docx.text.paragraph import Paragraph
 
 from pcl.formats import limits
 from pcl.formats.documents import Origin, build_article
@@ -15,6 +13,7 @@ from pcl.records.articles import NewsRow, RejectedRow
 
 # Skips deleted text and duplicates: Word stores moved text at both places, and text boxes twice.
 _LIVE = "not(ancestor::w:del or ancestor::w:moveFrom or ancestor::*[local-name() = 'Fallback'])"
+_PARTS_BY_STYLE = {"subtitle": "standfirst", "standfirst": "standfirst", "caption": "caption"}
 
 
 def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
@@ -24,14 +23,23 @@ def read(path: Path, origin: Origin) -> NewsRow | RejectedRow:
         blocks = {
             p: text for p in document.element.body.xpath(f".//w:p[{_LIVE}]") if (text := _extract_text(p))
         }
-        title = document.core_properties.title
-        if blocks:
-            first = next(iter(blocks))
-            style = Paragraph(first, document).style
-            if style is not None and style.name in ("Title", "Heading 1"):
-                title = blocks[first]
+        style_names = {style.style_id: (style.name or "").casefold() for style in document.styles}
+        properties = document.core_properties
+        title = properties.title
+        parts: dict[str, list[str]] = {"body": [], "standfirst": [], "caption": []}
+        for number, (block, text) in enumerate(blocks.items()):
+            style = style_names.get(block.style, "")
+            if number == 0 and style in ("title", "heading 1", "headline"):
+                title = text
+            parts[_PARTS_BY_STYLE.get(style, "body")].append(text)
     return build_article(
-        origin, [part for text in blocks.values() for part in re.split(r"\n\s*\n", text)], title=title
+        origin,
+        parts["body"],
+        title=title,
+        standfirst=" ".join(parts["standfirst"]),
+        captions=parts["caption"],
+        author=properties.author,
+        section=properties.category,
     )
 
 

@@ -18,6 +18,7 @@ from pcl.records.errors import InputError
 log = logging.getLogger(__name__)
 
 _CONTENT = "{http://purl.org/rss/1.0/modules/content/}encoded"
+_CAPTION = re.compile(r"\[(?:wp_)?caption\b[^][]*\]((?:(?!\[caption).)*?)\[/(?:wp_)?caption\]", re.DOTALL)
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f]")  # WordPress exports them, and XML forbids them
 # Editors also use square brackets, as in [sic], so only unmistakable shortcodes are removed.
 _SHORTCODE = re.compile(
@@ -30,14 +31,17 @@ _SHORTCODE = re.compile(
 def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
     xml.check(_read_clean_lines(path))
     site, posts, items = None, 0, 0
+    authors: dict[str | None, str | None] = {}  # a post gives only its author's login
     for child in _stream_channel(path):
         if child.tag == "title":
             site = markup.strip_html(child.text or "")
+        elif child.tag.endswith("}author"):
+            authors[child.findtext("{*}author_login")] = child.findtext("{*}author_display_name")
         elif child.tag == "item":
             items += 1
             if (child.findtext("{*}post_type"), child.findtext("{*}status")) == ("post", "publish"):
                 posts += 1
-                yield _read_post(items, child, site, origin)
+                yield _read_post(items, child, site, authors, origin)
     if not posts:
         raise InputError("the WordPress export holds no published post")
     if items > posts:
@@ -45,26 +49,39 @@ def read(path: Path, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
 
 
 def _read_post(
-    number: int, item: ElementTree.Element, site: str | None, origin: Origin
+    number: int,
+    item: ElementTree.Element,
+    site: str | None,
+    authors: dict[str | None, str | None],
+    origin: Origin,
 ) -> NewsRow | RejectedRow:
     content = item.findtext(_CONTENT, "")
     utc_date = item.findtext("{*}post_date_gmt", "")
+    login = item.findtext("{*}creator")
+    excerpts = (child.text for child in item if child.tag.endswith("/excerpt/}encoded"))
     try:
+        html = _SHORTCODE.sub("", _CAPTION.sub(r"<figcaption>\1</figcaption>", content))
+        paragraphs, captions = markup.extract_body_and_captions(html)
         return build_article(
             origin,
-            markup.extract_paragraphs(_SHORTCODE.sub("", content.replace("[/caption]", "\n\n"))),
+            paragraphs,
             line=number,
             title=markup.strip_html(item.findtext("title", "")),
             url=item.findtext("link"),
             date=utc_date if utc_date.strip("0-: ") else item.findtext("pubDate"),
             source=site,
+            standfirst=markup.strip_html(next(excerpts, None) or ""),
+            captions=captions,
+            author=markup.strip_html(authors.get(login) or login or ""),
+            section=markup.strip_html(item.findtext("category[@domain='category']", "")),
+            guid=item.findtext("guid"),
         )
     except InputError as error:
         return reject_row(number, error, content)
 
 
 def _read_clean_lines(path: Path) -> Iterator[str]:
-    for number, line in enumerate(dropwhile(str.isspace, read_lines(path))):
+    for number, line in enumerate(dropwhile(str.isspace, read_lines(path, errors="replace"))):
         yield _CONTROL.sub(" ", line) if number else _CONTROL.sub(" ", line).lstrip()
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pcl.db import registry, search
-from pcl.formats.values import split_paragraphs
+from pcl.formats.paragraphs import split_paragraphs
 from pcl.records.errors import InputError, SourceUnavailableError
 from pcl.records.scores import Score
 from pcl.records.tags import Source, Tag, TagFailure

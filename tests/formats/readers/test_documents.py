@@ -98,7 +98,7 @@ def test_saved_pages_give_their_articles(read):
         assert row.published_at.year == 2019
         assert len(row.paragraphs) > 1
     print(f"Mean word-level F1 of {len(scores)} pages: {mean(scores):.3f}; the lowest: {min(scores):.3f}")
-    assert mean(scores) >= 0.93
+    assert mean(scores) >= 0.98
 
 
 def test_a_word_draft_reads_with_its_tracked_changes_accepted(read, tmp_path):
@@ -148,3 +148,56 @@ def test_markdown_loses_its_marks(read):
     )
     assert (row.title, row.published_at.day, row.url) == ("Café: open", 4, "https://example.org/a")
     assert row.paragraphs == (FIRST,)
+
+
+BODY = [f"Paragraph {number} of the report says this. {FIRST} {SECOND}" for number in range(8)]
+TOP, BOTTOM = ("".join(f"<p>{text}</p>" for text in part) for part in (BODY[:5], BODY[5:]))
+OTHER = f"<p>Another story, which is about something else altogether, begins here. {SECOND}</p>" * 2
+
+
+@pytest.mark.parametrize(
+    "second_part", ['<div class="article-body">', '<div class="article-body part-2">', "<div class='more'>"]
+)
+def test_an_advert_does_not_end_the_body(read, second_part):
+    html = f"""<html><body><main><article><h1>Café opens</h1>
+        <div class="row"><div class="article-body">{TOP}</div></div><div><p>Advertisement</p></div>
+        <div class="row">{second_part}{BOTTOM}</div></div><div class="comments"><div>{OTHER}</div></div>
+        </article><article><h1>Next</h1><div class="article-body">{OTHER}</div></article></main></body></html>"""
+    assert texts(read("a.html", html)) == BODY
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "<header><h1>Café opens</h1><p>{}</p><p>By our reporter, who writes on housing for us</p></header>",
+        "<h1>Café opens</h1><div class='article__standfirst'><p>{}</p></div>",
+        "<h1>Café opens</h1><h2 class='c-dek'>{}</h2>",
+    ],
+)
+def test_a_page_gives_everything_that_a_reader_sees(read, top):
+    standfirst = "Soup and a warm seat are on offer to anyone who needs them this winter"
+    html = f"""<html><head><title>Winter café | Courier</title><meta name="author" content="Newsroom Team">
+        <meta property="article:section" content="Local"></head><body><article>{top.format(standfirst)}
+        <div class="article-body">{TOP.replace(" says", "<br>says")}
+        <figure><img src="a.jpg"><figcaption>A bowl. <span class="credit">Agency</span></figcaption></figure>
+        <div class="wp-caption"><img src="b.jpg"><p class="wp-caption-text">The queue.</p></div>{BOTTOM}</div>
+        <aside><figure><figcaption>Another story.</figcaption></figure></aside></article></body></html>"""
+    [row] = read("a.html", html)
+    assert (row.title, row.standfirst, row.captions) == ("Café opens", standfirst, ("A bowl.", "The queue."))
+    assert (list(row.paragraphs), row.author, row.section) == (BODY, "Newsroom Team", "Local")
+
+
+def test_drafts_give_their_standfirst_captions_author_and_section(read, tmp_path):
+    document = docx.Document(write_docx(tmp_path / "a.docx"))
+    for text, style in (("Soup for all.", "Subtitle"), (f"{FIRST}\n{SECOND}", None), ("A bowl.", "Caption")):
+        document.add_paragraph(text, style)
+    document.core_properties.author, document.core_properties.category = "News desk", "Local"
+    document.save(tmp_path / "a.docx")
+    front = "---\nsubtitle: Soup for all.\nauthors: [News desk]\ncategories: [Local, Food]\n---"
+    for [row] in (read("a.docx"), read("a.md", f'{front}\n{FIRST}\n\n![](a.jpg "A bowl.")\n\n{SECOND}')):
+        assert (row.paragraphs, row.standfirst, row.captions) == (
+            (FIRST, SECOND),
+            "Soup for all.",
+            ("A bowl.",),
+        )
+        assert (row.author, row.section) == ("News desk", "Local")

@@ -79,7 +79,8 @@ def test_a_wordpress_export_gives_its_published_posts(read):
     classic += "[gallery]\n\nThey <b>was</b> [sic]\x0b."
     blocks = f"<!-- wp:paragraph -->\n<p>{SECOND}</p>\n<!-- /wp:paragraph -->"
     rows = read("a.xml", export(("publish", classic), ("draft", "Unready."), ("publish", blocks)))
-    assert [row.paragraphs for row in rows] == [("Soup.", FIRST, "They was [sic] ."), (SECOND,)]
+    assert [row.paragraphs for row in rows] == [(FIRST, "They was [sic] ."), (SECOND,)]
+    assert [row.captions for row in rows] == [("Soup.",), ()]
     assert (rows[0].title, rows[0].source, rows[0].published_at.hour) == ("A & B", "Courier", 8)
 
 
@@ -107,3 +108,68 @@ def test_a_feed_names_its_next_page(tmp_path, link, expected):
     element = f'<atom:link xmlns:atom="http://www.w3.org/2005/Atom" {link}/>'
     (path := tmp_path / "a.xml").write_text(FEED.replace("<channel>", f"<channel>{element}"), "utf-8")
     assert find_next_page(path, ".xml", "https://example.org/feed") == expected
+
+
+def entry(inner, channel=""):
+    return f"""<rss version="2.0" xmlns:m="http://search.yahoo.com/mrss/" xmlns:dc="http://purl.org/dc/elements/1.1/"
+        xmlns:content="http://purl.org/rss/1.0/modules/content/">
+        <channel><title>Courier</title>{channel}<item>{inner}</item></channel></rss>"""
+
+
+PICTURE = """<m:content url="a.jpg"><m:title>IMG 7</m:title><m:keywords>soup, bowl</m:keywords>
+    <m:description type="html">A bowl of &lt;b&gt;soup&lt;/b&gt; waits on the counter of the café.
+    </m:description></m:content>"""
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pictures_description_is_a_caption_and_not_the_text(read, order):
+    parts = [PICTURE, f"<title>Café</title><description>{FIRST}</description><category>Local</category>"]
+    [row] = read("a.xml", entry("".join(parts[::order])))
+    assert (row.title, row.paragraphs, row.section, row.is_summary) == ("Café", (FIRST,), "Local", True)
+    assert row.captions == ("A bowl of soup waits on the counter of the café.",)
+
+
+def test_a_captions_only_entry_is_kept(read):
+    [row] = read("a.xml", entry(PICTURE))
+    assert (row.paragraphs, row.captions) == (("A bowl of soup waits on the counter of the café.",), ())
+
+
+@pytest.mark.parametrize(
+    ("description", "standfirst"),
+    [("Soup for all.", "Soup for all."), (f"{FIRST} {SECOND[:45]} […] Read more", None), (FIRST[:30], None)],
+)
+def test_an_entry_gives_its_details(read, description, standfirst):
+    body = f"<p>{FIRST}<br>{SECOND}</p><figure><img src='a.jpg'><figcaption>A bowl.</figcaption></figure>"
+    inner = f"""<description>{description}</description><content:encoded><![CDATA[{body}]]></content:encoded>
+        <dc:creator>News desk</dc:creator><category>Local</category><category>Food</category>
+        <guid isPermaLink="false">7</guid>"""
+    [row] = read("a.xml", entry(inner))
+    assert (row.paragraphs, row.standfirst, row.captions) == ((FIRST, SECOND), standfirst, ("A bowl.",))
+    assert (row.author, row.section, row.guid) == ("News desk", "Local", "7")
+
+
+@pytest.mark.parametrize(
+    ("element", "fetched", "expected"),
+    [
+        ("<link>/a</link>", None, LINK),
+        ("<link>a</link>", None, "https://example.org/news/a"),
+        ("<link>//example.org/a</link>", None, LINK),
+        ("<link>/a</link>", "https://example.com/feed", "https://example.com/a"),
+        ("<guid>7</guid>", None, None),
+    ],
+)
+def test_a_relative_link_is_resolved(read, element, fetched, expected):
+    feed = entry(f"{element}<description>{FIRST}</description>", "<link>https://example.org/news/</link>")
+    assert read("a.xml", feed, url=fetched)[0].url == expected
+
+
+def test_a_wordpress_post_gives_its_details(read):
+    author = "<wp:author><wp:author_login>nd</wp:author_login>"
+    author += "<wp:author_display_name>News desk</wp:author_display_name></wp:author>"
+    details = """<item><dc:creator xmlns:dc="http://purl.org/dc/elements/1.1/">nd</dc:creator><guid>7</guid>
+        <e:encoded xmlns:e="http://wordpress.org/export/1.2/excerpt/">Soup for all.</e:encoded>
+        <category domain="post_tag">Soup</category>
+        <category domain="category">Food &amp;amp; drink</category>"""
+    [row] = read("a.xml", export(("publish", f"{FIRST}\n{SECOND}")).replace("<item>", author + details))
+    assert (row.paragraphs, row.standfirst) == ((FIRST, SECOND), "Soup for all.")
+    assert (row.author, row.section, row.guid) == ("News desk", "Food & drink", "7")

@@ -4,6 +4,7 @@ import gzip
 import json
 from datetime import UTC, datetime
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -99,3 +100,115 @@ def test_every_sheet_with_a_text_column_is_read(read, tmp_path, caplog):
 def test_a_damaged_file_is_named_as_such(read, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["N/A", "n.a.", "#N/A", "#DIV/0!", "-", "0", "null", "None", "TBC", "print only", "no-link", "https://"],
+)
+def test_a_placeholder_is_no_url(read, cell):
+    assert read("a.csv", f"url,text\n{cell},Words.")[0].url is None
+    assert read("a.md", f'---\nurl: "{cell}"\n---\nWords.')[0].url is None
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "https://example.org/a",
+        "HTTP://[::1]/a",
+        "example.org/a",
+        "/news/a",
+        "news/cafe",
+        "story-7",
+        "urn:a:b",
+    ],
+)
+def test_a_link_may_be_partial(read, cell):
+    assert read("a.csv", f"url,text\n{cell},Words.")[0].url == cell
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "In short…", "content": FIRST},
+        {"body": FIRST, "content": "In short…"},
+        {"text": "", "full_text": FIRST},
+        {"text": FIRST, "paragraph": 7},
+        {"text": FIRST, "content_html": f"<p class='{'long ' * 40}'>{FIRST} More</p>"},
+    ],
+)
+def test_of_several_text_columns_the_article_is_read(read, record):
+    assert texts(read("a.jsonl", json.dumps(record))) == [FIRST]
+
+
+def test_a_paragraph_beside_its_whole_article_needs_a_choice(read):
+    content = json.dumps({"Paragraph": SECOND, "Body": f"{FIRST}\n\n{SECOND}"})
+    [(_, reason)] = rejected(read("a.jsonl", content))
+    assert "'Paragraph' holds one paragraph of 'Body'" in reason
+    assert texts(read("a.jsonl", content, text_column="paragraph")) == [SECOND]
+
+
+def test_a_merged_cell_applies_to_all_its_rows(read, tmp_path):
+    rows = [["text", "url"], [FIRST, "https://example.org/a"], [SECOND], [], ["Other."]]
+    book = openpyxl.load_workbook(write_xlsx(tmp_path / "a.xlsx", News=rows))
+    book["News"].merge_cells("B2:B4")
+    book.save(tmp_path / "a.xlsx")
+    assert [row.url for row in read("a.xlsx")] == ["https://example.org/a", "https://example.org/a", None]
+
+
+FIGURE = f"<p>{FIRST}</p><figure><img src='a.jpg'><figcaption>A <b>bowl</b>.</figcaption></figure>"
+GHOST_POST = {"id": "p", "html": FIGURE, "custom_excerpt": "Soup for all.", "status": "published"}
+GHOST_TABLES = {
+    "posts": [GHOST_POST, GHOST_POST | {"status": "draft"}, GHOST_POST | {"type": "page"}],
+    "users": [{"id": "u", "name": "News desk"}],
+    "posts_authors": [{"post_id": "p", "author_id": "u"}],
+    "tags": [{"id": 1, "name": "#import"}, {"id": 2, "name": "Local"}],
+    "posts_tags": [{"post_id": "p", "tag_id": 1}, {"post_id": "p", "tag_id": 2}],
+}
+WORDPRESS_POST = {
+    "content": {"rendered": FIGURE},
+    "excerpt": {"rendered": "<p>Soup for all.</p>\n"},
+    "author": 3,
+    "categories": [8],
+}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        [
+            {
+                "text": FIRST,
+                "Dek": "Soup for all.",
+                "Caption": "A bowl.",
+                "Byline": "News desk",
+                "Section": "Local",
+            }
+        ],
+        [
+            {
+                "text": FIGURE,
+                "summary": "Soup for all.",
+                "authors": [{"name": "News desk"}],
+                "categories": ["Local"],
+            }
+        ],
+        [
+            WORDPRESS_POST
+            | {"_embedded": {"author": [{"name": "News desk"}], "wp:term": [[{"name": "Local"}]]}}
+        ],
+        {"db": [{"data": GHOST_TABLES}]},
+    ],
+    ids=["columns", "lists", "wordpress", "ghost"],
+)
+def test_a_table_gives_the_parts_and_details_of_an_article(read, document):
+    [row] = read("a.json", json.dumps(document))
+    assert (row.paragraphs, row.standfirst, row.captions) == ((FIRST,), "Soup for all.", ("A bowl.",))
+    assert (row.author, row.section) == ("News desk", "Local")
+
+
+def test_an_id_or_a_placeholder_is_no_author(read):
+    rows = read(
+        "a.json", json.dumps([WORDPRESS_POST, {"text": FIRST, "author": "N/A", "section": {"id": 1}}])
+    )
+    assert [(row.author, row.section) for row in rows] == [(None, None)] * 2
