@@ -162,7 +162,7 @@ def test_an_advert_does_not_end_the_body(read, second_part):
     html = f"""<html><body><main><article><h1>Café opens</h1>
         <div class="row"><div class="article-body">{TOP}</div></div><div><p>Advertisement</p></div>
         <div class="row">{second_part}{BOTTOM}</div></div><div class="comments"><div>{OTHER}</div></div>
-        </article><article><h1>Next</h1><div class="article-body">{OTHER}</div></article></main></body></html>"""
+        </article><article><h1>Next</h1><div class="article-body">{OTHER}</div></article></main>"""
     assert texts(read("a.html", html)) == BODY
 
 

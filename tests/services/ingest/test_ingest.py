@@ -260,19 +260,19 @@ def test_standard_input(pcl, workspace, monkeypatch):
         b"One.\n\nTwo.",
         b"Three.",
         gzip.compress(b'{"text": "Four."}\n'),
-        b"id;Body\r\n1;Caf\xe9.",
+        b"id;Body\r\n1;The caf\xe9 opened.",
         b"Three.",
     ):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         assert pcl("ingest", "-").code == 0
-    assert stored(workspace) == ["One.", "Two.", "Three.", "Four.", "Café."]
+    assert stored(workspace) == ["One.", "Two.", "Three.", "Four.", "The café opened."]
 
 
 rows = st.fixed_dictionaries(
     {"text": st.sampled_from([*SENTENCES[:3], REWRITTEN, "", None, "<p></p>", "\ud83d"])},
     optional={
         "id": st.integers(1, 2),
-        "url": st.sampled_from("ab"),
+        "url": st.sampled_from(["/a", "/b"]),
         "title": st.just("T"),
         "date": st.just("soon"),
     },
@@ -293,7 +293,7 @@ def test_articles_scattered_over_many_pages_are_gathered(workspace, deliver, mon
     monkeypatch.setattr("pcl.formats.grouping._PAGE_PARAGRAPHS", 4)
     rng = random.Random(0)
     rows = [
-        {"url": rng.choice("abcdefghijkl"), "text": f"Text {number}.", "date": "2026-03-04"}
+        {"url": "/" + rng.choice("abcdefghijkl"), "text": f"Text {number}.", "date": "2026-03-04"}
         for number in range(40)
     ]
     assert deliver("a.jsonl", [*rows, rows[0]]) == Ingested(new=40, unchanged=1)
@@ -303,8 +303,8 @@ def test_articles_scattered_over_many_pages_are_gathered(workspace, deliver, mon
 
 
 def test_articles_keep_the_keys_of_the_first_release(workspace, deliver):
-    deliver("a.jsonl", [{"url": "é", "text": "A."}, {"id": 1, "title": "T", "text": "B."}, {"text": "C."}])
-    identities = ['["url", "\\u00e9"]', '["title", null, "1", "T"]', '["text", null, null, null, ["C."]]']
+    deliver("a.jsonl", [{"url": "/é", "text": "A."}, {"id": 1, "title": "T", "text": "B."}, {"text": "C."}])
+    identities = ['["url", "/\\u00e9"]', '["title", null, "1", "T"]', '["text", null, null, null, ["C."]]']
     with workspace.db.read() as connection:
         assert list(
             connection.scalars(articles.select().with_only_columns(articles.c.key).order_by(articles.c.id))

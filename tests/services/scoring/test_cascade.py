@@ -125,7 +125,7 @@ def test_another_language_is_not_scored(workspace, cascade, tmp_path):
     german = (
         "Der Stadtrat hat am Montag nach einer langen Debatte den Haushalt für das kommende Jahr beschlossen."
     )
-    ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "u", "text": f"{german}\n\nJa."}])])
+    ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "/u", "text": f"{german}\n\nJa."}])])
     assert score_paragraphs(workspace) == Scored(not_scored=2)
     assert all("German" in row["not_scored_reason"] for row in list_paragraphs(workspace))
     assert "German" in Model(workspace).score([german])[0].not_scored_reason

@@ -17,7 +17,7 @@ from tests.tiny import PITY, PLAIN, member_table
 
 def test_pending_paragraphs_are_scored_once(workspace, champion, tmp_path):
     ingest(
-        workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "u", "text": f"{PITY}\n\n{PLAIN}\n\n* * *"}])]
+        workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "/u", "text": f"{PITY}\n\n{PLAIN}\n\n* * *"}])]
     )
     assert {row["flagged"] for row in list_paragraphs(workspace)} == {None}
     assert score_paragraphs(workspace) == Scored(scored=2, flagged=1, not_scored=1)
@@ -33,7 +33,7 @@ def test_pending_paragraphs_are_scored_once(workspace, champion, tmp_path):
     assert score_paragraphs(workspace) == Scored()
     assert score_paragraphs(workspace, rescore=True) == Scored(2, 1, 1)
 
-    ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "u", "text": PLAIN}])])
+    ingest(workspace, [write_jsonl(tmp_path / "a.jsonl", [{"url": "/u", "text": PLAIN}])])
     assert list(list_flags(workspace, Filters())) == [], "a deleted paragraph takes its flag along"
     assert score_paragraphs(workspace) == Scored()
 

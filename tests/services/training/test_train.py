@@ -50,7 +50,7 @@ def test_the_seed_decides_the_weights(labelled):
     [
         (label_rows(12), "Too few labels"),
         ([row for row in label_rows() if row["label"] == "no"], "only one class"),
-        ([row | {"url": "one", "split": "train"} for row in label_rows()], "too few articles"),
+        ([row | {"url": "/one", "split": "train"} for row in label_rows()], "too few articles"),
     ],
 )
 def test_unusable_labels_are_a_clear_error(tmp_path, rows, cause):
