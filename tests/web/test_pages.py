@@ -171,3 +171,11 @@ def test_bad_addresses_get_a_page_that_names_the_cause(serve):
 def test_pieces_give_the_whole_text_and_mark_just_the_highlights(text, spans):
     marks = [(letter, marked) for piece, marked in split_highlights(text, spans) for letter in piece]
     assert marks == [(letter, any(a <= at < b for a, b in spans)) for at, letter in enumerate(text)]
+
+
+def test_a_download_without_temporary_space_gives_the_cause(newsroom, serve, monkeypatch, tmp_path):
+    flags(newsroom, 1)
+    desk = serve()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    response = desk.get("/export/flags.xlsx")
+    assert (response.status_code, "No such file or directory" in response.text) == (503, True)
