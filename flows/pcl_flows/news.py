@@ -9,6 +9,7 @@ from typing import Any
 from prefect import State, flow
 from prefect.deployments import run_deployment
 from prefect.runtime import deployment
+from prefect.states import Failed
 
 from pcl.formats.http.addresses import Address, is_address
 from pcl.services.flags.listing import count_paragraphs
@@ -70,11 +71,14 @@ def run_flow(
 
 @flow(name="pcl-news")
 def news_flow() -> State[Any] | None:
-    """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score."""
+    """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score.
+
+    If an input can't be read, the run still does all its other work, and then ends as Failed.
+    """
     with open_flow_workspace() as workspace, try_lock(workspace, NEWS) as has_lock:
         if not has_lock:
             return mark_skipped("the previous run is still in progress")
-        with record_run(workspace, "news"):
+        with record_run(workspace, "news") as news_ending:
             with record_run(workspace, "ingest") as ending:
                 ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)
@@ -83,6 +87,10 @@ def news_flow() -> State[Any] | None:
             if pending:
                 scored = score_pending(workspace) if champion_version else _request_first_model(workspace)
             publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
+            if ingested.failed_inputs:
+                failure = _describe_failed_inputs(ingested.failed_inputs)
+                news_ending.outcome, news_ending.summary = "failed", failure
+                return Failed(message=failure)
     return None
 
 
@@ -104,6 +112,11 @@ def _restore_secrets(names: list[str | Path]) -> list[str | Path]:
     This is outside the task because Ray pickles every global that a task uses, and can't pickle a ContextVar.
     """
     return [_full_urls.get({}).get(name, name) for name in names]
+
+
+def _describe_failed_inputs(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return f"Could not read {', '.join(names[:3])}{more}. `pcl export rejected` says why."
 
 
 def _read_backlog_and_champion(workspace: Workspace) -> tuple[int, str | None]:

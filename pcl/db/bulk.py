@@ -1,14 +1,13 @@
 """Insert many rows directly through the database driver, which is much faster than through SQLAlchemy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 
-Rows = Sequence[tuple[Any, ...]]
+Columns = Mapping[str, Sequence[Any]]
 
 _ROWS_PER_STATEMENT = 100
 
@@ -18,12 +17,12 @@ def format_time(value: datetime) -> str:
     return value.isoformat(" ", "microseconds")[:26]
 
 
-def insert(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
-    """Insert the rows. SQLAlchemy's column defaults are not applied."""
-    if rows:
-        (_insert_values if connection.dialect.name == "sqlite" else _copy_rows)(
-            connection, table, columns, rows
-        )
+def insert(connection: sa.Connection, table: sa.TableClause, columns: Columns) -> None:
+    """Insert rows, given as the values of each column. SQLAlchemy's column defaults are not applied."""
+    # The drivers bind None slowly, so empty columns are left out.
+    filled = {name: values for name, values in columns.items() if values.count(None) < len(values)}
+    if filled:
+        (_insert_values if connection.dialect.name == "sqlite" else _copy_rows)(connection, table, filled)
 
 
 def match_any(
@@ -36,25 +35,19 @@ def match_any(
     return column == sa.any_(sa.literal(values, sa.ARRAY(sa.Text)))
 
 
-def _insert_values(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
+def _insert_values(connection: sa.Connection, table: sa.TableClause, columns: Columns) -> None:
     # Keys are hashes, so inserts touch random pages of their index. A larger cache keeps it in memory.
     connection.exec_driver_sql("PRAGMA cache_size = -24000")
-    # The driver binds None slowly, so empty columns are left out.
-    filled = {
-        name: values
-        for place, name in enumerate(columns)
-        if (values := list(map(itemgetter(place), rows))).count(None) < len(rows)
-    }
-    flat = tuple(chain.from_iterable(zip(*filled.values(), strict=True)))
-    placeholders, size = f"({', '.join('?' * len(filled))})", _ROWS_PER_STATEMENT * len(filled)
+    flat = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
+    placeholders, size = f"({', '.join('?' * len(columns))})", _ROWS_PER_STATEMENT * len(columns)
     parts = [flat[start : start + size] for start in range(0, len(flat), size)]
     for same_length in filter(None, (parts[:-1], parts[-1:])):
-        values_clause = ", ".join([placeholders] * (len(same_length[0]) // len(filled)))
-        statement = f"INSERT INTO {table.name} ({', '.join(filled)}) VALUES {values_clause}"
+        values_clause = ", ".join([placeholders] * (len(same_length[0]) // len(columns)))
+        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values_clause}"
         connection.exec_driver_sql(statement, same_length)
 
 
-def _copy_rows(connection: sa.Connection, table: sa.TableClause, columns: list[str], rows: Rows) -> None:
+def _copy_rows(connection: sa.Connection, table: sa.TableClause, columns: Columns) -> None:
     import psycopg
 
     connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
@@ -62,7 +55,7 @@ def _copy_rows(connection: sa.Connection, table: sa.TableClause, columns: list[s
     statement = f"COPY {table.name} ({', '.join(columns)}) FROM STDIN"
     try:
         with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in rows:
+            for row in zip(*columns.values(), strict=True):
                 copy.write_row(row)
     except psycopg.Error as error:
         raise sa.exc.DBAPIError.instance(None, None, error, psycopg.Error) from error

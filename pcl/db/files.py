@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pcl.db.engine import stream_rows, upsert
-from pcl.db.tables.news import addresses, files, rejected_rows
+from pcl.db.tables.news import addresses, files, past_contents, rejected_rows
 from pcl.records.articles import RejectedRow
 
 
 def begin_reading(connection: sa.Connection, path: str) -> int:
     """Register a file, clear the results of its previous reading, and return its id."""
-    file_id: int | None = connection.scalar(sa.select(files.c.id).where(files.c.path == path))
-    if file_id is None:
+    last = connection.execute(files.select().where(files.c.path == path)).first()
+    if last is None:
         return int(connection.execute(files.insert().values(path=path).returning(files.c.id)).scalar_one())
+    file_id: int = last.id
+    if last.digest:
+        upsert(connection, past_contents, [{"digest": last.digest, "paragraphs": last.paragraphs}])
     connection.execute(files.update().where(files.c.id == file_id).values(digest=None, paragraphs=None))
     connection.execute(rejected_rows.delete().where(rejected_rows.c.file_id == file_id))
     return file_id
@@ -47,14 +50,28 @@ def find_by_content(connection: sa.Connection, digest: str) -> Read | None:
     return Read(*row) if row else None
 
 
+def count_in_old_copy(connection: sa.Connection, path: str, digest: str) -> int | None:
+    """Return the number of paragraphs, if this path is new and holds what another file held earlier."""
+    is_new = ~sa.exists().where(files.c.path == path)
+    query = sa.select(past_contents.c.paragraphs).where(past_contents.c.digest == digest, is_new)
+    count: int | None = connection.scalar(query)
+    return count
+
+
 def load_address_state(connection: sa.Connection, path: str) -> dict[str, Any]:
     """Return what was stored from this URL's last response, or an empty dict."""
     query = sa.select(addresses).join(files).where(files.c.path == path)
     return dict(connection.execute(query).mappings().first() or {})
 
 
+def set_paged(connection: sa.Connection, path: str, is_paged: bool | None) -> None:
+    file_id = sa.select(files.c.id).where(files.c.path == path).scalar_subquery()
+    connection.execute(addresses.update().where(addresses.c.file_id == file_id).values(is_paged=is_paged))
+
+
 def set_address_state(connection: sa.Connection, file_id: int, **state: Any) -> None:
-    upsert(connection, addresses, [dict.fromkeys(addresses.c.keys()) | {"file_id": file_id, **state}])
+    """Store these columns for a URL, and keep its others."""
+    upsert(connection, addresses, [{"file_id": file_id, **state}])
 
 
 def add_rejected(connection: sa.Connection, file_id: int, rows: Sequence[RejectedRow]) -> None:

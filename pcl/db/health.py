@@ -19,7 +19,9 @@ def get_oldest_pending_time(connection: sa.Connection) -> datetime | None:
 
 
 def count_ingested(connection: sa.Connection, since: datetime) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(paragraphs.c.ingested_at >= since)) or 0
+    """Count the paragraphs that came in since a time and have not been superseded."""
+    recent = (paragraphs.c.ingested_at >= since, paragraphs.c.superseded_at.is_(None))
+    return connection.scalar(sa.select(sa.func.count()).where(*recent)) or 0
 
 
 def count_rejected(connection: sa.Connection, since: datetime) -> list[int]:

@@ -1,7 +1,8 @@
 """Queries on articles and paragraphs. A replaced paragraph is marked as superseded, never deleted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,31 +14,17 @@ from pcl.records.articles import Article, Paragraph
 from pcl.text.communities import find_communities
 from pcl.text.words import digest
 
-_DETAILS = ("source", "url", "title", "published_at", "country", "is_summary")
-_PLACE = ("position", "file_id", "line", "row_id")
-
-
-def load_articles(connection: sa.Connection, keys: Sequence[str]) -> dict[str, sa.RowMapping]:
-    query = articles.select().where(bulk.match_any(connection, articles.c.key, keys))
-    return {row["key"]: row for row in connection.execute(query).mappings()}
+_DETAILS = ("guid_key", "source", "url", "title", "published_at", "country", "author", "section")
+_PLACE = ("kind", "position", "file_id", "line", "row_id")
 
 
 def add_articles(connection: sa.Connection, new: Sequence[Article]) -> list[int]:
     """Insert articles and return their ids in order. The caller must be the only writer."""
     highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
-    rows = [
-        (
-            key,
-            source,
-            url,
-            title,
-            published_at and bulk.format_time(published_at),
-            country,
-            is_summary or None,
-        )
-        for key, source, url, title, published_at, country, is_summary, _, _, _ in new
-    ]
-    bulk.insert(connection, articles, ["key", *_DETAILS], rows)
+    columns = {name: list(map(attrgetter(name), new)) for name in ("key", *_DETAILS)}
+    columns["published_at"] = [date and bulk.format_time(date) for date in columns["published_at"]]
+    columns["is_summary"] = [article.is_summary or None for article in new]
+    bulk.insert(connection, articles, columns)
     return list(
         connection.scalars(sa.select(articles.c.id).where(articles.c.id > highest).order_by("id")).all()
     )
@@ -54,12 +41,12 @@ def update_article(connection: sa.Connection, stored: sa.RowMapping, article: Ar
 def load_current_paragraphs(
     connection: sa.Connection, article_ids: Sequence[int]
 ) -> dict[int, list[Paragraph]]:
-    """Return the paragraphs that are not superseded, by article id, in reading order."""
+    """Return the paragraphs that are not superseded, by article id, with the body last and in order."""
     query = sa.select(*paragraphs.c[Paragraph._fields]).where(
         paragraphs.c.article_id.in_(article_ids), paragraphs.c.superseded_at.is_(None)
     )
     found = defaultdict(list)
-    for row in connection.execute(query.order_by(paragraphs.c.position)):
+    for row in connection.execute(query.order_by(paragraphs.c.kind == "body", paragraphs.c.position)):
         found[row.article_id].append(Paragraph(*row))
     return found
 
@@ -83,15 +70,17 @@ def load_openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict
     return {article: "\n".join(texts) for article, texts in found.items()}
 
 
-def add_paragraphs(connection: sa.Connection, new: Iterable[tuple[Any, ...]]) -> None:
-    """Insert paragraphs, given as tuples with the fields of a Paragraph."""
-    ingested_at = bulk.format_time(now())
-    rows = [
-        (article_id, text, *place, digest(text), ",".join(find_communities(text)), ingested_at)
-        for article_id, text, *place, _id in new
-    ]
-    columns = [*Paragraph._fields[:-1], "digest", "communities", "ingested_at"]
-    bulk.insert(connection, paragraphs, columns, rows)
+def add_paragraphs(connection: sa.Connection, new: Sequence[tuple[Any, ...]]) -> None:
+    """Insert paragraphs, given as tuples that start with the fields of a Paragraph."""
+    if not new:
+        return
+    columns: dict[str, Sequence[Any]] = dict(
+        zip(Paragraph._fields[:-1], zip(*new, strict=True), strict=False)
+    )
+    columns["digest"] = list(map(digest, columns["text"]))
+    columns["communities"] = list(map(",".join, map(find_communities, columns["text"])))
+    columns["ingested_at"] = [bulk.format_time(now())] * len(new)
+    bulk.insert(connection, paragraphs, columns)
 
 
 def move_paragraphs(connection: sa.Connection, moved: Sequence[Paragraph]) -> None:

@@ -1,5 +1,6 @@
 """Records of news between a file and the database. They are named tuples, which are cheap to create."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -32,27 +33,33 @@ class NewsRow(NamedTuple):
 class Article(NamedTuple):
     """The rows of one file that belong together. Each detail is from the first row that has it."""
 
-    key: str
+    key: str  # a hash of what names the article
+    guid_key: str | None  # a hash of its guid
     source: str | None
     url: str | None
     title: str | None
     published_at: datetime | None
     country: str | None
+    author: str | None
+    section: str | None
     is_summary: bool
-    is_nameless: bool  # identified only by its text, so an edit changes its key
-    texts: list[Text]
-    paragraphs_read: int  # includes the paragraphs of repeated rows, which `texts` leaves out
+    named_by: str  # what `key` is a hash of: "file", "url", "title" (with an id), "guid" or "text"
+    standfirst: str | None
+    captions: Sequence[str]
+    body: list[Text]
+    repeats: int  # the number of paragraphs in repeated rows, which `body` leaves out
 
 
 class Paragraph(NamedTuple):
     """A paragraph of an article, with the file and row it last came from. `id` is None until it is stored."""
 
     article_id: int
+    kind: str
+    position: int  # from 0 within its kind
     text: str
     file_id: int
     line: int
     row_id: str | None
-    position: int = 0
     id: int | None = None
 
 

@@ -13,6 +13,16 @@ class OtherKindError(InputError):
     """A file is valid but is not news: for example, a site map or a program's settings."""
 
 
+class TemporaryFolderError(InputError):
+    """An input can't be read because its working copy can't be written."""
+
+    def __init__(self, cause: str | None) -> None:
+        super().__init__(
+            f"the temporary folder is full or not writable ({cause}). "
+            "Free some space there, or set TMPDIR to a folder on a larger disk"
+        )
+
+
 class SourceUnavailableError(PclError):
     """A knowledge source can't be loaded."""
 

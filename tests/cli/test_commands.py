@@ -74,9 +74,10 @@ def test_check_reads_arguments_or_standard_input_and_stores_nothing(champion, pc
 def test_text_stays_text_in_a_spreadsheet_and_a_terminal(champion, pcl, tmp_path):
     text = f"=[bold]{PITY}\x1b[2J\u2028 poor helpless souls"
     pcl("ingest", write_jsonl(tmp_path / "news.jsonl", [{"text": text, "title": "@SUM(A1)"}]))
-    [row] = csv.DictReader(io.StringIO(pcl("export", "paragraphs").out))
-    assert (row["text"], row["title"]) == (f"'{text}", "'@SUM(A1)")
-    assert [row["text"] for row in json_lines(pcl("export", "paragraphs", "--format", "jsonl"))] == [text]
+    headline, row = csv.DictReader(io.StringIO(pcl("export", "paragraphs").out))
+    assert (row["text"], row["title"], headline["text"]) == (f"'{text}", "'@SUM(A1)", "'@SUM(A1)")
+    exported = json_lines(pcl("export", "paragraphs", "--format", "jsonl"))
+    assert [row["text"] for row in exported] == ["@SUM(A1)", text]
     shown = pcl("check", text).out
     assert "=[bold]We" in shown
     assert "\x1b" not in shown

@@ -19,7 +19,8 @@ def test_every_query_gives_what_its_heading_says(workspace):
         | {"score": scored(probability)}
         for n, probability in enumerate([0.9, 0.8, 0.7, 0.1])
     ]
-    a, b, c, d = deliver(workspace, rows).values()
+    ids = deliver(workspace, rows)
+    a, b, c, d = (ids[row["text"]] for row in rows)
     judge(workspace, "ana", a, "confirmed")
     judge(workspace, "ben", a, "dismissed", note="A quotation.")
     judge(workspace, "ana", b, "dismissed")

@@ -69,7 +69,7 @@ def are_gone(processes):
 def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
     (home / "recipes" / "endless.toml").write_text(member_table(encoder, extra="epochs = 9999"))
     with Site() as site:
-        site.pages["/feed"] = rss(("https://example.org/a", PLAIN))
+        site.pages["/feed"] = rss(("https://example.org/a", PLAIN)).replace("Story 1", PLAIN)
         feed = site.url("/feed?token=opensesame", "me:hunter2@")
         (home / "pcl.toml").write_text(f'[news]\nschedule = "every 20 seconds"\ninputs = ["inbox", "{feed}"]')
         with serving(home) as (process, printed, api):
@@ -105,6 +105,12 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
             assert sum(row["flagged"] for row in list_paragraphs(labelled)) == 2, (
                 "training holds up no scoring"
             )
+
+            del site.pages["/feed"]
+            os.utime(write_jsonl(home / "inbox" / "later.jsonl", [{"text": f"{PITY} " * 3}]), (0, 0))
+            failed = ended(api, start(api, "pcl-news"))
+            assert (failed["type"], site.url("/feed") in failed["message"]) == ("FAILED", True)
+            assert sum(row["flagged"] for row in list_paragraphs(labelled)) == 3, "the other work is done"
 
             artifacts = api.post("/artifacts/filter").json()
             assert {each["key"] for each in artifacts} == {"pcl-news", "pcl-training", "pcl-health", None}

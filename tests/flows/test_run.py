@@ -47,7 +47,7 @@ def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(home, en
     assert [line for line in result.stderr.splitlines() if line.strip() and not line.startswith(ours)] == []
     assert {file.name: file.read_text() for file in theirs.iterdir()} == {"profiles.toml": profile}
     rows = [json.loads(line) for line in pcl("export", "paragraphs", "--format", "jsonl").out.splitlines()]
-    assert len(rows) == 56
+    assert len(rows) == 67
     assert all(row["uncertainty"] > 0 for row in rows)
 
 

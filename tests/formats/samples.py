@@ -34,6 +34,11 @@ def rss(*entries, tag="content:encoded", prolog='<?xml version="1.0" encoding="U
         <channel><title>Courier</title>{items}</channel></rss>"""
 
 
+def link_next(feed, url):
+    link = f'<link xmlns="http://www.w3.org/2005/Atom" rel="next" href="{escape(url)}"/>'
+    return feed.replace("<channel>", f"<channel>{link}")
+
+
 def write_docx(path, *paragraphs):
     import docx
 

@@ -85,6 +85,21 @@ def test_a_home_that_the_last_release_builds_now_opens_whole_and_scores_alike(ho
     assert_scores_alike(record, tolerance=1e-6)
 
 
+@pytest.mark.parametrize("release", COMMITS)
+def test_stored_titles_become_unscored_headlines(release, home, database_url):
+    record = restore(release, home, database_url)
+    titles = {row["article_id"]: row["title"] for row in record["paragraphs"] if row["title"]}
+    assert titles
+    with open_workspace() as workspace:
+        rows = list(list_paragraphs(workspace))
+    headlines = [row for row in rows if row["kind"] == "headline"]
+    assert sorted((row["article_id"], row["text"]) for row in headlines) == sorted(titles.items())
+    assert {(row["position"], row["scored_at"]) for row in headlines} == {(0, None)}
+    assert {row["ingested_at"] for row in headlines} <= {
+        row["ingested_at"] for row in rows if row["kind"] == "body"
+    }
+
+
 def test_a_model_of_format_1_keeps_its_threshold(home, database_url, pcl):
     record = restore("0.1.0", home, database_url)
     assert "holds no validation scores" in pcl("threshold", "--recall", 0.8).err

@@ -68,7 +68,7 @@ def test_highlights_land_after_an_emoji_and_markup_stays_text(newsroom, serve, p
         words: (text.index(words), text.index(words) + len(words)) for words in ("poor souls", "<b>bold")
     }
     article = {"url": "javascript:alert(3)", "title": markup, "source": markup}
-    ids = deliver(newsroom, [article | {"text": "Placeholder for the start."}])
+    ids = deliver(newsroom, [{"text": "Placeholder for the start."}])
     with newsroom.db.write() as connection:  # ingest would tidy the markup away
         connection.exec_driver_sql("UPDATE paragraphs SET text = ?, digest = ?", (text, digest(text)))
         connection.exec_driver_sql("UPDATE articles SET url = ?, title = ?, source = ?", (*article.values(),))

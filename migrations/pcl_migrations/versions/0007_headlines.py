@@ -1,6 +1,9 @@
 """Add the kind of each paragraph and the author and section of each article, and store titles as headlines.
 
 The new headlines have no score, so the next scoring run picks them up.
+
+Also add what recognises an edit, an old copy and a paged feed. `article_marks` goes: it held only hashes, for
+matching edits by their wording.
 """
 
 import sqlalchemy as sa
@@ -8,6 +11,7 @@ from alembic import op
 
 from pcl.db import bulk
 from pcl.text.communities import find_communities
+from pcl.text.headlines import is_headline
 from pcl.text.words import digest
 
 revision = "0007"
@@ -35,7 +39,8 @@ WHERE position = 0 AND superseded_at IS NULL AND text = (SELECT title FROM artic
 """
 # A headline gets the origin and the arrival time of its article's first paragraph.
 NEXT_TITLES = """
-SELECT p.id, a.title, p.article_id, p.file_id, p.line, p.row_id, CAST(p.ingested_at AS TEXT)
+SELECT p.id, 'headline' AS kind, a.title AS text, p.position, p.article_id, p.file_id, p.line, p.row_id,
+       CAST(p.ingested_at AS TEXT) AS ingested_at
 FROM paragraphs p JOIN articles a ON a.id = p.article_id
 WHERE p.id > :after AND p.position = 0 AND p.kind = 'body' AND p.superseded_at IS NULL AND a.title <> ''
 ORDER BY p.id LIMIT 10000
@@ -55,14 +60,28 @@ def upgrade() -> None:
     op.execute(MARK_REPEATED_TITLES)
     _add_headlines(op.get_bind())
 
+    op.drop_table("article_marks")
+    op.add_column("articles", sa.Column("guid_key", sa.Text))
+    has_guid = sa.text("guid_key IS NOT NULL")
+    op.create_index(
+        "ix_articles_guid_key", "articles", ["guid_key"], sqlite_where=has_guid, postgresql_where=has_guid
+    )
+    op.create_table(
+        "past_contents",
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("paragraphs", sa.Integer, nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_past_contents"),
+    )
+    op.add_column("addresses", sa.Column("is_list", sa.Boolean))
+    op.add_column("addresses", sa.Column("is_paged", sa.Boolean))
+
 
 def _add_headlines(connection: sa.Connection) -> None:
-    columns = "kind position digest communities text article_id file_id line row_id ingested_at".split()
     after = 0
-    while titles := connection.execute(sa.text(NEXT_TITLES), {"after": after}).all():
-        rows = [
-            ("headline", 0, digest(title), ",".join(find_communities(title)), title, *origin)
-            for _, title, *origin in titles
-        ]
-        bulk.insert(connection, sa.table("paragraphs"), columns, rows)
-        after = titles[-1].id
+    while batch := connection.execute(sa.text(NEXT_TITLES), {"after": after}).all():
+        after = batch[-1].id
+        rows = [row for row in batch if is_headline(row.text)]
+        columns = {name: [row[index] for row in rows] for index, name in enumerate(batch[0]._fields) if index}
+        columns["digest"] = [digest(text) for text in columns["text"]]
+        columns["communities"] = [",".join(find_communities(text)) for text in columns["text"]]
+        bulk.insert(connection, sa.table("paragraphs"), columns)

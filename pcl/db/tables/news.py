@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from pcl.db.tables.base import Id, Moment, metadata, now, required
 
+_HAS_GUID = sa.text("guid_key IS NOT NULL")
+
 files = sa.Table(
     "files",
     metadata,
@@ -12,6 +14,14 @@ files = sa.Table(
     # The digest of the content that was last read completely, and the number of paragraphs in it.
     sa.Column("digest", sa.Text, index=True),
     sa.Column("paragraphs", sa.Integer),
+)
+
+# What files held before they changed, so that a copy of an old version is recognised.
+past_contents = sa.Table(
+    "past_contents",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    required("paragraphs", sa.Integer),
 )
 
 addresses = sa.Table(
@@ -23,6 +33,10 @@ addresses = sa.Table(
     sa.Column("last_modified", sa.Text),
     sa.Column("options", sa.Text),
     sa.Column("not_before", Moment),
+    # Whether it has given a feed or a table, rather than one article.
+    sa.Column("is_list", sa.Boolean),
+    # Whether it has further pages. Null until they have been read, and after a failure among them.
+    sa.Column("is_paged", sa.Boolean),
 )
 
 rejected_rows = sa.Table(
@@ -49,14 +63,8 @@ articles = sa.Table(
     sa.Column("is_summary", sa.Boolean),
     sa.Column("author", sa.Text),
     sa.Column("section", sa.Text),
-)
-
-# Marks by which an edited article is matched to the stored one when it has no URL or other identifier.
-article_marks = sa.Table(
-    "article_marks",
-    metadata,
-    sa.Column("mark", sa.Text, primary_key=True),
-    required("article_id", Id, sa.ForeignKey("articles.id")),
+    sa.Column("guid_key", sa.Text),
+    sa.Index("ix_articles_guid_key", "guid_key", sqlite_where=_HAS_GUID, postgresql_where=_HAS_GUID),
 )
 
 paragraphs = sa.Table(

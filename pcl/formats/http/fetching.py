@@ -1,4 +1,4 @@
-"""Download one URL that the user gave."""
+"""Download a URL that the user gave, or a further page of it."""
 
 import base64
 import ipaddress
@@ -8,7 +8,7 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -46,15 +46,25 @@ class Download:
     content_type: str
     etag: str | None
     last_modified: str | None
+    was_public: bool  # whether it came from a public IP address
+    secret_url: str = field(repr=False)  # after redirects, with the query
+    next_page: str | None = field(repr=False)  # if the headers name one
 
 
-def fetch_url(address: Address, target: Path, etag: str | None, last_modified: str | None) -> Download | None:
-    """Download the content to `target`, possibly still gzipped. Return None if it has not been modified."""
+def fetch_url(
+    address: Address,
+    target: Path,
+    etag: str | None = None,
+    last_modified: str | None = None,
+    previous_page: Download | None = None,
+) -> Download | None:
+    """Download the content to `target`, possibly still gzipped. Return None if it has not been modified.
+
+    A further page must be on the host of `previous_page`, also after any redirect.
+    """
     conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
     try:
-        visit = _Visit(
-            httpx.URL(address.secret), {name: value for name, value in conditions.items() if value}
-        )
+        visit = _Visit(address, {name: value for name, value in conditions.items() if value}, previous_page)
         for _ in range(_MAX_REQUESTS):
             with visit.request() as response:
                 if response.has_redirect_location:
@@ -82,15 +92,22 @@ class _Visit:
     rebinding, where a second lookup would point into the private network.
     """
 
-    def __init__(self, url: httpx.URL, conditions: dict[str, str]) -> None:
-        self.given, self.url, self.conditions = url, url, conditions
+    def __init__(self, address: Address, conditions: dict[str, str], previous_page: Download | None) -> None:
+        self.given = httpx.URL((address.first_page or address).secret)
+        self.url, self.conditions = httpx.URL(address.secret), conditions
+        self.previous_url = previous_page and httpx.URL(previous_page.url)
         self.deadline = time.monotonic() + TOTAL_SECONDS
-        self.was_public = self.was_proxied = False
+        self.was_public = bool(previous_page and previous_page.was_public)
+        self.was_proxied = False
         self.waits = 0
 
     @contextmanager
     def request(self) -> Iterator[httpx.Response]:
         host = self.url.raw_host.decode()
+        if self.previous_url and self.url.netloc not in (self.previous_url.netloc, self.given.netloc):
+            raise InputError(
+                "this further page is on another host, so it is not fetched; give its URL to read it"
+            )
         proxy = _find_proxy(self.url)
         self.was_proxied |= proxy is not None
         given_host = self.given.raw_host.decode()
@@ -144,7 +161,20 @@ class _Visit:
             str(self.url.copy_with(userinfo=b"", query=None, fragment=None)),
             response.headers.get("Content-Type", ""),
             *(_keep_if_sendable(response.headers.get(name, "")) for name in ("ETag", "Last-Modified")),
+            self.was_public,
+            str(self.url.copy_with(userinfo=b"")),
+            self._find_next_page(response),
         )
+
+    def _find_next_page(self, response: httpx.Response) -> str | None:
+        """Return the next page's URL, from the Link header or from WordPress's count of pages."""
+        url = self.url.copy_with(userinfo=b"")
+        if link := response.links.get("next", {}).get("url"):
+            return str(url.join(link))
+        number, total = url.params.get("page", "1"), response.headers.get("X-WP-TotalPages", "")
+        if number.isdecimal() and total.isdecimal() and int(number) < int(total):
+            return str(url.copy_set_param("page", int(number) + 1))
+        return None
 
     def _build_request(self, ip: str) -> httpx.Request:
         headers = {"Host": self.url.netloc.decode(), **_HEADERS, **self.conditions}

@@ -9,13 +9,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import urlsplit
 
 from pcl.db import files
 from pcl.formats.http.addresses import Address
 from pcl.services.ingest.reading import make_stored_name
 from pcl.services.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pcl.formats.http.fetching import Download
 
 STANDARD_INPUT = "-"
 
@@ -31,9 +34,12 @@ class Input:
     shown: str
     address: Address | None = None
     in_folder: bool = False  # found in a folder rather than named by the user
-    url: str | None = None  # the final URL, after redirects
-    content_type: str = ""
-    state: dict[str, Any] = field(default_factory=dict)  # response headers to store for the next request
+    before: dict[str, Any] = field(default_factory=dict)  # what was stored about the URL at its last request
+    state: dict[str, Any] = field(default_factory=dict)  # what to store about it for the next request
+    may_skip: bool = False  # whether to ask the server to send it only if it has been modified
+    previous_page: "Download | None" = None
+    download: "Download | None" = None
+    next_page: str | None = None
 
 
 def describe_input(source: Path | Address | str) -> Input:
@@ -90,19 +96,19 @@ def _download_url(workspace: Workspace, address: Address, target: Path, info: In
     """Download the URL to `target`. Return False if it has not been modified since it was last read."""
     from pcl.formats.http.fetching import BusyError, fetch_url
 
+    before = info.before
     with workspace.db.read() as connection:
-        before = files.load_address_state(connection, info.name)
         is_current = before.get("options") == options and files.find_last_reading(connection, info.name)
-    conditions = (before["etag"], before["last_modified"]) if is_current else (None, None)
+    conditions = (before["etag"], before["last_modified"]) if is_current and info.may_skip else (None, None)
     try:
         if before.get("not_before") and before["not_before"] > datetime.now(UTC):
             raise BusyError(before["not_before"])
-        download = fetch_url(address, target, *conditions)
+        download = fetch_url(address, target, *conditions, info.previous_page)
     except BusyError as error:
         info.state = {"not_before": error.until}
         raise
     if download is None:
         return False
-    info.url, info.content_type = download.url, download.content_type
+    info.download = download
     info.state = {"etag": download.etag, "last_modified": download.last_modified, "options": options}
     return True

@@ -1,5 +1,6 @@
 """Find input files and store rejected rows. Both news ingestion and label import use this."""
 
+import errno
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator
@@ -10,7 +11,7 @@ from pcl.db import files
 from pcl.formats.folders import find_files
 from pcl.formats.rows import reject_row
 from pcl.records.articles import RejectedRow
-from pcl.records.errors import InputError
+from pcl.records.errors import InputError, TemporaryFolderError
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Reading:
         self.db = workspace.db
         self.whole = True
         self.rejected = 0
+        self.paragraphs = self.old_versions = 0  # for news: paragraphs read, and articles skipped as outdated
         with self.db.write() as connection:
             self.file_id = files.begin_reading(
                 connection, make_stored_name(source) if isinstance(source, Path) else source
@@ -72,6 +74,8 @@ class Reading:
     def fail(self, error: Exception) -> None:
         """Record that the rest of the input could not be read."""
         self.whole = False
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error = TemporaryFolderError(error.strerror)  # reading writes nowhere else
         self._store_rejected([reject_row(None, getattr(error, "strerror", None) or error)])
 
     def _store_rejected(self, rows: list[RejectedRow]) -> None:

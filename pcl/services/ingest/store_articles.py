@@ -1,81 +1,129 @@
 """Store the articles read from one input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from pcl.db import Connection, edits, files, news
+from pcl.db.edits import StoredArticle
 from pcl.formats.grouping import Delivery
 from pcl.formats.http.addresses import remove_credentials
 from pcl.progress import progress
 from pcl.records.articles import Article, Paragraph
-from pcl.services.counts import Counts
-from pcl.services.ingest.match_edits import compute_marks, match_edits
+from pcl.services.ingest.matching import is_old_version, match_articles
 from pcl.services.ingest.reading import Reading
 from pcl.services.ingest.revision import Revision
+from pcl.text.headlines import is_headline, repeats_headline
 
 _MIN_PARAGRAPHS_FOR_BAR = 100_000
 
 
 @dataclass
-class Ingested(Counts):
+class Ingested:
     """The counts of an ingest run. `rejected` counts rows and whole inputs; the others count paragraphs."""
 
     new: int = 0
     unchanged: int = 0
     superseded: int = 0
     rejected: int = 0
+    failed_inputs: list[str] = field(default_factory=list, compare=False)  # not read to their end
+
+    def __str__(self) -> str:
+        return ", ".join(
+            f"{getattr(self, name):,} {name}" for name in ("new", "unchanged", "superseded", "rejected")
+        )
 
 
 def store_articles(delivery: Delivery, reading: Reading, counts: Ingested) -> None:
     """Store the articles, in one transaction per batch, and add to `counts`."""
-    match_edits(reading.db, delivery, reading.file_id)
     total = delivery.paragraphs if delivery.paragraphs >= _MIN_PARAGRAPHS_FOR_BAR else 0
     with progress("Storing", total, "paragraphs") as bar:
-        for page in delivery.pages():
+        for batch in delivery.read_batches():
             with reading.db.write() as connection:
-                new, superseded = _store_page(connection, page, reading)
-            read = sum([article.paragraphs_read for article in page])
+                read, new, superseded = _store_batch(connection, batch, reading)
+            reading.paragraphs += read
             counts.new += new
             counts.unchanged += read - new
             counts.superseded += superseded
-            bar.update(read)
+            bar.update(sum([len(article.body) + article.repeats for article in batch]))
 
 
-def _store_page(connection: Connection, page: list[Article], reading: Reading) -> tuple[int, int]:
-    """Store a batch of articles. Return the numbers of new and of superseded paragraphs."""
-    stored = news.load_articles(connection, [article.key for article in page])
-    current = news.load_current_paragraphs(connection, [row["id"] for row in stored.values()])
-    revision = Revision()
-    unknown = []
-    marked: dict[str, int] = {}
-    for article in page:
-        if (row := stored.get(article.key)) is None:
-            unknown.append(_strip_credentials(article) if article.url else article)
-        elif row["is_summary"] or not article.is_summary:  # a summary never replaces the full text
-            news.update_article(connection, row, _strip_credentials(article))
-            incoming = [
-                Paragraph(row["id"], text, reading.file_id, line, id) for text, line, id in article.texts
-            ]
-            is_whole = partial(_is_whole, connection, reading, article)
-            replaces_all = article.is_nameless or bool(row["is_summary"])
-            revision.add(current.get(row["id"], []), incoming, is_whole, replaces_all=replaces_all)
-            marked |= dict.fromkeys(compute_marks(article), row["id"])
+def _store_batch(connection: Connection, batch: list[Article], reading: Reading) -> tuple[int, int, int]:
+    """Store a batch of articles. Return the numbers of paragraphs read, new and superseded."""
+    batch = [_strip_credentials(article) if article.url else article for article in batch]
+    matches = match_articles(connection, batch)
+    current = news.load_current_paragraphs(connection, [stored["id"] for stored in matches.values()])
+    revision, unknown, read = Revision(), [], 0
+    for article in batch:
+        read += article.repeats
+        if stored := matches.get(article.key):
+            read += len(_list_paragraphs(article, stored["id"], reading.file_id))
+            _revise_article(connection, stored, current[stored["id"]], article, reading, revision)
+        else:
+            unknown.append(article)
     news.supersede_paragraphs(connection, revision.superseded)
     news.move_paragraphs(connection, revision.moved)
     news.add_paragraphs(connection, revision.new)
 
-    added = list(zip(news.add_articles(connection, unknown), unknown, strict=True))
-    first_versions = [
-        (article_id, text, reading.file_id, line, row_id, position, None)
-        for article_id, article in added
-        for position, (text, line, row_id) in enumerate(article.texts)
-    ]
+    first_versions = []
+    for article_id, article in zip(news.add_articles(connection, unknown), unknown, strict=True):
+        first_versions += _list_paragraphs(article, article_id, reading.file_id)
     news.add_paragraphs(connection, first_versions)
-    marked |= {
-        mark: id for id, article in added if article.paragraphs_read > 1 for mark in compute_marks(article)
-    }
-    edits.set_marks(connection, marked)
-    return len(revision.new) + len(first_versions), len(revision.superseded)
+    return read + len(first_versions), len(revision.new) + len(first_versions), len(revision.superseded)
+
+
+def _revise_article(
+    connection: Connection,
+    stored: StoredArticle,
+    current: list[Paragraph],
+    article: Article,
+    reading: Reading,
+    revision: Revision,
+) -> None:
+    """Update a stored article's details, and add the changes to its paragraphs to `revision`."""
+    if article.is_summary and not stored["is_summary"]:
+        return
+    if not article.title:
+        article = article._replace(title=stored["title"])
+    incoming = [Paragraph(*fields) for fields in _list_paragraphs(article, stored["id"], reading.file_id)]
+    texts = {paragraph.text for paragraph in incoming}
+    # The input that the current version came from may undo its own edit. No other input may.
+    is_own = any(paragraph.file_id == reading.file_id for paragraph in current)
+    may_be_old = not is_own and texts != {paragraph.text for paragraph in current}
+    if may_be_old and is_old_version(texts, current, edits.load_arrivals(connection, stored["id"])):
+        reading.old_versions += 1
+        return
+    news.update_article(connection, stored, article)
+    if article.url and article.url != stored["url"]:  # a corrected link
+        edits.change_key(connection, stored["id"], article.key)
+    is_whole = partial(_is_whole, connection, reading, article)
+    revision.add(current, incoming, is_whole, replaces_all=bool(stored["is_summary"]))
+
+
+def _list_paragraphs(article: Article, article_id: int, file_id: int) -> list[tuple[Any, ...]]:
+    """Return an article's headline, standfirst, captions and body, as the fields of Paragraphs.
+
+    Text is listed once if it is both the headline and the first paragraph, or a standfirst or caption that
+    the article has elsewhere too.
+    """
+    body, title = article.body, article.title
+    first_text, *first_row = body[0]
+    front = []
+    if title and is_headline(title):
+        front.append(("headline", 0, title))
+        if repeats_headline(first_text, title):
+            body = body[1:]
+    if article.standfirst or article.captions:
+        listed = {None, title, *(text for text, _, _ in body)}
+        if article.standfirst not in listed:
+            front.append(("standfirst", 0, article.standfirst))
+        listed.add(article.standfirst)
+        captions = [text for text in dict.fromkeys(article.captions) if text not in listed]
+        front += [("caption", position, text) for position, text in enumerate(captions)]
+    return [(article_id, *paragraph, file_id, *first_row) for paragraph in front] + [
+        (article_id, "body", position, text, file_id, line, row_id)
+        for position, (text, line, row_id) in enumerate(body)
+    ]
 
 
 def _strip_credentials(article: Article) -> Article:
@@ -85,7 +133,7 @@ def _strip_credentials(article: Article) -> Article:
 
 def _is_whole(connection: Connection, reading: Reading, article: Article) -> bool:
     """Return whether all of the article's rows were read, with none rejected."""
-    if article.is_nameless:  # it is one row
+    if article.named_by == "text":  # it is one row
         return True
     name = article.url or article.title or ""
     return reading.whole and not files.is_in_rejected_rows(connection, reading.file_id, name)

@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import os
 import re
 import shutil
 import ssl
@@ -17,11 +16,10 @@ import pytest
 from pcl.db.tables import metadata
 from pcl.formats import limits
 from pcl.formats.http import fetching
-from pcl.formats.http.addresses import Address
+from pcl.formats.http.addresses import Address, remove_credentials
 from pcl.services.flags.listing import list_paragraphs, list_rejected
 from pcl.services.ingest.ingest_news import Ingested, ingest
-from pcl.services.workspace import open_workspace
-from tests.formats.samples import FIRST, SECOND, page, rss
+from tests.formats.samples import FIRST, SECOND, link_next, page, rss
 from tests.formats.site import Site
 from tests.support import free_port, unavailable
 
@@ -29,29 +27,11 @@ FEED = rss(("https://example.org/a", FIRST))
 PUBLIC = "93.184.216.34"
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-
-
-@pytest.fixture
-def site():
-    with Site() as running:
-        yield running
-
-
-@pytest.fixture
-def opened():
-    with open_workspace() as workspace:
-        yield workspace
-
-
 @pytest.fixture
 def mock_web(monkeypatch):
     """Sets up names with their answers in turn, and where each redirects. Returns the requests made."""
 
-    def set_up(answers, redirects):
+    def set_up(answers, redirects, content=FEED):
         requests = []
 
         def answer(request):
@@ -60,7 +40,7 @@ def mock_web(monkeypatch):
             return (
                 httpx.Response(302, headers={"Location": location})
                 if location
-                else httpx.Response(200, text=FEED)
+                else httpx.Response(200, text=content)
             )
 
         monkeypatch.setattr(
@@ -83,10 +63,10 @@ def test_a_feed_and_an_article_are_fetched_and_no_link_is_followed(workspace, si
         "/feed.php": lambda _: (200, {"Content-Encoding": "gzip"}, gzip.compress(feed.encode())),
         "/full": page(FIRST, SECOND),
     }
-    assert ingest(workspace, [site.url("/old")]) == Ingested(new=1)
+    assert ingest(workspace, [site.url("/old")]) == Ingested(new=2)
     assert [request.path for request in site.requests] == ["/old", "/feed.php"]
-    assert ingest(workspace, [site.url("/full")]) == Ingested(new=1, unchanged=1)
-    assert [row["url"] for row in list_paragraphs(workspace)] == [site.url("/full")] * 2
+    assert ingest(workspace, [site.url("/full")]) == Ingested(new=2, unchanged=1, superseded=1)
+    assert [row["url"] for row in list_paragraphs(workspace)] == [site.url("/full")] * 3
 
 
 @pytest.mark.parametrize(
@@ -97,10 +77,10 @@ def test_requests_are_conditional(workspace, site, sent, asked):
     site.pages["/"] = lambda request: (
         (304, {}, "") if request.headers[asked] == version else (200, {sent: version}, content)
     )
-    assert ingest(workspace, [site.url("/")]) == Ingested(new=1)
-    assert ingest(workspace, [site.url("/")]) == Ingested(unchanged=1)
+    assert ingest(workspace, [site.url("/")]) == Ingested(new=2)
+    assert ingest(workspace, [site.url("/")]) == Ingested(unchanged=2)
     version, content = "two", rss(("https://example.org/a", SECOND))
-    assert ingest(workspace, [site.url("/")]) == Ingested(new=1, superseded=1)
+    assert ingest(workspace, [site.url("/")]) == Ingested(new=1, unchanged=1, superseded=1)
     ingest(workspace, [site.url("/")], dates="day-first")
     assert [request.headers[asked] for request in site.requests] == [None, "one", "one", None]
 
@@ -108,7 +88,7 @@ def test_requests_are_conditional(workspace, site, sent, asked):
 def test_a_short_pause_is_waited_out(opened, site, monkeypatch):
     monkeypatch.setattr(fetching.time, "sleep", (waits := []).append)
     site.pages["/"] = lambda _: (200, {}, FEED) if waits else (503, {"Retry-After": "20"}, "")
-    assert ingest(opened, [site.url("/")]) == Ingested(new=1)
+    assert ingest(opened, [site.url("/")]) == Ingested(new=2)
     assert waits == [pytest.approx(20, abs=5)]
 
 
@@ -139,7 +119,7 @@ def test_a_failing_address_costs_only_itself(opened, site, monkeypatch, answer, 
     monkeypatch.setattr(limits, "DOWNLOAD_BYTES", limits.MB)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MB)
     site.pages = {"/bad": answer, "/good": FEED}
-    assert ingest(opened, [site.url("/bad"), site.url("/good")]) == Ingested(new=1, rejected=1)
+    assert ingest(opened, [site.url("/bad"), site.url("/good")]) == Ingested(new=2, rejected=1)
     assert cause in reasons(opened)
 
 
@@ -174,7 +154,7 @@ def test_no_redirect_leads_from_a_public_address_to_a_private_one(opened, mock_w
 def test_the_connection_goes_to_the_checked_number_and_the_password_to_its_own_host(opened, mock_web):
     answers = {"inside.test": [["10.1.2.3"]], "news.test": [[PUBLIC], ["127.0.0.1"]]}
     requests = mock_web(answers, {"inside.test/": "https://news.test/feed"})
-    assert ingest(opened, ["https://me:hunter2@inside.test/"]) == Ingested(new=1)
+    assert ingest(opened, ["https://me:hunter2@inside.test/"]) == Ingested(new=2)
     seen = [
         (each.url.host, each.extensions["sni_hostname"], "Authorization" in each.headers) for each in requests
     ]
@@ -197,7 +177,7 @@ def test_a_certificate_is_checked_against_the_name_and_not_the_number(opened, tm
     site.socket, site.pages = context.wrap_socket(site.socket, server_side=True), {"/": FEED}
     with site:
         given = [f"https://{host}:{site.server_port}/" for host in ("news.test", "other.test")]
-        assert ingest(opened, given) == Ingested(new=1, rejected=1)
+        assert ingest(opened, given) == Ingested(new=2, rejected=1)
     assert "certificate is not valid for 'other.test'" in reasons(opened)
 
 
@@ -207,7 +187,7 @@ def test_through_a_proxy_a_redirect_stays_on_its_host(opened, site, monkeypatch)
         "http://news.test/": FEED,
         "http://news.test/away": lambda _: (302, {"Location": "http://inside.test/"}, ""),
     }
-    assert ingest(opened, ["http://news.test/", "http://news.test/away"]) == Ingested(new=1, rejected=1)
+    assert ingest(opened, ["http://news.test/", "http://news.test/away"]) == Ingested(new=2, rejected=1)
     assert [request.path for request in site.requests] == list(site.pages)
 
 
@@ -222,7 +202,7 @@ def test_no_secret_is_stored_or_logged(workspace, site, caplog):
     }
     given = [site.url(f"{path}{query}", "me:hunter2@") for path in (*site.pages, "/gone")]
     given += [f"http://me:hunter2@127.0.0.1:{free_port()}/{query}", "http://me:hunter2/more@127.0.0.1/"]
-    assert ingest(workspace, given) == Ingested(new=2, rejected=4)
+    assert ingest(workspace, given) == Ingested(new=4, rejected=4)
     assert (site.requests[0].path, site.requests[0].headers["Authorization"]) == (
         f"/{token}/feed{query}",
         "Basic bWU6aHVudGVyMg==",
@@ -245,3 +225,69 @@ def test_addresses_that_differ_only_in_what_is_hidden_are_two():
     first, second = (Address(f"https://example.org/2026/03/covid-19-cases?topic={name}") for name in "ab")
     assert first.shown == second.shown == "https://example.org/2026/03/covid-19-cases"
     assert first.name != second.name
+
+
+def test_a_further_page_never_leads_from_a_public_address_to_a_private_one(opened, mock_web):
+    requests = mock_web({"news.test": [[PUBLIC], ["10.1.2.3"]]}, {}, link_next(FEED, "/feed?page=2"))
+    assert ingest(opened, ["https://news.test/feed"]) == Ingested(new=2, rejected=1)
+    assert [request.url.host for request in requests] == [PUBLIC]
+
+
+@pytest.mark.parametrize(
+    ("query", "kept"),
+    [
+        ("article_key=101", True),
+        ("storyKey=8f3a9c1e7b2d4f60", True),
+        ("key=101", True),
+        ("secretary=jones", True),
+        ("key=8f3a9c1e7b2d4f60", False),
+        ("access_key=101", False),
+        ("preview_token=101", False),
+    ],
+)
+def test_a_link_loses_only_its_credentials(query, kept):
+    link = "https://example.org/story"
+    assert remove_credentials(f"{link}?{query}") == (f"{link}?{query}" if kept else link)
+
+
+def test_a_fetched_page_keeps_the_parameter_that_names_it(opened, site):
+    site.pages["/story"] = lambda request: (200, {}, page(FIRST if "=100001" in request.path else SECOND))
+    links = [site.url(f"/story?article_key={number}") for number in (100001, 100002)]
+    assert ingest(opened, [f"{link}&token=opensesame" for link in links]) == Ingested(new=4)
+    assert [row["url"] for row in list_paragraphs(opened) if row["kind"] == "body"] == links
+
+
+MAINTENANCE = page("Our website is down for scheduled maintenance. We will be back shortly.")
+UNUSUAL_NOTICE = page("Our engineers are giving the presses a polish this evening.").replace(
+    "Café opens", "Oops"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "notice"),
+    [
+        (page(FIRST, SECOND), MAINTENANCE),
+        (page(FIRST, SECOND), UNUSUAL_NOTICE),
+        (None, MAINTENANCE),
+        (None, "Too many requests"),
+        (FEED, "Too many requests"),
+        (FEED, UNUSUAL_NOTICE),
+        (FEED, page(*[f"{SECOND} Notice {number} says so." for number in range(30)])),
+    ],
+    ids=range(7),
+)
+def test_a_notice_with_status_200_is_rejected(opened, site, before, notice):
+    if before:
+        site.pages["/a"] = before
+        ingest(opened, [site.url("/a")])
+    stored = list(list_paragraphs(opened))
+    site.pages["/a"] = notice
+    assert [ingest(opened, [site.url("/a")]) for _ in range(2)] == [Ingested(rejected=1)] * 2
+    assert (list(list_paragraphs(opened)), "notice" in reasons(opened)) == (stored, True)
+    site.pages["/a"] = before or FEED
+    assert (ingest(opened, [site.url("/a")]).rejected, reasons(opened)) == (0, "")
+
+
+def test_a_short_article_about_maintenance_is_news(opened, site):
+    site.pages["/a"] = page("The swing bridge will close for maintenance on Sunday, the council said.")
+    assert ingest(opened, [site.url("/a")]) == Ingested(new=2)

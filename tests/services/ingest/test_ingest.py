@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,22 +18,18 @@ from tests.formats.samples import FIRST, SECOND, page, rss, write_docx
 from tests.support import CHECKOUT, write_jsonl
 
 
-@pytest.fixture
-def deliver(workspace, tmp_path):
-    return lambda name, rows: ingest(workspace, [write_jsonl(tmp_path / name, rows)])
-
-
 def article(*texts, url="https://example.org/a", **details):
     return [{"url": url, "text": text, **details} for text in texts]
 
 
 def stored(workspace, column="text"):
-    return [row[column] for row in list_paragraphs(workspace)]
+    """Return a column of the body paragraphs."""
+    return [row[column] for row in list_paragraphs(workspace) if row["kind"] == "body"]
 
 
 def test_running_it_again_adds_nothing(workspace):
-    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(new=56)
-    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(unchanged=56)
+    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(new=67)
+    assert ingest(workspace, [CHECKOUT / "examples/news"]) == Ingested(unchanged=67)
     assert len(set(stored(workspace, "article_id"))) == 12
 
 
@@ -145,8 +142,8 @@ def saved(folder, kind, texts):
         "html": page(*texts),
         "md": whole,
         "xml": rss(("https://example.org/a", "".join(f"<p>{text}</p>" for text in texts))),
-        "json": json.dumps({"id": 1, "text": whole}),
-        "jsonl": json.dumps({"text": whole}),
+        "json": json.dumps({"id": 1, "title": "Shelter opens", "text": whole}),
+        "jsonl": json.dumps({"url": "https://example.org/a", "title": "Shelter opens", "text": whole}),
     }
     (path := folder / f"a.{kind}").write_text(contents[kind], encoding="utf-8")
     return path
@@ -157,7 +154,8 @@ def test_in_any_format_an_edit_keeps_ids_and_changes_no_stored_text(workspace, t
     ingest(workspace, [saved(tmp_path, kind, SENTENCES)])
     before = dict(zip(stored(workspace, "paragraph_id"), SENTENCES, strict=True))
     edited = [INSERTED, SENTENCES[0], REWRITTEN, *SENTENCES[3:]]
-    assert ingest(workspace, [saved(tmp_path, kind, edited)]) == Ingested(new=2, unchanged=3, superseded=2)
+    unchanged = 3 if kind == "md" else 4  # with the headline
+    assert ingest(workspace, [saved(tmp_path, kind, edited)]) == Ingested(2, unchanged, superseded=2)
     assert stored(workspace) == edited
     assert [before.get(each) for each in stored(workspace, "paragraph_id")] == [
         None,
@@ -171,20 +169,11 @@ def test_in_any_format_an_edit_keeps_ids_and_changes_no_stored_text(workspace, t
 
 @pytest.mark.parametrize("name", ["a.jsonl", "b.jsonl"])
 @pytest.mark.parametrize("numbered", [True, False])
-@pytest.mark.parametrize("text", [REWRITTEN, "Wholly other words."])
-def test_an_edited_row_without_a_link_replaces_the_old_one(workspace, deliver, name, numbered, text):
+def test_a_row_that_only_its_text_names_is_never_superseded(workspace, deliver, name, numbered):
     deliver("a.jsonl", nameless(SENTENCES, numbered))
-    edited = [SENTENCES[0], text, *SENTENCES[2:]]
-    assert deliver(name, nameless(edited, numbered)) == Ingested(new=1, unchanged=4, superseded=1)
-    assert stored(workspace) == edited
-
-
-def test_a_whole_article_with_only_an_id_is_followed_into_another_file(workspace, deliver):
-    deliver("a.jsonl", [{"id": 1, "text": "\n\n".join(SENTENCES[:4])}])
-    edited = [INSERTED, SENTENCES[0], REWRITTEN, SENTENCES[3]]
-    assert deliver("b.jsonl", [{"id": 1, "text": "\n\n".join(edited)}]) == Ingested(2, 2, 2)
-    other = "A storm closed seven highways on Sunday and cut the power to thousands of homes in the south."
-    assert deliver("c.jsonl", [{"id": 1, "text": f"{other}\n\n{INSERTED}"}]) == Ingested(new=2)
+    edited = [SENTENCES[0], REWRITTEN, *SENTENCES[2:]]
+    assert deliver(name, nameless(edited, numbered)) == Ingested(new=1, unchanged=4)
+    assert stored(workspace) == [*SENTENCES, REWRITTEN]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "b.jsonl"])
@@ -222,7 +211,7 @@ def test_a_folder_of_everything(workspace, tmp_path, caplog):
     (folder / "manifest.json").write_text('{"version": 1}')
     (folder / "sitemap.xml").write_text("<urlset></urlset>")
     (folder / "d.rss").write_text(rss(("https://example.org/a", "In short."), tag="description"))
-    assert ingest(workspace, [tmp_path / "missing", folder]) == Ingested(new=3, unchanged=2, rejected=2)
+    assert ingest(workspace, [tmp_path / "missing", folder]) == Ingested(new=5, unchanged=3, rejected=2)
     assert "d.rss: 1 article(s) came only as a summary" in caplog.text
     assert ingest(workspace, [folder / "manifest.json", folder / "sitemap.xml"]) == Ingested(rejected=2)
 
@@ -241,7 +230,7 @@ def test_the_full_text_replaces_a_summary_and_not_the_other_way_round(workspace,
 
     summarise("In short.")
     assert deliver("a.jsonl", article(FIRST, SECOND)) == Ingested(new=2, superseded=1)
-    assert summarise("Shorter.") == Ingested(unchanged=1)
+    assert summarise("Shorter.") == Ingested(unchanged=2)
     assert stored(workspace) == [FIRST, SECOND]
 
 
@@ -253,6 +242,23 @@ def test_feed_entries_that_share_a_link_do_not_replace_each_other(workspace, tmp
         (tmp_path / "a.xml").write_text(feed, encoding="utf-8")
         ingest(workspace, [tmp_path / "a.xml"])
     assert stored(workspace) == SENTENCES[:3]
+
+
+def test_a_full_temporary_folder_costs_only_the_large_input(workspace, tmp_path, monkeypatch):
+    def connect(name, connect=sqlite3.connect, **options):
+        connection = connect(name, **options)
+        if not name:
+            connection.execute("PRAGMA max_page_count = 10")
+        return connection
+
+    large = write_jsonl(tmp_path / "a.jsonl", [{"text": f"Text {number}."} for number in range(2000)])
+    small = write_jsonl(tmp_path / "b.jsonl", [{"text": FIRST}])
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", connect)
+        counts = ingest(workspace, [large, small])
+    assert (counts, counts.failed_inputs) == (Ingested(new=1, rejected=1), [str(large)])
+    assert ["set TMPDIR" in row["reason"] for row in list_rejected(workspace)] == [True]
+    assert ingest(workspace, [large, small]) == Ingested(new=2000, unchanged=1)
 
 
 def test_standard_input(pcl, workspace, monkeypatch):
@@ -282,15 +288,17 @@ rows = st.fixed_dictionaries(
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.sampled_from(["a.jsonl", "b.jsonl"]), st.lists(rows, min_size=1, max_size=10))
 def test_rows_read_equal_rows_stored_unchanged_or_rejected(workspace, deliver, name, rows):
-    before = len(stored(workspace))
+    before = len(list(list_paragraphs(workspace)))
     counts = deliver(name, rows)
-    assert counts.new + counts.unchanged + counts.rejected == len(rows)
+    good = [row for row in rows if row["text"] in (*SENTENCES, REWRITTEN) and "title" in row]
+    headlines = {row.get("url") or row.get("id") or row["text"] for row in good}
+    assert counts.new + counts.unchanged + counts.rejected == len(rows) + len(headlines)
     assert counts.rejected == sum(row["text"] not in (*SENTENCES, REWRITTEN) for row in rows)
-    assert len(stored(workspace)) == before + counts.new - counts.superseded
+    assert len(list(list_paragraphs(workspace))) == before + counts.new - counts.superseded
 
 
-def test_articles_scattered_over_many_pages_are_gathered(workspace, deliver, monkeypatch):
-    monkeypatch.setattr("pcl.formats.grouping._PAGE_PARAGRAPHS", 4)
+def test_articles_scattered_over_many_batches_are_gathered(workspace, deliver, monkeypatch):
+    monkeypatch.setattr("pcl.formats.grouping._BATCH_PARAGRAPHS", 4)
     rng = random.Random(0)
     rows = [
         {"url": "/" + rng.choice("abcdefghijkl"), "text": f"Text {number}.", "date": "2026-03-04"}

@@ -51,6 +51,12 @@ def test_a_day_beside_those_before(workspace, champion, pcl, today, concerns):
     assert pcl("status").out.count("not enough data") == (2 if len(today) < 500 else 0)
 
 
+def test_superseded_paragraphs_do_not_count_as_recent(workspace):
+    for number in range(3):
+        deliver(workspace, [{"url": "https://news.example/a", "text": sentence(number)}])
+    assert check_health(workspace).describe()["Paragraphs"] == "1, of which 1 came in the last 24 hours"
+
+
 def test_a_missing_or_damaged_model_needs_attention(home, request, pcl):
     assert (pcl("status").code, "no model yet" in pcl("status").out) == (1, True)
     champion = request.getfixturevalue("champion")
