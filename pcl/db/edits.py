@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -9,6 +10,14 @@ from pcl.db import bulk
 from pcl.db.tables.news import articles, files, paragraphs
 
 StoredArticle = sa.RowMapping
+
+
+class Period(NamedTuple):
+    """The time during which a text was part of its article."""
+
+    text: str
+    ingested_at: datetime
+    superseded_at: datetime | None
 
 
 def load_articles(connection: sa.Connection, column: str, values: Sequence[str]) -> dict[str, StoredArticle]:
@@ -20,10 +29,10 @@ def load_articles(connection: sa.Connection, column: str, values: Sequence[str])
     return {row[column]: row for row in sorted(rows, key=lambda row: row["id"])}
 
 
-def load_arrivals(connection: sa.Connection, article_id: int) -> dict[str, datetime]:
-    """Return every text that an article has ever had, with the time that it first came in."""
-    query = sa.select(*paragraphs.c["text", "ingested_at"]).where(paragraphs.c.article_id == article_id)
-    return {row.text: row.ingested_at for row in connection.execute(query.order_by(paragraphs.c.id.desc()))}
+def load_history(connection: sa.Connection, article_id: int) -> list[Period]:
+    """Return every paragraph that an article has ever had."""
+    query = sa.select(*paragraphs.c[Period._fields]).where(paragraphs.c.article_id == article_id)
+    return [Period(*row) for row in connection.execute(query)]
 
 
 def load_texts_at(connection: sa.Connection, path: str, key: str) -> set[str]:

@@ -10,11 +10,13 @@ import sqlalchemy as sa
 
 from pcl import load_champion
 from pcl.services.flags.listing import list_paragraphs
+from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.review import accounts
 from pcl.services.review.decisions import list_decisions, undo_decision
 from pcl.services.workspace import open_workspace
 from tests.newsroom import judge, statuses, take
 from tests.old_homes.build import COMMITS, HERE, fill_home, has_history
+from tests.support import write_jsonl
 
 
 def restore(release, home, database_url):
@@ -85,19 +87,26 @@ def test_a_home_that_the_last_release_builds_now_opens_whole_and_scores_alike(ho
     assert_scores_alike(record, tolerance=1e-6)
 
 
-@pytest.mark.parametrize("release", COMMITS)
-def test_stored_titles_become_unscored_headlines(release, home, database_url):
-    record = restore(release, home, database_url)
-    titles = {row["article_id"]: row["title"] for row in record["paragraphs"] if row["title"]}
-    assert titles
+@pytest.mark.parametrize("release", ["0.1.0", "0.4.0"])
+def test_stored_titles_become_headlines_and_articles_are_still_recognised(release, home, database_url):
+    old = restore(release, home, database_url)["paragraphs"]
+    titles = {1: "Homeless café opens", 2: old[3]["text"], 3: "draft.docx"}
+    with sa.create_engine(database_url, poolclass=sa.NullPool).begin() as connection:
+        for article_id, title in titles.items():
+            change = sa.text("UPDATE articles SET title = :title WHERE id = :id")
+            connection.execute(change, {"id": article_id, "title": title})
     with open_workspace() as workspace:
-        rows = list(list_paragraphs(workspace))
-    headlines = [row for row in rows if row["kind"] == "headline"]
-    assert sorted((row["article_id"], row["text"]) for row in headlines) == sorted(titles.items())
-    assert {(row["position"], row["scored_at"]) for row in headlines} == {(0, None)}
-    assert {row["ingested_at"] for row in headlines} <= {
-        row["ingested_at"] for row in rows if row["kind"] == "body"
-    }
+        added, repeated = (row for row in list_paragraphs(workspace) if row["kind"] == "headline")
+        assert (added["text"], added["communities"], added["scored_at"]) == (titles[1], "homeless", None)
+        assert str(added["ingested_at"]) == old[0]["ingested_at"]
+        assert_kept([old[3] | {"title": titles[2]}], [repeated], "paragraph_id")
+
+        rows = [
+            {"url": row["url"], "text": row["text"], "title": titles.get(row["article_id"])} for row in old
+        ]
+        assert ingest(workspace, [write_jsonl(home / "again.jsonl", rows)]) == Ingested(
+            unchanged=len(old) + 1
+        )
 
 
 def test_a_model_of_format_1_keeps_its_threshold(home, database_url, pcl):

@@ -3,12 +3,11 @@
 A wrong match would remove paragraphs from the review queue, so in doubt both articles are kept.
 """
 
-from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from pcl.db import Connection, edits
-from pcl.db.edits import StoredArticle
-from pcl.records.articles import Article, Paragraph
+from pcl.db.edits import Period, StoredArticle
+from pcl.records.articles import Article
 from pcl.text.words import digest
 
 
@@ -43,20 +42,20 @@ def match_articles(connection: Connection, batch: list[Article]) -> dict[str, St
     return matches
 
 
-def is_old_version(
-    texts: Collection[str], current: list[Paragraph], arrivals: Mapping[str, datetime]
-) -> bool:
+def is_old_version(texts: set[str], history: list[Period]) -> bool:
     """Return whether these texts would only undo an edit.
 
-    That is so if none is new, and they either bring back a superseded text or lack only what was added later.
+    That is so if none is new, and they bring back a superseded text or are the article before an addition.
     """
-    if any(text not in arrivals for text in texts):
+    if not texts <= {period.text for period in history}:
         return False
-    current_texts = {paragraph.text for paragraph in current}
-    if not current_texts.issuperset(texts):
+    current = [period for period in history if not period.superseded_at]
+    if not texts <= {period.text for period in current}:
         return True
-    lacking = current_texts.difference(texts)
-    return bool(lacking) and min(arrivals[text] for text in lacking) > max(arrivals[text] for text in texts)
+    added_at = min((period.ingested_at for period in current if period.text not in texts), default=None)
+    return added_at is not None and texts == {
+        text for text, start, end in history if start < added_at <= (end or added_at)
+    }
 
 
 def _is_same_story(connection: Connection, stored: StoredArticle, article: Article) -> bool:
@@ -83,7 +82,7 @@ def _is_same_story(connection: Connection, stored: StoredArticle, article: Artic
 
 def _measure_shared_text(connection: Connection, stored: StoredArticle, article: Article) -> float:
     """Return the share of the shorter version's body paragraphs that the other version has, or once had."""
-    known = edits.load_arrivals(connection, stored["id"]).keys() - {stored["title"]}
+    known = {period.text for period in edits.load_history(connection, stored["id"])} - {stored["title"]}
     incoming = {text for text, _, _ in article.body} - {article.title}
     return len(known & incoming) / max(1, min(len(known), len(incoming)))
 

@@ -61,9 +61,9 @@ def _store_batch(connection: Connection, batch: list[Article], reading: Reading)
             _revise_article(connection, stored, current[stored["id"]], article, reading, revision)
         else:
             unknown.append(article)
-    news.supersede_paragraphs(connection, revision.superseded)
-    news.move_paragraphs(connection, revision.moved)
     news.add_paragraphs(connection, revision.new)
+    news.move_paragraphs(connection, revision.moved)
+    news.supersede_paragraphs(connection, revision.superseded)  # last: `is_old_version` compares the times
 
     first_versions = []
     for article_id, article in zip(news.add_articles(connection, unknown), unknown, strict=True):
@@ -90,7 +90,7 @@ def _revise_article(
     # The input that the current version came from may undo its own edit. No other input may.
     is_own = any(paragraph.file_id == reading.file_id for paragraph in current)
     may_be_old = not is_own and texts != {paragraph.text for paragraph in current}
-    if may_be_old and is_old_version(texts, current, edits.load_arrivals(connection, stored["id"])):
+    if may_be_old and is_old_version(texts, edits.load_history(connection, stored["id"])):
         reading.old_versions += 1
         return
     news.update_article(connection, stored, article)
