@@ -122,7 +122,8 @@ def check(
     if not texts or texts == ["-"]:
         if sys.stdin.isatty():
             log.info("Type or paste the text, then press Ctrl-D.")
-        texts = split_paragraphs(sys.stdin.read().removeprefix("\ufeff"))
+        texts = [sys.stdin.read().removeprefix("\ufeff")]
+    texts = [part for text in texts for part in (split_paragraphs(text) or [text])]
     if not any(text.strip() for text in texts):
         raise typer.BadParameter("there is no text to check")
     texts = [text.encode(errors="replace").decode() for text in texts]

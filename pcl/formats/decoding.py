@@ -42,9 +42,10 @@ def read_lines(
         for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
             if len(line) > longest and not cut:
                 raise InputError(f"line {number} is longer than the limit of {longest:,} characters")
-            line = line.removeprefix("\ufeff")  # joined files have a byte order mark each
+            if line[0] == "\ufeff":  # joined files have a byte order mark each
+                line = line[1:]
             is_blank = is_blank and not line.strip()
-            yield line.replace("\0", "")
+            yield line.replace("\0", "") if "\0" in line else line
     if is_blank:
         raise InputError("the file is empty")
 

@@ -70,6 +70,8 @@ def _guess_kind(path: Path, text_column: str | None) -> str:
         )
     if suffix and suffix not in SUFFIXES:
         raise InputError("its extension names no format that pcl reads; see the command's --help")
+    if not magic:
+        raise InputError("the file is empty")
     if magic.startswith((b"%PDF-", b"{\\rtf")):
         raise InputError("pcl reads neither PDF nor RTF; save it as .docx or .txt")
     if suffix not in ("", ".txt", ".json", ".jsonl"):

@@ -67,6 +67,7 @@ def test_check_reads_arguments_or_standard_input_and_stores_nothing(champion, pc
     piped = json_lines(pcl("check", "--format", "jsonl"))
     assert [row["flagged"] for row in piped] == [True, False]
     assert json_lines(pcl("check", PITY, PLAIN, "--format", "jsonl")) == piped
+    assert json_lines(pcl("check", f"{PITY}\n{PLAIN}", "--format", "jsonl")) == piped
     assert "the text has no words" in pcl("check", "123").out
     assert pcl("export", "paragraphs", "--format", "jsonl").out == ""
 

@@ -68,7 +68,7 @@ def flatten_record(record: Any) -> list[Any]:
 
 def _join_names(tables: Record, links: str, table: str, key: str) -> dict[Any, list[str]]:
     """Return the names of each post's authors or tags, in the post's own order."""
-    names = {row["id"]: row["name"] for row in tables.get(table, [])}
+    names = {row["id"]: row["name"] for row in tables.get(table, []) if row.get("name")}
     by_post = defaultdict(list)
     for link in sorted(tables.get(links, []), key=lambda link: link.get("sort_order", 0)):
         if link[key] in names:

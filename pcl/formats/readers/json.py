@@ -58,7 +58,10 @@ def _make_row(number: int, record: object, raw: str, text_column: str | None) ->
     names = _columns(tuple(record), text_column)
     if "text" not in names:
         return reject_row(number, describe_missing_text(record, text_column), raw)
-    return Row(number, {column: record[name] for column, name in names.items()}, raw)
+    cells = {}
+    for column, name in names.items():  # faster than a comprehension before Python 3.12
+        cells[column] = record[name]
+    return Row(number, cells, raw)
 
 
 def _find_records(document: Any, text_column: str | None) -> list[Any]:

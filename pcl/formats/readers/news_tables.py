@@ -1,12 +1,14 @@
 """Turn the rows of a table, in any format, into news rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from datetime import datetime
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pcl.formats import markup, tables
 from pcl.formats.documents import Origin, choose_standfirst, try_parse_date
+from pcl.formats.limits import PARAGRAPH_CHARACTERS
 from pcl.formats.paragraphs import split_paragraphs
 from pcl.formats.rows import TEXT_CANDIDATE, Row
 from pcl.formats.values import check_length, parse_link
@@ -21,6 +23,14 @@ _TEASER_SHARE = 0.8  # a text at least this share of another's length is the sam
 
 def read(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRow]:
     file_order = cache(lambda: origin.dates or _infer_date_order(path, kind, origin.text_column))
+
+    # The rows of one article repeat its date and link, so the last of each is cached.
+    @lru_cache(maxsize=1)
+    def parse_date(cell: str | None) -> tuple[datetime | None, InputError | None]:
+        date, error = try_parse_date(cell, None)
+        return try_parse_date(cell, file_order()) if error else (date, None)
+
+    parse_url = lru_cache(maxsize=1)(parse_link)
     for row in tables.read_rows(path, kind, origin.text_column):
         if isinstance(row, RejectedRow):
             yield row
@@ -29,9 +39,7 @@ def read(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRo
         published_at = date_error = None
         if "published_at" in cells:
             try:
-                published_at, date_error = try_parse_date(date := row.get("published_at"), None)
-                if date_error:
-                    published_at, date_error = try_parse_date(date, file_order())
+                published_at, date_error = parse_date(row.get("published_at"))
             except InputError as error:
                 date_error = error
         try:
@@ -42,15 +50,16 @@ def read(path: Path, kind: str, origin: Origin) -> Iterator[NewsRow | RejectedRo
             title = row.prose("title") if "title" in cells else None
             news = NewsRow(
                 row.line,
-                tuple(map(check_length, paragraphs)),
+                paragraphs,
                 row.get("id") if "id" in cells else None,
-                parse_link(row.get("url")) if "url" in cells else None,
+                parse_url(row.get("url")) if "url" in cells else None,
                 title and check_length(title),
                 published_at,
                 row.get("source") if "source" in cells else None,
                 row.get("country") if "country" in cells else None,
-                date_error=date_error,
             )
+            if date_error:
+                news = news._replace(date_error=date_error)
             yield news if is_basic and not captions else _add_details(news, row, captions)
         except InputError as error:
             yield row.rejected(error)
@@ -74,19 +83,21 @@ def _choose_text_column(row: Row) -> None:
     row.cells["text"] = row.cells[longest]
 
 
-def _split_text(row: Row) -> tuple[list[str], list[str]]:
+def _split_text(row: Row) -> tuple[tuple[str, ...], Sequence[str]]:
     """Return the paragraphs of a row's text, and the captions in its HTML."""
-    text = row.get("text")
-    if text and "<" not in text and "&" not in text:
-        return split_paragraphs(text), []
-    if text and "<" in text and "caption" in text:
-        paragraphs, captions = markup.extract_body_and_captions(text)
-        if paragraphs and captions:
-            return paragraphs, captions
-    return split_paragraphs(row.text()), []
+    text = row.get("text") or ""
+    has_markup = "<" in text or "&" in text
+    if not has_markup and "\n" not in text and 0 < len(text) <= PARAGRAPH_CHARACTERS:  # the usual row
+        return (text,), ()
+    paragraphs, captions = (
+        markup.extract_body_and_captions(text) if "<" in text and "caption" in text else ([], [])
+    )
+    if not (paragraphs and captions):
+        paragraphs, captions = split_paragraphs(text if text and not has_markup else row.text()), []
+    return tuple(map(check_length, paragraphs)), captions
 
 
-def _add_details(news: NewsRow, row: Row, captions: list[str]) -> NewsRow:
+def _add_details(news: NewsRow, row: Row, captions: Sequence[str]) -> NewsRow:
     captions = [*row.list_texts("captions"), *captions]
     summary = " ".join(row.list_texts("standfirst"))
     standfirst = choose_standfirst(summary, news.title, [*news.paragraphs, *captions])
@@ -94,8 +105,8 @@ def _add_details(news: NewsRow, row: Row, captions: list[str]) -> NewsRow:
     return news._replace(
         standfirst=standfirst and check_length(standfirst),
         captions=tuple(map(check_length, dict.fromkeys(captions))),
-        author=", ".join(row.list_texts("author")) or None,
-        section=sections[0] if sections else None,
+        author=" ".join(", ".join(row.list_texts("author")).split()) or None,
+        section=" ".join(sections[0].split()) if sections else None,
         guid=parse_link(row.get("guid")),
     )
 

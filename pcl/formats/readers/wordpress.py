@@ -18,7 +18,9 @@ from pcl.records.errors import InputError
 log = logging.getLogger(__name__)
 
 _CONTENT = "{http://purl.org/rss/1.0/modules/content/}encoded"
-_CAPTION = re.compile(r"\[(?:wp_)?caption\b[^][]*\]((?:(?!\[caption).)*?)\[/(?:wp_)?caption\]", re.DOTALL)
+_CAPTION = re.compile(
+    r"\[(?:wp_)?caption\b[^][]*\]((?:(?!\[(?:wp_)?caption).)*?)\[/(?:wp_)?caption\]", re.DOTALL
+)
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f]")  # WordPress exports them, and XML forbids them
 # Editors also use square brackets, as in [sic], so only unmistakable shortcodes are removed.
 _SHORTCODE = re.compile(

@@ -87,6 +87,7 @@ def test_every_sheet_with_a_text_column_is_read(read, tmp_path, caplog):
     [
         ("a.xlsx", b"PK\x03\x04 cut", "damaged"),
         ("a.xlsx", b"text\nWords.", "damaged"),
+        ("a.xlsx", b"", "the file is empty"),
         ("a.docx", b"\xd0\xcf\x11\xe0 and more", "old or password-protected"),
         ("a.parquet", b"PAR1\x15 cut", "damaged"),
         ("a.csv.gz", gzip.compress(b"text\nWords.")[:-9], "damaged"),
@@ -181,7 +182,7 @@ WORDPRESS_POST = {
                 "text": FIRST,
                 "Dek": "Soup for all.",
                 "Caption": "A bowl.",
-                "Byline": "News desk",
+                "Byline": "News\xa0 desk",
                 "Section": "Local",
             }
         ],
