@@ -26,15 +26,17 @@ _DECLARED = re.compile(
 
 
 def read_lines(
-    path: Path, *, cut: bool = False, errors: str = "surrogateescape"
+    path: Path, *, cut: bool = False, errors: str = "surrogateescape", peek: bool = False
 ) -> Generator[str, None, None]:
     """Yield the file's lines, with Unix line ends and without NUL characters, which PostgreSQL refuses.
 
     A line over the length limit raises InputError. With `cut`, it is yielded in pieces instead.
     Bytes that don't fit the encoding are escaped, so that `check_decoded` can reject just their row.
+    `peek` is for a caller that reads only the first lines: the rest is not searched for its encoding.
     """
     longest = limits.LINE_CHARACTERS
-    encoding = chardet.detect(_read_sample(path), include_encodings=_ENCODINGS)["encoding"]
+    sample = _read_sample(path, _BLOCK if peek else limits.FILE_BYTES)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("this is not a text file")
     is_blank = True
@@ -81,10 +83,10 @@ def read_start(path: Path) -> bytes:
         return file.read(2**14)
 
 
-def _read_sample(path: Path) -> bytes:
+def _read_sample(path: Path, max_bytes: int) -> bytes:
     """Return the bytes around the first that is not ASCII, since ASCII is the same in most encodings."""
     with path.open("rb") as file:
-        for block in islice(iter(partial(file.read, _BLOCK), b""), limits.FILE_BYTES // _BLOCK):
+        for block in islice(iter(partial(file.read, _BLOCK), b""), max_bytes // _BLOCK):
             if not block.isascii():
                 first = file.tell() - len(block.lstrip(bytes(range(128))))
                 file.seek(max(0, first - first % 2 - 100))  # UTF-16 starts at an even offset

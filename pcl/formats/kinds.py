@@ -51,7 +51,7 @@ def detect_kind(path: Path, text_column: str | None) -> str:
         if path.stat().st_size > max_bytes:
             raise InputError(f"it is larger than the limit of {max_bytes // limits.MB} MB for {description}")
     elif kind != ".parquet":
-        with closing(read_lines(path)) as source:
+        with closing(read_lines(path, peek=True)) as source:
             next(source)  # refuse an overlong first line now, before the whole file is hashed
     return kind
 
@@ -93,7 +93,7 @@ def _guess_kind(path: Path, text_column: str | None) -> str:
 def _read_top_lines(path: Path) -> list[str]:
     """Return the first non-blank lines, stopping at a line that is too long to be a row."""
     top: list[str] = []
-    with closing(read_lines(path, cut=True)) as source:
+    with closing(read_lines(path, cut=True, peek=True)) as source:
         for line in islice(source, 1000):
             if line.strip():
                 top.append(line[: limits.MB])
