@@ -5,29 +5,29 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 import orjson
 
-from pcl.records.articles import Article, NewsRow
+from pcl.records.articles import Article, NewsRow, Text
 from pcl.records.errors import TemporaryFolderError
 from pcl.text.words import digest
 
 _BATCH_CHARACTERS = 4_000_000
 _BATCH_PARAGRAPHS = 10_000
 
+_FIND_REPEATED_KEY = "SELECT key FROM runs GROUP BY key HAVING count(*) > 1 LIMIT 1"
+_RUNS_IN_ORDER = "SELECT * FROM runs ORDER BY rowid"
 _RUNS_BY_ARTICLE = """
-    SELECT run.key, run.named_by, run.rows FROM runs AS head CROSS JOIN runs AS run USING (key)
+    SELECT run.* FROM runs AS head CROSS JOIN runs AS run USING (key)
     WHERE head.rowid = (SELECT min(rowid) FROM runs WHERE key = head.key) ORDER BY head.rowid, run.rowid
 """
 _get_details = itemgetter(slice(3, -1))  # of a NewsRow: all but its line, paragraphs, id and `date_error`
+_encode_json = json.JSONEncoder(check_circular=False).encode
 _HOST = re.compile(r"//(?:[^/?#]*@)?(?:www\.)?([^/?#]*)")
-
-# A row that has only the details, and the line, paragraphs and id of each row that shares them.
-_Run = tuple[NewsRow, list[Any]]
 
 
 class Delivery:
@@ -42,8 +42,8 @@ class Delivery:
         self._spool = sqlite3.connect("")
         self.paragraphs = 0
         with self._report_full_disk():
-            self._spool.executescript("PRAGMA journal_mode = OFF; CREATE TABLE runs (key, named_by, rows)")
-            self._spool.executemany("INSERT INTO runs VALUES (?, ?, ?)", self._encode_runs(rows))
+            self._spool.executescript("PRAGMA journal_mode = OFF; CREATE TABLE runs (key, run)")
+            self._spool.executemany("INSERT INTO runs VALUES (?, ?)", self._encode_runs(rows))
             self._spool.execute("CREATE INDEX runs_by_key ON runs (key)")
 
     def close(self) -> None:
@@ -53,30 +53,35 @@ class Delivery:
         """Yield the articles in batches that are small enough for one transaction, with no key twice."""
         batch, paragraphs, characters = list[Article](), 0, 0
         with self._report_full_disk():
-            for (key, named_by), records in groupby(self._spool.execute(_RUNS_BY_ARTICLE), itemgetter(0, 1)):
-                runs = []
-                for _, _, record in records:
-                    details, rows = orjson.loads(record)
-                    runs.append((NewsRow(0, (), None, *details), rows))
-                    characters += len(record)
-                for number, story in enumerate(_split_stories(named_by, runs)):
-                    if number:
-                        yield batch
-                        batch = []
-                    batch.append(article := _merge_runs(key, named_by, story))
-                    paragraphs += len(article.body)
-                if paragraphs >= _BATCH_PARAGRAPHS or characters >= _BATCH_CHARACTERS:
+            for article, size in self._read_articles():
+                is_full = paragraphs >= _BATCH_PARAGRAPHS or characters >= _BATCH_CHARACTERS
+                if is_full or (batch and batch[-1].key == article.key):
                     yield batch
                     batch, paragraphs, characters = [], 0, 0
+                batch.append(article)
+                paragraphs += len(article.body)
+                characters += size
         if batch:
             yield batch
 
-    def _encode_runs(self, rows: Iterable[NewsRow]) -> Iterator[tuple[str, str, bytes]]:
+    def _read_articles(self) -> Iterator[tuple[Article, int]]:
+        """Yield each article with its rough size in characters."""
+        if not self._spool.execute(_FIND_REPEATED_KEY).fetchall():  # the usual case, and much faster
+            for key, run in self._spool.execute(_RUNS_IN_ORDER):
+                yield _drop_repeated_rows(_decode_run(key, run)), len(run)
+            return
+        for key, records in groupby(self._spool.execute(_RUNS_BY_ARTICLE), itemgetter(0)):
+            runs = [run for _, run in records]
+            size = sum(map(len, runs))
+            for story in _split_stories([_decode_run(key, run) for run in runs]):
+                yield _drop_repeated_rows(_merge_runs(story)), size
+
+    def _encode_runs(self, rows: Iterable[NewsRow]) -> Iterator[tuple[str, bytes]]:
         for details, alike in groupby(rows, _get_details):
-            for identity, group in groupby(alike, _identify_article):
-                run = [row[:3] for row in group]
-                self.paragraphs += sum([len(paragraphs) for _, paragraphs, _ in run])
-                yield digest(json.dumps(identity)), identity[0], orjson.dumps((details, run))
+            for identity, run in groupby(alike, _identify_article):
+                body = [(text, row.line, row.id) for row in run for text in row.paragraphs]
+                self.paragraphs += len(body)
+                yield digest(_encode_json(identity)), orjson.dumps((identity[0], body, details))
 
     @contextmanager
     def _report_full_disk(self) -> Iterator[None]:
@@ -89,7 +94,7 @@ class Delivery:
 
 def make_link_key(url: str) -> str:
     """Return the key of the article that has this link."""
-    return digest(json.dumps(("url", url)))
+    return digest(_encode_json(("url", url)))
 
 
 def _identify_article(row: NewsRow) -> tuple[Any, ...]:
@@ -108,59 +113,75 @@ def _identify_article(row: NewsRow) -> tuple[Any, ...]:
     return "text", row.source, row.id, row.title, row.paragraphs
 
 
-def _split_stories(named_by: str, runs: list[_Run]) -> Iterable[list[_Run]]:
+def _decode_run(key: str, run: bytes) -> Article:
+    named_by, body, details = orjson.loads(run)
+    url, title, time, source, country, _, is_summary, standfirst, captions, author, section, guid = details
+    return Article(
+        key,
+        guid and _hash_guid(guid, url, source),
+        source,
+        url,
+        title,
+        time and datetime.fromisoformat(time),
+        country,
+        author,
+        section,
+        is_summary,
+        named_by,
+        standfirst,
+        tuple(captions),
+        tuple(map(tuple, body)),  # the garbage collector need not keep visiting tuples, unlike lists
+    )
+
+
+def _hash_guid(guid: str, url: str | None, source: str | None) -> str:
+    """Hash a guid. Unless it is a URI, it is unique only on its own site, so the site is hashed with it."""
+    if ":" in guid:
+        return digest(guid)
+    host = _HOST.search(url or "")
+    return digest(f"{host[1].lower() if host else source} {guid}")
+
+
+def _split_stories(runs: list[Article]) -> Iterable[list[Article]]:
     """Separate the runs under one key by their guids or, if an id and a title name them, by their days.
 
     A run that has neither belongs with the run before it.
     """
     if len(runs) == 1:
         return [runs]
-    marks = [row.guid or (named_by == "title" and str(row.published_at or "")[:10]) for row, _ in runs]
+    marks = [run.guid_key or (run.named_by == "title" and get_day(run.published_at)) for run in runs]
     current = next(filter(None, marks), None)
-    stories: dict[object, list[_Run]] = {}
+    stories: dict[object, list[Article]] = {}
     for mark, run in zip(marks, runs, strict=True):
         current = mark or current
         stories.setdefault(current, []).append(run)
     return stories.values()
 
 
-def _merge_runs(key: str, named_by: str, runs: list[_Run]) -> Article:
-    """Build an article. Each detail comes from the first row that has it, and repeated rows are dropped."""
-    first, rows = runs[0]
-    details, captions = first, first.captions
-    for later, later_rows in runs[1:]:
-        details = NewsRow._make([value or other for value, other in zip(details, later, strict=True)])
-        captions += later.captions
-        rows += later_rows
-    body = [(text, line, row_id) for line, paragraphs, row_id in rows for text in paragraphs]
-    read = len(body)
-    if len(rows) > 1:
-        distinct: dict[object, Any] = {}
-        for line, paragraphs, row_id in rows:
-            distinct.setdefault((row_id, *paragraphs), (line, paragraphs, row_id))
-        if len(distinct) < len(rows):
-            body = [(text, line, id) for line, paragraphs, id in distinct.values() for text in paragraphs]
-    return Article(
-        key,
-        details.guid and _hash_guid(details),
-        details.source,
-        details.url,
-        details.title,
-        details.published_at and datetime.fromisoformat(str(details.published_at)),  # JSON made it a string
-        details.country,
-        details.author,
-        details.section,
-        first.is_summary,
-        named_by,
-        details.standfirst,
-        captions,
-        body,
-        read - len(body),
+def get_day(moment: datetime | None) -> date | None:
+    return moment.date() if moment else None
+
+
+def _merge_runs(runs: list[Article]) -> Article:
+    """Join the runs of one article. Each detail comes from the first run that has it."""
+    if len(runs) == 1:
+        return runs[0]
+    return Article._make(
+        next(filter(None, values), values[0]) for values in zip(*runs, strict=True)
+    )._replace(
+        is_summary=runs[0].is_summary,
+        captions=tuple(text for run in runs for text in run.captions),
+        body=tuple(text for run in runs for text in run.body),
     )
 
 
-def _hash_guid(row: NewsRow) -> str:
-    """Hash a guid. Unless it is a URI, it is unique only on its own site, so the site is hashed with it."""
-    host = _HOST.search(row.url or "")
-    site = "" if ":" in str(row.guid) else host[1].lower() if host else row.source
-    return digest(f"{site} {row.guid}")
+def _drop_repeated_rows(article: Article) -> Article:
+    """Leave out each row that has the same id and paragraphs as an earlier one."""
+    if len(article.body) == 1 or len({text for text, _, _ in article.body}) == len(article.body):
+        return article
+    distinct: dict[object, list[Text]] = {}
+    for (_, row_id), group in groupby(article.body, itemgetter(1, 2)):
+        row = list(group)
+        distinct.setdefault((row_id, *(text for text, _, _ in row)), row)
+    body = tuple(text for row in distinct.values() for text in row)
+    return article._replace(body=body, repeats=len(article.body) - len(body))

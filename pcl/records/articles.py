@@ -1,6 +1,5 @@
 """Records of news between a file and the database. They are named tuples, which are cheap to create."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -45,9 +44,9 @@ class Article(NamedTuple):
     is_summary: bool
     named_by: str  # what `key` is a hash of: "file", "url", "title" (with an id), "guid" or "text"
     standfirst: str | None
-    captions: Sequence[str]
-    body: list[Text]
-    repeats: int  # the number of paragraphs in repeated rows, which `body` leaves out
+    captions: tuple[str, ...]
+    body: tuple[Text, ...]
+    repeats: int = 0  # the number of paragraphs in repeated rows, which `body` leaves out
 
 
 class Paragraph(NamedTuple):

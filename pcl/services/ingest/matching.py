@@ -7,6 +7,7 @@ from datetime import datetime
 
 from pcl.db import Connection, edits
 from pcl.db.edits import Period, StoredArticle
+from pcl.formats.grouping import get_day
 from pcl.records.articles import Article
 from pcl.text.words import digest
 
@@ -67,7 +68,7 @@ def _is_same_story(connection: Connection, stored: StoredArticle, article: Artic
         return True
     other_guid = _differ(stored["guid_key"], article.guid_key)
     other_title = _differ(stored["title"], article.title)
-    other_day = _differ(_get_day(stored["published_at"]), _get_day(article.published_at))
+    other_day = _differ(get_day(stored["published_at"]), get_day(article.published_at))
     if not (has_same_link or stored["key"] == article.key):  # found by its guid alone
         is_in_doubt = not article.title or stored["title"] != article.title
     elif bool(stored["is_summary"]) != article.is_summary:  # a feed and its page often word the title apart
@@ -94,11 +95,7 @@ def _move_to_spare_key(connection: Connection, stored: StoredArticle) -> None:
 
 
 def _make_spare_key(key: str, title: str | None, published_at: datetime | None) -> str:
-    return digest(f"{key} {_get_day(published_at)} {title}")
-
-
-def _get_day(moment: datetime | None) -> object:
-    return moment and moment.date()
+    return digest(f"{key} {get_day(published_at)} {title}")
 
 
 def _differ(first: object, second: object) -> bool:

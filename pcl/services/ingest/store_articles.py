@@ -107,23 +107,23 @@ def _list_paragraphs(article: Article, article_id: int, file_id: int) -> list[tu
     the article has elsewhere too.
     """
     body, title = article.body, article.title
-    first_text, *first_row = body[0]
-    front = []
+    first_text, line, row_id = body[0]
+    listed: list[tuple[Any, ...]] = []
     if title and is_headline(title):
-        front.append(("headline", 0, title))
+        listed.append((article_id, "headline", 0, title, file_id, line, row_id))
         if repeats_headline(first_text, title):
             body = body[1:]
     if article.standfirst or article.captions:
-        listed = {None, title, *(text for text, _, _ in body)}
-        if article.standfirst not in listed:
-            front.append(("standfirst", 0, article.standfirst))
-        listed.add(article.standfirst)
-        captions = [text for text in dict.fromkeys(article.captions) if text not in listed]
-        front += [("caption", position, text) for position, text in enumerate(captions)]
-    return [(article_id, *paragraph, file_id, *first_row) for paragraph in front] + [
-        (article_id, "body", position, text, file_id, line, row_id)
-        for position, (text, line, row_id) in enumerate(body)
-    ]
+        known = {None, title, *(text for text, _, _ in body)}
+        if article.standfirst not in known:
+            listed.append((article_id, "standfirst", 0, article.standfirst, file_id, line, row_id))
+        known.add(article.standfirst)
+        captions = [text for text in dict.fromkeys(article.captions) if text not in known]
+        for position, text in enumerate(captions):
+            listed.append((article_id, "caption", position, text, file_id, line, row_id))
+    for position, (text, line, row_id) in enumerate(body):
+        listed.append((article_id, "body", position, text, file_id, line, row_id))
+    return listed
 
 
 def _strip_credentials(article: Article) -> Article:
