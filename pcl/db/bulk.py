@@ -38,12 +38,14 @@ def match_any(
 def _insert_values(connection: sa.Connection, table: sa.TableClause, columns: Columns) -> None:
     # Keys are hashes, so inserts touch random pages of their index. A larger cache keeps it in memory.
     connection.exec_driver_sql("PRAGMA cache_size = -24000")
+    # With this and OR FAIL, SQLite keeps no journal for each statement. An error ends the transaction anyway.
+    connection.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
     flat = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
     placeholders, size = f"({', '.join('?' * len(columns))})", _ROWS_PER_STATEMENT * len(columns)
     parts = [flat[start : start + size] for start in range(0, len(flat), size)]
     for same_length in filter(None, (parts[:-1], parts[-1:])):
         values_clause = ", ".join([placeholders] * (len(same_length[0]) // len(columns)))
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values_clause}"
+        statement = f"INSERT OR FAIL INTO {table.name} ({', '.join(columns)}) VALUES {values_clause}"
         connection.exec_driver_sql(statement, same_length)
 
 

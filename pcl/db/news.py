@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,16 +18,14 @@ _DETAILS = ("guid_key", "source", "url", "title", "published_at", "country", "au
 _PLACE = ("kind", "position", "file_id", "line", "row_id")
 
 
-def add_articles(connection: sa.Connection, new: Sequence[Article]) -> list[int]:
-    """Insert articles and return their ids in order. The caller must be the only writer."""
-    highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
+def add_articles(connection: sa.Connection, new: Sequence[Article]) -> range:
+    """Insert articles and return their ids, which are consecutive because writers take turns."""
     columns = {name: list(map(attrgetter(name), new)) for name in ("key", *_DETAILS)}
     columns["published_at"] = [date and bulk.format_time(date) for date in columns["published_at"]]
     columns["is_summary"] = [article.is_summary or None for article in new]
     bulk.insert(connection, articles, columns)
-    return list(
-        connection.scalars(sa.select(articles.c.id).where(articles.c.id > highest).order_by("id")).all()
-    )
+    highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
+    return range(highest - len(new) + 1, highest + 1)
 
 
 def update_article(connection: sa.Connection, stored: sa.RowMapping, article: Article) -> None:
@@ -72,11 +70,7 @@ def load_openings(connection: sa.Connection, article_ids: Sequence[int]) -> dict
 
 def add_paragraphs(connection: sa.Connection, new: Sequence[tuple[Any, ...]]) -> None:
     """Insert paragraphs, given as tuples that start with the fields of a Paragraph."""
-    if not new:
-        return
-    columns: dict[str, Sequence[Any]] = dict(
-        zip(Paragraph._fields[:-1], zip(*new, strict=True), strict=False)
-    )
+    columns = {name: list(map(itemgetter(index), new)) for index, name in enumerate(Paragraph._fields[:-1])}
     columns["digest"] = list(map(digest, columns["text"]))
     columns["communities"] = list(map(",".join, map(find_communities, columns["text"])))
     columns["ingested_at"] = [bulk.format_time(now())] * len(new)

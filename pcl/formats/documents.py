@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from pcl.formats import values
 from pcl.formats.paragraphs import split_paragraphs
@@ -25,6 +26,7 @@ class Origin:
     content_type: str = ""
 
 
+@lru_cache(maxsize=16)  # the rows of an article repeat its date
 def try_parse_date(text: str | None, order: DateOrder | None) -> tuple[datetime | None, InputError | None]:
     """Return the date, or the error that parsing it gave. A row with a bad date is stored without a date."""
     try:

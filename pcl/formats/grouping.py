@@ -42,9 +42,9 @@ class Delivery:
         self._spool = sqlite3.connect("")
         self.paragraphs = 0
         with self._report_full_disk():
-            self._spool.executescript("PRAGMA journal_mode = OFF; CREATE TABLE runs (key, run)")
+            self._spool.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF")
+            self._spool.execute("CREATE TABLE runs (key, run)")
             self._spool.executemany("INSERT INTO runs VALUES (?, ?)", self._encode_runs(rows))
-            self._spool.execute("CREATE INDEX runs_by_key ON runs (key)")
 
     def close(self) -> None:
         self._spool.close()
@@ -70,6 +70,7 @@ class Delivery:
             for key, run in self._spool.execute(_RUNS_IN_ORDER):
                 yield _drop_repeated_rows(_decode_run(key, run)), len(run)
             return
+        self._spool.execute("CREATE INDEX runs_by_key ON runs (key)")
         for key, records in groupby(self._spool.execute(_RUNS_BY_ARTICLE), itemgetter(0)):
             runs = [run for _, run in records]
             size = sum(map(len, runs))
