@@ -160,7 +160,8 @@ class _Visit:
         return Download(
             str(self.url.copy_with(userinfo=b"", query=None, fragment=None)),
             response.headers.get("Content-Type", ""),
-            *(_keep_if_sendable(response.headers.get(name, "")) for name in ("ETag", "Last-Modified")),
+            _keep_if_sendable(response.headers.get("ETag", "")),
+            _keep_if_sendable(response.headers.get("Last-Modified", "")),
             self.was_public,
             str(self.url.copy_with(userinfo=b"")),
             self._find_next_page(response),

@@ -99,11 +99,13 @@ def _download_url(workspace: Workspace, address: Address, target: Path, info: In
     before = info.before
     with workspace.db.read() as connection:
         is_current = before.get("options") == options and files.find_last_reading(connection, info.name)
-    conditions = (before["etag"], before["last_modified"]) if is_current and info.may_skip else (None, None)
+    etag, modified = (
+        (before["etag"], before["last_modified"]) if is_current and info.may_skip else (None, None)
+    )
     try:
         if before.get("not_before") and before["not_before"] > datetime.now(UTC):
             raise BusyError(before["not_before"])
-        download = fetch_url(address, target, *conditions, info.previous_page)
+        download = fetch_url(address, target, etag, modified, info.previous_page)
     except BusyError as error:
         info.state = {"not_before": error.until}
         raise

@@ -40,8 +40,11 @@ def ingest_pages(run: Run, address: Address, *, watching: bool) -> None:
             break
         if len(seen) == MAX_PAGES:
             log.warning(
-                "%s: stopped at the limit of %d pages. To read on, ingest the next page, %s.",
-                *(address.shown, MAX_PAGES, following.shown),
+                "%s: stopped at the limit of %d pages. To read on, ingest the next page, %s%s.",
+                address.shown,
+                MAX_PAGES,
+                following.shown,
+                "" if following.name == following.shown else ", with the other parameters of your URL",
             )
             break
         seen.add(following.name)

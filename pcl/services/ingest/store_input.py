@@ -83,6 +83,7 @@ class Run:
             return known.id
         if last or copied is None:
             return self._store_content(path, kind, content, info)
+        # A copy: record it, so that it is still skipped if the original changes.
         reading = Reading(self.workspace, info.name)
         reading.paragraphs = copied
         self._finish_reading(reading, info, content)
