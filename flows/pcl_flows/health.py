@@ -3,12 +3,11 @@
 from typing import Any
 
 from prefect import State, flow
-from prefect.states import Failed
 
 from pcl.services.monitoring.health import check_health
 from pcl.services.runs import retry_on_outage
 from pcl_flows.reports import publish_report
-from pcl_flows.steps import open_flow_workspace
+from pcl_flows.steps import mark_failed, open_flow_workspace
 
 
 @flow(name="pcl-health")
@@ -18,4 +17,4 @@ def health_flow() -> State[Any] | None:
         health = retry_on_outage(lambda: check_health(workspace))
     notes = [concern.replace("`", '"') for concern in health.attention]
     publish_report("pcl-health", "Needs attention" if notes else "All is well", health.describe(), notes)
-    return Failed(message=" ".join(notes)) if notes else None
+    return mark_failed(" ".join(notes)) if notes else None

@@ -9,7 +9,6 @@ from typing import Any
 from prefect import State, flow
 from prefect.deployments import run_deployment
 from prefect.runtime import deployment
-from prefect.states import Failed
 
 from pcl.formats.http.addresses import Address, is_address
 from pcl.services.flags.listing import count_paragraphs
@@ -22,7 +21,7 @@ from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
 from pcl_flows.reports import publish_report
 from pcl_flows.scoring import score_pending
-from pcl_flows.steps import mark_skipped, open_flow_workspace, step
+from pcl_flows.steps import mark_failed, mark_skipped, open_flow_workspace, step
 
 log = logging.getLogger("pcl.flows")
 
@@ -90,7 +89,7 @@ def news_flow() -> State[Any] | None:
             if ingested.failed_inputs:
                 failure = _describe_failed_inputs(ingested.failed_inputs)
                 news_ending.outcome, news_ending.summary = "failed", failure
-                return Failed(message=failure)
+                return mark_failed(failure)
     return None
 
 

@@ -1,5 +1,6 @@
 """What all flows and tasks share: retries, logging to Prefect, and opening the workspace."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
@@ -7,7 +8,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed
+from prefect.exceptions import FailedRun
+from prefect.states import Completed, Failed
 
 from pcl.services.runs import retry_on_outage
 from pcl.services.workspace import Workspace, open_workspace
@@ -43,3 +45,13 @@ def open_flow_workspace() -> Iterator[Workspace]:
 
 def mark_skipped(reason: str) -> State[Any]:
     return Completed(name="Skipped", message=f"Skipped: {reason}.")
+
+
+def mark_failed(reason: str) -> State[Any]:
+    """Return a Failed state. Prefect logs its reason, and is kept from adding a traceback as for a crash."""
+    logging.getLogger("prefect.flow_runs").addFilter(_is_not_about_failed_state)
+    return Failed(message=reason)
+
+
+def _is_not_about_failed_state(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
