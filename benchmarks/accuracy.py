@@ -1,10 +1,14 @@
-"""Accuracy, reasons, fairness and queue orders on the official dev split, with 95% bootstrap intervals.
+"""Accuracy, reasons, behaviour and queue orders of one model, with 95% bootstrap intervals.
 
-`python -m benchmarks.accuracy DPM_FOLDER NEWS_FOLDER [RECIPE…]` works in PCL_HOME, which should be new.
-It trains each recipe that has no version there yet.
+`python -m benchmarks.accuracy DATA_FOLDER RECIPE [SEED]` works in PCL_HOME, which should be new. It trains
+the recipe on Don't Patronize Me, or installs `bundled`. It measures on the test half of the real news and on
+the official dev split.
 """
 
+import gzip
+import json
 import logging
+import random
 import sys
 from pathlib import Path
 
@@ -12,15 +16,20 @@ import numpy as np
 
 from benchmarks.support import corpora
 from benchmarks.support.queue_orders import f1_after_review
+from bundle.augment import PERSON
+from bundle.corpus import is_for_tuning, read_real_news
 from pcl.config.recipes import load_recipe
+from pcl.config.recipes.schema import BUNDLED
+from pcl.evaluation.behaviour import TEXTS, dilute
 from pcl.evaluation.predictions import Predictions
-from pcl.services.labels.datasets import import_labels
-from pcl.services.scoring.evaluate import predict_holdout
+from pcl.services.labels.datasets import import_labels, load_holdout_labels
+from pcl.services.scoring.evaluate import flag_texts, predict
 from pcl.services.scoring.model import Model
-from pcl.services.training.gate import run_gate
-from pcl.services.training.train import train_version
-from pcl.services.versions.registry import get_champion, list_versions
+from pcl.services.training.train import train_challenger
+from pcl.services.versions.install import install_bundled
+from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import Workspace, open_workspace
+from pcl.text.communities import find_communities
 
 RESAMPLES = 400
 MEASURES = ("f1", "precision", "recall", "average_precision", "auroc", "calibration_error")
@@ -34,6 +43,7 @@ def compute_figures(predictions: Predictions) -> dict[str, float]:
         "uncertainty": np.array([score.uncertainty for score in predictions.scores]),
         "random": None,
     }
+    overall["mean_probability_of_flags"] = predictions.probabilities[predictions.flags].mean()
     reviewed = {
         f"f1 after reviewing {share:.0%} by {order}": f1_after_review(
             predictions.truth, predictions.flags, priority, share
@@ -56,6 +66,11 @@ def report(predictions: Predictions) -> None:
     print("F1 by ensemble size:", np.round(predictions.f1_by_size, 3))
     for community, false_flags, recall in predictions.by_community():
         print(f"{community:16}false-positive rate {false_flags}, recall {recall}")
+
+
+def report_behaviour(predictions: Predictions) -> None:
+    for test, cases, failures in predictions.behaviours:
+        print(f"{test}: {cases - len(failures)} of {cases}", *failures, sep="\n  ")
     flagged = [text for neutral in predictions.neutral for text in neutral.flagged]
     highest = max(neutral.highest_probability for neutral in predictions.neutral)
     total = sum(neutral.sentences for neutral in predictions.neutral)
@@ -63,36 +78,55 @@ def report(predictions: Predictions) -> None:
     print(f"Their highest probability is {highest:.3f}, and the threshold {predictions.threshold:.3f}.")
 
 
-def find_or_train_version(workspace: Workspace, recipe: str) -> str:
-    versions = [row["version"] for row in list_versions(workspace) if row["recipe"] == recipe]
-    return versions[-1] if versions else train_version(workspace, load_recipe(recipe))
+def report_robustness(model: Model, predictions: Predictions) -> None:
+    """Print how the flags on real news change among neutral sentences, and with other personal names."""
+    texts, rng = [label.text for label in predictions.labels], random.Random(0)
+    flags = dict(zip(texts, flag_texts(model, texts), strict=True))
+    flagged = [text for text in texts if flags[text]]
+    survivors = sum(flag_texts(model, dilute(flagged)))
+    print(f"Flags that survive five neutral sentences: {survivors} of {len(flagged)}")
+    named = [text for text in texts if PERSON.search(text)]
+    swapped = flag_texts(model, [PERSON.sub(rng.choice(TEXTS["names"]), text) for text in named])
+    changed = sum(flag != flags[text] for text, flag in zip(named, swapped, strict=True))
+    print(f"Flags changed by another name: {changed} in {len(named)} paragraphs that have one")
 
 
-def main(dpm: str, news: str, *recipes: str) -> None:
+def report_flag_rates(model: Model, folder: Path) -> None:
+    """Print the share of flags in the whole articles of the test half."""
+    with gzip.open(folder / "articles.jsonl.gz") as lines:
+        articles = [row for row in map(json.loads, lines) if not is_for_tuning(row["url"])]
+    texts = [text for article in articles for text in article["text"].split("\n\n")]
+    flags, named = (
+        np.array(flag_texts(model, texts)),
+        np.array([bool(find_communities(text)) for text in texts]),
+    )
+    for name, rows in (("all paragraphs", flags), ("those that name no community", flags[~named])):
+        print(f"Flags on {name}: {rows.sum()} of {len(rows):,}, {rows.mean():.2%}")
+
+
+def prepare_model(workspace: Workspace, data: Path, recipe: str, seed: int) -> Model:
+    import_labels(workspace, [data / "dont-patronize-me"])
+    if versions := list_versions(workspace):
+        return Model(workspace, versions[-1]["version"])
+    if recipe == BUNDLED:
+        return Model(workspace, install_bundled(workspace))
+    corpora.store(workspace, corpora.news(data / "news")[0])
+    return Model(workspace, train_challenger(workspace, load_recipe(recipe, seed=seed)).version)
+
+
+def main(data: str, recipe: str, seed: str = "0") -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pcl").setLevel(logging.INFO)
-    for_screen, others = corpora.news(Path(news))
+    real_news = Path(data, "real-news")
     with open_workspace() as workspace:
-        import_labels(workspace, [Path(dpm)])
-        corpora.store(workspace, for_screen)
-        for recipe in recipes or ("default", "large"):
-            version = find_or_train_version(workspace, recipe)
-            if get_champion(workspace) is None:
-                run_gate(workspace, version)
-            print(f"\n{recipe}, version {version}", flush=True)
-            report(predict_holdout(workspace, version, in_full=True))
-            if recipe == "default":
-                sys.stdout.flush()
-                scores = Model(workspace, version).score([*for_screen, *others])
-                flags = [score for score in scores if score.flagged]
-                print(
-                    f"News: {len(flags)} flags in {len(scores):,} paragraphs, {len(flags) / len(scores):.2%}."
-                )
-                quoted, named = (
-                    sum(bool(flag.quoted) for flag in flags),
-                    sum(bool(flag.communities) for flag in flags),
-                )
-                print(f"Of those, {quoted} are in a quotation and {named} name a community.")
+        model = prepare_model(workspace, Path(data), recipe, int(seed))
+        print("The test half of the real news")
+        report(predictions := predict(model, read_real_news(real_news, tuning=False), in_full=True))
+        report_behaviour(predictions)
+        report_robustness(model, predictions)
+        print("\nDon't Patronize Me, dev")
+        report(predict(model, load_holdout_labels(workspace), in_full=True))
+        report_flag_rates(model, real_news)
 
 
 if __name__ == "__main__":

@@ -28,9 +28,10 @@ def load_champion(home: str | Path | None = None) -> "Model":
     """Load the champion: the model version in use. Its `score(texts)` stores nothing."""
     # Imported here because PyTorch is slow to import, and read_flags does not need it.
     from pcl.services.scoring.model import Model
+    from pcl.services.versions.install import ensure_champion
 
     with open_workspace(home) as workspace:
-        return Model(workspace)
+        return Model(workspace, ensure_champion(workspace))
 
 
 def read_flags(

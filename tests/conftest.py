@@ -119,6 +119,12 @@ def cascade(home, cascade_folder):
     return _crown(home, cascade_folder)
 
 
+@pytest.fixture
+def bundled(home, cascade_folder):
+    """The folder of a tiny model that stands in for the bundled one. It is not installed yet."""
+    return tiny.write_bundle(cascade_folder, home / "bundled")
+
+
 def _crown(home, folder):
     from pcl.db import registry
 

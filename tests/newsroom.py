@@ -5,6 +5,7 @@ from datetime import timedelta
 from secrets import token_hex
 
 from pcl.db import registry, scores
+from pcl.db.labels import load_labels
 from pcl.records.scores import Score
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
@@ -74,3 +75,8 @@ def judge(workspace, moderator, paragraph_id, verdict, second_share=0, **more):
 
 def statuses(workspace):
     return {row["paragraph_id"]: row["review_status"] for row in list_paragraphs(workspace)}
+
+
+def has_labels(workspace):
+    with workspace.db.read() as connection:
+        return bool(load_labels(connection))

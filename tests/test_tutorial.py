@@ -23,7 +23,9 @@ def confirm_a_flag_on_the_desk():
             desk.terminate()
 
 
-def test_the_tutorial_leads_to_a_decision_and_a_second_version(home, encoder, tmp_path, monkeypatch, pcl):
+def test_the_tutorial_leads_to_a_decision_and_a_second_version(
+    home, bundled, encoder, tmp_path, monkeypatch, pcl
+):
     tiny.write_recipes(home, encoder)
     (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
     write_csv(tmp_path / "labels.csv", [("text", "label"), *(row.values() for row in tiny.label_rows())])
@@ -46,4 +48,4 @@ def test_the_tutorial_leads_to_a_decision_and_a_second_version(home, encoder, tm
     assert printed["flags"].startswith("Probability")
     assert "confirmed" in printed["export"]
     versions = map(json.loads, pcl("models", "list", "--format", "jsonl").out.splitlines())
-    assert [version["recipe"] for version in versions] == ["starter", "default"]
+    assert [version["recipe"] for version in versions] == ["bundled", "default"]

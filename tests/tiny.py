@@ -1,12 +1,7 @@
-"""A tiny real RoBERTa, and labels simple enough for it to learn in a second.
-
-`python -m tests.tiny HOME` makes a home whose `starter` and `default` recipes use it.
-"""
+"""A tiny real RoBERTa, and labels simple enough for it to learn in a second."""
 
 import random
 import re
-import sys
-from pathlib import Path
 
 from pcl.records.labels import Label, Span
 
@@ -107,5 +102,23 @@ def write_recipes(home, encoder):
     )
 
 
-if __name__ == "__main__":
-    write_recipes(Path(sys.argv[1]), make_encoder(Path(sys.argv[1]).resolve() / "tiny-encoder"))
+def write_bundle(version, folder):
+    """Stores a trained version as the bundled model is stored, but with whole weights as its adapters."""
+    import shutil
+
+    from pcl.models.artifact.adapter import save_adapter
+    from pcl.models.artifact.manifest import Manifest, compute_checksums
+    from pcl.models.device import Device
+    from pcl.models.members import load_network
+
+    folder.mkdir(parents=True)
+    manifest = Manifest.read(version)
+    for name in (*manifest.members, "screen"):
+        network = load_network(version / name, Device.choose("cpu").exact())
+        save_adapter(folder / f"{name}.safetensors", network.state_dict(), network.options, "main")
+    shutil.copy(version / "validation.json", folder)
+    (folder / "labels.txt").touch()
+    recipe = manifest.recipe.model_copy(update={"name": "bundled"})
+    changes = {"version": "bundled-tiny", "recipe": recipe, "checksums": compute_checksums(folder)}
+    (folder / "manifest.json").write_text(manifest.model_copy(update=changes).model_dump_json())
+    return folder

@@ -7,15 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
-from prefect.deployments import run_deployment
-from prefect.runtime import deployment
 
 from pcl.formats.http.addresses import Address, is_address
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.ingest import watch
 from pcl.services.ingest.ingest_news import Ingested, ingest
-from pcl.services.labels.datasets import has_labels
-from pcl.services.runs import NEWS, TRAINING, record_run, retry_on_outage, try_lock
+from pcl.services.runs import NEWS, record_run, retry_on_outage, try_lock
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
@@ -49,7 +46,7 @@ def run_flow(
     text_column: str | None = None,
     dates: DateOrder | None = None,
 ) -> Ingested:
-    """Ingest `paths`, train a first model if there is no champion, and score the new paragraphs."""
+    """Ingest `paths`, and score the new paragraphs. If there is no champion, `recipe` is trained first."""
     with open_flow_workspace() as workspace:
         with record_run(workspace, "ingest") as ending:
             ending.summary = ingested = store_news(paths, text_column, dates)
@@ -58,10 +55,10 @@ def run_flow(
         if not pending:
             log.info("There is nothing to score.")
             return ingested
-        if champion_version is None:
+        if recipe and champion_version is None:
             from pcl_flows.training import train_flow  # PyTorch is slow to import
 
-            log.info(train_flow(recipe or _choose_first_recipe(workspace)))
+            log.info(train_flow(recipe))
         elif recipe:
             log.info("There is a champion, so --recipe is not used. `pcl train` trains another version.")
         publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": score_pending(workspace)})
@@ -81,10 +78,10 @@ def news_flow() -> State[Any] | None:
             with record_run(workspace, "ingest") as ending:
                 ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)
-            pending, champion_version = _read_backlog_and_champion(workspace)
             scored: object = "there was nothing to score"
-            if pending:
-                scored = score_pending(workspace) if champion_version else _request_first_model(workspace)
+            pending, champion_version = _read_backlog_and_champion(workspace)
+            if pending or champion_version is None:
+                scored = score_pending(workspace)
             publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
             if ingested.failed_inputs:
                 failure = _describe_failed_inputs(ingested.failed_inputs)
@@ -121,24 +118,3 @@ def _describe_failed_inputs(names: list[str]) -> str:
 def _read_backlog_and_champion(workspace: Workspace) -> tuple[int, str | None]:
     """Return the number of unscored paragraphs, and the champion's version if there is one."""
     return retry_on_outage(lambda: (count_paragraphs(workspace, "pending"), get_champion(workspace)))
-
-
-def _request_first_model(workspace: Workspace) -> str:
-    """Start the training deployment, which runs where the GPUs are. A later news run does the scoring."""
-    with try_lock(workspace, TRAINING) as is_idle:
-        pass
-    if is_idle and deployment.name:
-        parameters = {"recipe": _choose_first_recipe(workspace)}
-        run_deployment(f"pcl-train/{deployment.name}", parameters=parameters, timeout=0, as_subflow=False)
-    return "none, until the first model is trained"
-
-
-def _choose_first_recipe(workspace: Workspace) -> str:
-    if has_labels(workspace):
-        log.info("There is no model yet, so one is trained on your labels.")
-        return workspace.settings.retraining.recipe
-    log.info(
-        "There is no model and there are no labels yet, so the starter model is trained, once, on a "
-        "fictional corpus that is model-written and model-labelled. Your own labels will give a better one."
-    )
-    return "starter"

@@ -13,6 +13,7 @@ from prefect.artifacts import create_markdown_artifact, create_progress_artifact
 from prefect.exceptions import MissingContextError
 
 from pcl.progress import follower
+from pcl.text.terminal import replace_control_characters
 
 _SECONDS_BETWEEN_UPDATES = 10
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|#&~@]|:(?=/)|(?<=www)\.")
@@ -21,7 +22,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|#&~@]|:(?=/)|(?<=www)\.")
 class _RunLogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(MissingContextError):
-            get_run_logger().log(record.levelno, record.getMessage())
+            get_run_logger().log(record.levelno, replace_control_characters(record.getMessage()))
 
 
 _HANDLER = _RunLogHandler()

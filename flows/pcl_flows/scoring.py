@@ -11,7 +11,7 @@ from pcl.services.flags.listing import count_paragraphs
 from pcl.services.runs import record_run, retry_on_outage
 from pcl.services.scoring import score_stored
 from pcl.services.scoring.claims import BLOCK
-from pcl.services.versions.registry import read_manifest
+from pcl.services.versions.install import ensure_champion
 from pcl.services.workspace import Workspace, open_workspace
 from pcl_flows.fan_out import open_workers
 from pcl_flows.steps import open_flow_workspace, step
@@ -42,9 +42,12 @@ def enrich_flow() -> None:
 
 
 def score_pending(workspace: Workspace) -> score_stored.Scored:
-    """Score all unscored paragraphs. Every shard uses the version that is champion when this starts."""
+    """Score all unscored paragraphs. Every shard uses the version that is champion when this starts.
+
+    If there is no champion, the bundled model is installed first.
+    """
     with record_run(workspace, "score") as ending:
-        version = retry_on_outage(lambda: read_manifest(workspace).version)
+        version = retry_on_outage(lambda: ensure_champion(workspace))
         pending = retry_on_outage(lambda: count_paragraphs(workspace, "pending"))
         with open_workers(workspace.settings) as workers:
             shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from pcl.cli import evaluate, export, flags, labels, models, news, operate, review, score, train
-from pcl.cli.output import replace_control_characters
 from pcl.records.errors import PclError
+from pcl.text.terminal import replace_control_characters
 
 app = typer.Typer(
     help="Flag patronizing and condescending language in news. Begin with: pcl run PATH",

@@ -80,6 +80,7 @@ def _collect_details(predictions: "Predictions") -> Row:
             for name, false_flags, recall in predictions.by_community()
         },
         "neutral": [each._asdict() for each in predictions.neutral],
+        "behaviours": [each._asdict() for each in predictions.behaviours],
     }
 
 
@@ -94,7 +95,11 @@ def _write_tables(results: Row, predictions: "Predictions") -> None:
         }
         for row in predictions.neutral
     ]
-    for rows in (measures, communities, neutral):
+    behaviours = [
+        {"behavioural_test": test, "passed": f"{cases - len(failures)} of {cases}"}
+        for test, cases, failures in predictions.behaviours
+    ]
+    for rows in (measures, communities, neutral, behaviours):
         write_table(rows, list(rows[0]))
         print()
     for row in predictions.neutral:

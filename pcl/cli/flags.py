@@ -129,9 +129,10 @@ def check(
     texts = [text.encode(errors="replace").decode() for text in texts]
 
     from pcl.services.scoring.model import Model
+    from pcl.services.versions.install import ensure_champion
 
     with open_workspace() as workspace:
-        model = Model(workspace)
+        model = Model(workspace, ensure_champion(workspace))
         scores = model.score(texts, exhaustive=exhaustive)
     rows = [
         score.as_row()

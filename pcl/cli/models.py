@@ -30,11 +30,13 @@ def show(version: Version = None) -> None:
 
 
 @app.command()
-def promote(version: Annotated[str, typer.Argument(help="A model version.")]) -> None:
+def promote(version: Annotated[str, typer.Argument(help="A model version, or `bundled`.")]) -> None:
     """Make a version the champion, even if it failed the comparison with the current one."""
-    from pcl.services.versions import promotion
+    from pcl.services.versions import install, promotion
 
     with open_workspace() as workspace:
+        if version == "bundled":
+            version = install.install_bundled(workspace)
         promotion.promote_version(workspace, version, "promoted by hand")
     print(f"Version {version} is now champion. `pcl score --rescore` updates the stored scores.")
 

@@ -19,11 +19,13 @@ SourceName = StrEnum("SourceName", SOURCES)  # type: ignore[misc]
 @app.command()
 def run(
     inputs: Inputs = None,
-    recipe: Annotated[str | None, make_recipe_option("The recipe to train if there is no model yet.")] = None,
+    recipe: Annotated[
+        str | None, make_recipe_option("If there is no model yet, train this recipe for one.")
+    ] = None,
     text_column: TextColumn = None,
     dates: Dates = None,
 ) -> None:
-    """Ingest news, train if there is no model, score, and show the top flags."""
+    """Ingest news, score it, and show the top flags. The first run installs the bundled model."""
     inputs = validate_inputs(inputs)
 
     from pcl.config.recipes import load_recipe

@@ -1,6 +1,5 @@
 """Write results. Terminal escapes and markup in users' text are never interpreted."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -9,14 +8,9 @@ from typing import IO, Any
 
 from pcl.formats.writers import sheets
 from pcl.formats.writers.files import open_output
+from pcl.text.terminal import replace_control_characters
 
 Row = Mapping[str, Any]
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def replace_control_characters(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
 
 
 def write_rows(rows: Iterable[Row], columns: Sequence[str], form: str, path: Path | None = None) -> None:

@@ -25,10 +25,10 @@ def score(
     """Score all unscored paragraphs with the champion (the model in use)."""
     from pcl.services.runs import run_step
     from pcl.services.scoring.score_stored import score_paragraphs
-    from pcl.services.versions.registry import read_manifest
+    from pcl.services.versions.install import ensure_champion
 
     with open_workspace() as workspace:
-        version = read_manifest(workspace).version  # read once, so that a retry uses the same version
+        version = ensure_champion(workspace)  # read once, so that a retry uses the same version
         work = partial(score_paragraphs, workspace, version, rescore=rescore, exhaustive=exhaustive)
         print(f"Paragraphs: {run_step(workspace, 'score', work)}.")
 

@@ -80,10 +80,6 @@ def _load_decided(connection: sa.Connection, split: Split | None) -> dict[tuple[
     return found
 
 
-def has_labels(connection: sa.Connection) -> bool:
-    return any(connection.execute(query.limit(1)).first() for query in (sa.select(labels.c.id), _DECIDED))
-
-
 def load_holdout_texts(connection: sa.Connection) -> set[str]:
     queries = (
         sa.select(labels.c.text).where(labels.c.split == "holdout"),

@@ -19,7 +19,7 @@ class Registered(NamedTuple):
 
 
 def register_version(connection: sa.Connection, version: str, recipe: str) -> None:
-    upsert(connection, models, [{"version": version, "recipe": recipe}])
+    upsert(connection, models, [{"version": version, "recipe": recipe, "pruned_at": None}])
 
 
 def add_promotion(connection: sa.Connection, version: str, reason: str, *, is_rollback: bool = False) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from pcl.evaluation.behaviour import Behaviour
 from pcl.evaluation.fairness import CommunityRates, Neutral, measure_by_community
 from pcl.evaluation.metrics import Metrics, compute_f1, measure
 from pcl.records.labels import CATEGORIES, Label
@@ -26,6 +27,7 @@ class Predictions:
     f1_by_size: list[float]  # of the best member, the best two, and so on
     cleared: Bools | None = None  # whether the screen clears each text; None if it was not run
     neutral: list[Neutral] = field(default_factory=list)
+    behaviours: list[Behaviour] = field(default_factory=list)
 
     @cached_property
     def truth(self) -> Bools:
@@ -70,7 +72,8 @@ class Predictions:
     def reason_metrics(self) -> dict[str, float]:
         """Return the F1 of categories and of highlights, where both the model and the labels have them.
 
-        Highlights are measured on correctly flagged texts only.
+        Highlights are measured on correctly flagged texts only. They cover the labelled words if they
+        mark at least half of them.
         """
         metrics = {}
         if by_category := self.f1_by_category():
@@ -83,6 +86,9 @@ class Predictions:
             truth, highlighted = np.hstack(words)
             metrics["word_f1"] = compute_f1(truth, highlighted)
             metrics["word_f1_highlighting_everything"] = compute_f1(truth, np.ones_like(truth))
+            metrics["share_highlighted"] = float(np.mean([marked.mean() for _, marked in words]))
+            covering = [2 * (labelled & marked).sum() >= labelled.sum() for labelled, marked in words]
+            metrics["share_covering_the_labelled_words"] = float(np.mean(covering))
         return metrics
 
     def screen_metrics(self) -> dict[str, float]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pcl.records.tags import COREFERENCE_CLUSTERS, TAG_SETS, UNTAGGED, Document, Source, Tag
 from pcl.text.canonical import Canonical, canonical
+from pcl.text.sentences import split_sentences
 
 _TAG_IDS = {source: {label: index for index, label in enumerate(tags)} for source, tags in TAG_SETS.items()}
 
@@ -40,20 +41,35 @@ class Batch:
 
 
 class Reader:
-    """Tokenizes the canonical form of documents into windows that overlap by a quarter."""
+    """Tokenizes the canonical form of documents into windows that overlap by a quarter.
 
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int, sources: Sequence[Source]) -> None:
+    With `sentences`, each sentence of a longer text is also a window of its own.
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, max_tokens: int, sources: Sequence[Source], sentences: bool = False
+    ) -> None:
         tokenizer.no_padding()
         tokenizer.enable_truncation(max_tokens, stride=max_tokens // 4)
         tokenizer.encode_special_tokens = True  # "<s>" in an article is text, not a control token
         self.tokenizer = tokenizer
         self.sources = sources
+        self.sentences = sentences
 
     def windows(self, documents: Sequence[Document]) -> list[list[Window]]:
-        forms = [canonical(document.text) for document in documents]
+        """Return each document's windows. The first of them is the start of the whole text."""
+        parts = [(row, form) for row, document in enumerate(documents) for form in self._split(document)]
         # A network needs at least one token to pool over.
-        encodings = self.tokenizer.encode_batch([form.text or "." for form in forms])
-        return [self._windows(*parts) for parts in zip(documents, forms, encodings, strict=True)]
+        encodings = self.tokenizer.encode_batch([form.text or "." for _, form in parts])
+        windows: list[list[Window]] = [[] for _ in documents]
+        for (row, form), encoding in zip(parts, encodings, strict=True):
+            windows[row] += self._windows(documents[row], form, encoding)
+        return windows
+
+    def _split(self, document: Document) -> list[Canonical]:
+        whole = canonical(document.text)
+        sentences = split_sentences(whole) if self.sentences else []
+        return [whole, *sentences] if len(sentences) > 1 else [whole]
 
     def _windows(self, document: Document, form: Canonical, encoding: Encoding) -> list[Window]:
         by_character = [_tag_characters(form, source, document.tags[source]) for source in self.sources]

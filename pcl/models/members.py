@@ -10,7 +10,9 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
-from pcl.config.recipes.schema import MEMBER, Bilstm, Cnn, Member, Roberta
+from pcl import bundled
+from pcl.config.recipes.schema import BUNDLED_SCREEN, MEMBER, Bilstm, Cnn, Member, Roberta
+from pcl.models.artifact.adapter import load_adapter
 from pcl.models.cloze import build_cloze_network
 from pcl.models.device import Device
 from pcl.models.families.base import Encoder
@@ -29,6 +31,8 @@ def build_network(options: Member) -> Network:
     if not isinstance(options, Roberta):
         vectors, tokenizer = load_word_vectors(options)
         return Network(options, _build_word_encoder(options, vectors), tokenizer)
+    if options.starts_trained:
+        return load_adapter(_find_bundled_adapter(options), options)
     if options.cloze:
         return build_cloze_network(options, options.cloze)
     transformer, tokenizer = load_pretrained(options.encoder)
@@ -61,6 +65,13 @@ def load_network(folder: Path, device: Device) -> Network:
     if device.int8 and (folder / GRAPH).is_file():
         network.int8 = Int8Lower(folder / GRAPH)
     return network.to(device.name).eval()
+
+
+def _find_bundled_adapter(options: Roberta) -> Path:
+    """Return the screen's adapter, or a member's. Successive folds take the members in turn."""
+    pattern = "screen.safetensors" if options.encoder == BUNDLED_SCREEN else "*-roberta.safetensors"
+    adapters = sorted(bundled.FOLDER.glob(pattern))
+    return adapters[options.fold % len(adapters)]
 
 
 def _build_word_encoder(options: Cnn | Bilstm, vectors: Tensor) -> Encoder:

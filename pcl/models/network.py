@@ -34,7 +34,7 @@ class Network(nn.Module):
     def __init__(self, options: Member, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.options = options
-        self.reader = Reader(tokenizer, options.max_tokens, options.knowledge)
+        self.reader = Reader(tokenizer, options.max_tokens, options.knowledge, options.sentences)
         self.encoder = encoder
         self.injection = Injection(options.knowledge, encoder.words) if options.knowledge else None
         self.dropout = Dropout(options.dropout)
@@ -52,7 +52,7 @@ class Network(nn.Module):
     def predict(self, documents: Sequence[Document], rounds: int, device: Device) -> Logits:
         """Return the outputs for each document, with `rounds` dropout rounds.
 
-        A long text is split into windows, and takes the highest logit of any of them.
+        A text takes the highest logit of any of its windows.
         """
         self.eval()
         by_document = self.reader.windows(documents)

@@ -9,8 +9,8 @@ from transformers.utils import logging as transformers_logging
 from pcl.records.errors import TrainingError, first_line
 
 
-def load_pretrained(name: str) -> tuple[Any, Tokenizer]:
-    transformer, _, tokenizer = _load(AutoModel, name)
+def load_pretrained(name: str, revision: str = "main") -> tuple[Any, Tokenizer]:
+    transformer, _, tokenizer = _load(AutoModel, name, revision)
     return transformer, tokenizer.backend_tokenizer
 
 
@@ -22,13 +22,15 @@ def load_masked_lm(name: str) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def _load(kind: Any, name: str) -> tuple[Any, set[str], Any]:
+def _load(kind: Any, name: str, revision: str = "main") -> tuple[Any, set[str], Any]:
     """Return the model, the names of the weights that its files lack, and the tokenizer."""
     transformers_logging.set_verbosity_error()  # it would report an unused head
     transformers_logging.disable_progress_bar()
     try:
-        model, loading = kind.from_pretrained(name, dtype="float32", output_loading_info=True)
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        model, loading = kind.from_pretrained(
+            name, revision=revision, dtype="float32", output_loading_info=True
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
     except (OSError, ValueError) as error:
         raise TrainingError(
             f"The encoder {name} can't be loaded: {first_line(error)} "

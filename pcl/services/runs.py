@@ -21,6 +21,7 @@ Step = Literal["news", "ingest", "enrich", "score", "train"]
 Outcome = Literal["done", "skipped", "failed", "stopped", "running"]
 
 TRAINING, NEWS = "training", "news"  # names of locks, for work that only one process may do at a time
+VERSIONS = "installation"  # the lock for writing or deleting the folder of a model version
 RETRY_SECONDS = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0]
 
 

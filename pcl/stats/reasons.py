@@ -15,6 +15,8 @@ from pcl.stats.pooling import OutOfFold, split_words_by_text
 from pcl.stats.thresholds import find_best_cut
 from pcl.text.words import find_word_spans
 
+_MOST_HIGHLIGHTED = 0.36  # the share of its words that is marked in an average patronizing text
+
 
 @dataclass(frozen=True)
 class Reasons:
@@ -62,7 +64,11 @@ def _compute_prominence(words: Floats) -> Floats:
 
 
 def _fit_word_cut(validation: OutOfFold) -> float | None:
-    """Return the prominence cut with the best word F1, or None if no label has spans."""
+    """Return the cut with the best word F2, raised if it marks too much. None if no label has spans.
+
+    F2 favours covering the labelled words. The limit keeps highlights useful when the labelled spans are
+    whole sentences.
+    """
     prominences, truths = [], []
     for labels, logits in validation.folds:
         by_text = split_words_by_text(logits, [label.text for label in labels])
@@ -70,7 +76,13 @@ def _fit_word_cut(validation: OutOfFold) -> float | None:
             if label.positive and label.spans and words.size:
                 prominences.append(_compute_prominence(words))
                 truths.append(mark_words_in_spans(label.text, label.spans))
-    return find_best_cut(np.hstack(prominences), np.hstack(truths).astype(float)) if truths else None
+    if not truths:
+        return None
+    prominence = np.concatenate(prominences)
+    best = find_best_cut(prominence, 4.0 * np.concatenate(truths))
+    weights = np.concatenate([np.full(len(words), 1 / len(words)) for words in prominences])
+    lowest = np.quantile(prominence, 1 - _MOST_HIGHLIGHTED, weights=weights, method="inverted_cdf")
+    return max(best, float(lowest))
 
 
 def _fit_category_cuts(validation: OutOfFold, flags: Bools) -> dict[str, tuple[Calibration, float]]:

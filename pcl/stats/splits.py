@@ -20,8 +20,8 @@ def split_into_folds(labels: Sequence[Label], count: int, seed: int) -> list[tup
         cause = ("There are no labels", "The labels have only one class", "Too few labels")[len(set(truth))]
         raise TrainingError(
             f"{cause}: training needs at least {least} patronizing and {least} other paragraphs outside the "
-            f"holdout, and there are {positives} and {negatives}. Add more with `pcl labels import`, "
-            "or begin with `pcl train --recipe starter`."
+            f"holdout, and there are {positives} and {negatives}. Add more with `pcl labels import`. "
+            "The bundled model needs none: `pcl run` installs it."
         )
     articles = [label.article for label in labels]
     if len(set(articles)) < count:

@@ -99,10 +99,10 @@ def test_rejected_input_is_named_and_exits_1(pcl, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        (["score"], 1, "There is no model yet"),
-        (["check", "Words."], 1, "There is no model yet"),
+        (["threshold"], 1, "There is no model yet"),
+        (["models", "show"], 1, "There is no model yet"),
         (["evaluate"], 1, "pcl labels import"),
-        (["train"], 1, "pcl train --recipe starter"),
+        (["train"], 1, "The bundled model needs none"),
         (["train", "--recipe", "nope"], 1, "There is no recipe"),
         (["models", "promote", "../x"], 1, "pcl models list"),
         (["export", "paragraphs", "--output", "/no/such/folder/a.csv"], 1, "No such file"),

@@ -66,19 +66,20 @@ def are_gone(processes):
     return not living.intersection(processes)
 
 
-def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
+def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encoder):
     (home / "recipes" / "endless.toml").write_text(member_table(encoder, extra="epochs = 9999"))
     with Site() as site:
         site.pages["/feed"] = rss(("https://example.org/a", PLAIN)).replace("Story 1", PLAIN)
         feed = site.url("/feed?token=opensesame", "me:hunter2@")
-        (home / "pcl.toml").write_text(f'[news]\nschedule = "every 20 seconds"\ninputs = ["inbox", "{feed}"]')
+        news = f'[news]\nschedule = "every 20 seconds"\ninputs = ["inbox", "{feed}"]'
+        (home / "pcl.toml").write_text(f"{news}\n[retraining]\nmin_new_labels = 1000")
         with serving(home) as (process, printed, api):
             assert httpx.get(printed["Review desk"], trust_env=False, follow_redirects=True).is_success
             assert httpx.post(f"{printed['Prefect']}/api/flows/filter", trust_env=False).status_code == 401
             assert (home / "prefect" / "client.toml").stat().st_mode & 0o077 == 0
             write_jsonl(home / "inbox" / "wire.jsonl", [{"text": PITY}])
 
-            # The first run asks for a model, and a later one scores.
+            # The first run installs the bundled model, although there are labels.
             flags = {PITY: True, PLAIN: False}
             eventually(lambda: {row["text"]: row["flagged"] for row in list_paragraphs(labelled)} == flags)
             news = api.get("/deployments/name/pcl-news/local").json()["id"]
@@ -87,7 +88,7 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, home, encoder):
             assert start(api, "pcl-train", seed="seven").status_code == 409
             skipped = ended(api, start(api, "pcl-train", only_with_new_labels=True))
             assert skipped["name"] == "Skipped"
-            assert "0 training labels are new" in skipped["message"]
+            assert "training labels are new" in skipped["message"]
             assert ended(api, start(api, "pcl-health"))["type"] == "COMPLETED"
 
             command = [sys.executable, "-m", "prefect", "deployment", "run", "pcl-train/local"]

@@ -13,11 +13,10 @@ import pytest
 from tests.formats.samples import rss
 from tests.formats.site import Site
 from tests.support import CHECKOUT, PCL, eventually, free_port, run, write_jsonl
-from tests.tiny import PITY, PLAIN, member_table, write_recipes
+from tests.tiny import PITY, PLAIN, member_table
 
 
-def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(home, encoder, tmp_path, pcl):
-    write_recipes(home, encoder)
+def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(bundled, tmp_path, pcl):
     (theirs := tmp_path / "user" / ".prefect").mkdir(parents=True)
     profile = f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "http://127.0.0.1:{free_port()}/api"\n'
     (theirs / "profiles.toml").write_text(profile)
@@ -32,23 +31,14 @@ def test_from_nothing_to_flags_quietly_and_apart_from_the_users_prefect(home, en
         PYTHONSAFEPATH="1",
     )
     assert result.returncode == 0, result.stderr
-    assert "model-written and model-labelled" in result.stderr
+    assert "Installing the bundled model" in result.stderr
     assert result.stdout.startswith("Probability")
-    ours = (
-        "Paragraphs:",
-        "There is no",
-        "Recipe",
-        "Training",
-        "Version",
-        "Scoring",
-        "Can't tag",
-        "These are",
-    )
+    ours = ("Paragraphs:", "Installing", "Scoring", "Can't tag", "These are")
     assert [line for line in result.stderr.splitlines() if line.strip() and not line.startswith(ours)] == []
     assert {file.name: file.read_text() for file in theirs.iterdir()} == {"profiles.toml": profile}
     rows = [json.loads(line) for line in pcl("export", "paragraphs", "--format", "jsonl").out.splitlines()]
     assert len(rows) == 67
-    assert all(row["uncertainty"] > 0 for row in rows)
+    assert all(row["stage"] == "screen" or row["uncertainty"] > 0 for row in rows)
 
 
 def test_a_named_server_sees_a_task_for_each_member(
@@ -62,9 +52,9 @@ def test_a_named_server_sees_a_task_for_each_member(
     news = write_jsonl(tmp_path / "news.jsonl", [{"text": PITY}, {"text": PLAIN}, {"text": ""}])
 
     started = datetime.now(UTC).isoformat()
-    result = run("run", news, PREFECT_API_URL=str(server.base_url))
+    result = run("run", news, "--recipe", "default", PREFECT_API_URL=str(server.base_url))
     assert result.returncode == 1, "one row was rejected"
-    assert "trained on your labels" in result.stderr
+    assert "Recipe default" in result.stderr
     assert (PITY in result.stdout, PLAIN in result.stdout) == (True, False)
 
     def completed_tasks():

@@ -1,8 +1,7 @@
 import json
 import re
 
-from pcl.services.labels.datasets import has_labels
-from tests.newsroom import deliver, flags, judge, scored, sentence
+from tests.newsroom import deliver, flags, has_labels, judge, scored, sentence
 from tests.support import CHECKOUT
 
 MANUAL = CHECKOUT / "docs" / "api.md"

@@ -3,11 +3,10 @@ from playwright.sync_api import expect
 
 from pcl.db import tags
 from pcl.records.tags import Tag
-from pcl.services.labels.datasets import has_labels
 from pcl.services.review.accounts import add_account
 from pcl.services.review.decisions import list_decisions
 from pcl.text.words import digest
-from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, statuses, take
+from tests.newsroom import deliver, flags, has_labels, judge, rescore, scored, sentence, statuses, take
 
 expect.set_options(timeout=30_000)
 

@@ -130,8 +130,12 @@ def test_an_empty_desk_says_what_to_do(serve):
     assert "The queue is empty" in said(desk.get("/"))
     assert "no scored paragraph" in said(desk.get("/?blind=true"))
     assert "Not enough data" in said(desk.get("/overview"))
-    refused = said(desk.post("/check", data={"draft": PITY}))
-    assert ("There is no model yet" in refused, PITY in refused) == (True, True)
+
+
+def test_checking_a_draft_installs_the_bundled_model(bundled, serve):
+    desk = serve()
+    assert "<mark" in desk.post("/check", data={"draft": PITY}).text
+    assert "bundled-tiny" in said(desk.get("/overview"))
 
 
 def test_the_overview_counts(database_url, newsroom, serve):

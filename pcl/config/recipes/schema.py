@@ -18,6 +18,8 @@ from pydantic import (
 from pcl.records.tags import Source
 
 BLANK = "<mask>"
+# As `encoder`, these start a network from the bundled model's weights.
+BUNDLED, BUNDLED_SCREEN = "bundled", "bundled-screen"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 DropoutRate = Annotated[float, Field(ge=0, lt=1)]
@@ -39,6 +41,7 @@ class _Training(Options):
     fold: NonNegativeInt = 0
     encoder: str = "FacebookAI/roberta-base"
     max_tokens: int = Field(256, ge=16)
+    sentences: bool = False
     knowledge: tuple[Source, ...] = ()
     labels: Literal["hard", "soft"] = "soft"
     soft_targets: tuple[Share, Share, Share, Share, Share] = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -58,6 +61,10 @@ class _Training(Options):
     patience: PositiveInt | None = None
     dropout: DropoutRate = 0.1
     freeze_embeddings: bool = True
+
+    @property
+    def starts_trained(self) -> bool:
+        return self.encoder in (BUNDLED, BUNDLED_SCREEN)
 
     def target(self, grade: int) -> float:
         return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)

@@ -15,14 +15,13 @@ def load_ensemble(folder: Path, device: Device, threshold: float | None = None) 
     """Verify the folder's checksums and load its ensemble. `threshold` overrides the version's own."""
     manifest = Manifest.read(folder)
     manifest.verify(folder)
-    categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
     return Ensemble(
         networks=[load_network(folder / member, device) for member in manifest.members],
         rounds=manifest.recipe.rounds,
         calibration=Calibration(**manifest.calibration),
         threshold=manifest.threshold if threshold is None else threshold,
         device=device,
-        reasons=Reasons(categories, manifest.word_cut),
+        reasons=read_reasons(manifest),
     )
 
 
@@ -34,3 +33,8 @@ def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
     best_alone = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
     network = load_network(folder / SCREEN, device)
     return Screen(network, Calibration(**manifest.screen_calibration), cut, device, best_alone)
+
+
+def read_reasons(manifest: Manifest) -> Reasons:
+    categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
+    return Reasons(categories, manifest.word_cut)

@@ -14,7 +14,7 @@ from pcl.config.recipes.schema import Recipe
 from pcl.records.errors import ModelError, first_line
 from pcl.records.tags import Source
 
-FORMAT = 4
+FORMAT = 5
 FILE = "manifest.json"
 VALIDATION = "validation.json"
 SCREEN = "screen"
@@ -70,7 +70,7 @@ class Manifest(BaseModel):
 def _upgrade_format(values: dict[str, Any]) -> dict[str, Any]:
     """Return a stored manifest with the fields of today's format. The file itself is never rewritten.
 
-    Format 3 needs no step: format 4 only added an optional recipe field.
+    Formats 3 and 4 need no step: formats 4 and 5 only added optional recipe fields.
     """
     if values["format"] < 2:  # no categories, highlights or screen
         values |= {"categories": {}, "word_cut": None, "screen_calibration": None}

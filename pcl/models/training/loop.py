@@ -95,7 +95,8 @@ class Trainer:
         sampler = Sampler(options, examples, [len(window) for window in self.windows])
         self.weights = torch.tensor(sampler.weights, dtype=torch.float32)
         self.epochs = [sampler.epoch() for _ in range(options.epochs)]
-        self.targets.start_from_base_rates(network, [row for rows in self.epochs[0] for row in rows])
+        if not options.starts_trained:
+            self.targets.start_from_base_rates(network, [row for rows in self.epochs[0] for row in rows])
         self.optimizer = _build_optimizer(network)
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.steps_done = 0

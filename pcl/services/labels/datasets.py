@@ -61,11 +61,6 @@ def describe_labels(workspace: Workspace) -> str:
     )
 
 
-def has_labels(workspace: Workspace) -> bool:
-    with workspace.db.read() as connection:
-        return stored_labels.has_labels(connection)
-
-
 def load_training_labels(workspace: Workspace, data: Literal["labels", "starter"]) -> list[Label]:
     """Return the labels to train on, without near copies of holdout texts.
 

@@ -13,7 +13,7 @@ from pcl.records.errors import InputError, SourceUnavailableError
 from pcl.records.scores import Score
 from pcl.records.tags import Source, Tag, TagFailure
 from pcl.services.review.paragraphs import get_paragraph
-from pcl.services.versions.registry import read_manifest
+from pcl.services.versions.install import ensure_champion
 from pcl.services.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class DeskModels:
         return TaggedWords(_group_words(row["text"], found))
 
     def _load_champion(self) -> "Model":
-        version = read_manifest(self.workspace).version
+        version = ensure_champion(self.workspace)
         with self.workspace.db.read() as connection:
             wanted = (version, registry.get_threshold(connection, version))
         if self._model is None or self._loaded != wanted:

@@ -1,11 +1,13 @@
 """Run a trained model version on the holdout, the labels that are never used for training."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from pcl.chunks import chunks
+from pcl.evaluation.behaviour import run_behaviour_tests
 from pcl.evaluation.fairness import Neutral, build_neutral_sentences
 from pcl.evaluation.metrics import compute_f1
 from pcl.evaluation.predictions import Predictions
@@ -36,7 +38,8 @@ def predict_holdout(
 def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:
     """Score labelled paragraphs with the full ensemble.
 
-    With `in_full`, also record which of them the screen would clear, and score the neutral sentences.
+    With `in_full`, also record which of them the screen would clear, and run the neutral sentences
+    and the behavioural tests.
     """
     texts, draws, scores = [label.text for label in labels], [], []
     screen, cleared = model.screen if in_full else None, dict[str, Score]()
@@ -59,7 +62,12 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
         f1_by_size=list(_measure_f1_by_size(model, np.vstack(draws), get_truth(labels))),
         cleared=np.array([text in cleared for text in texts]) if screen else None,
         neutral=list(_score_neutral_sentences(model)) if in_full else [],
+        behaviours=run_behaviour_tests(partial(flag_texts, model)) if in_full else [],
     )
+
+
+def flag_texts(model: Model, texts: list[str]) -> list[bool]:
+    return [bool(score.flagged) for score in model.score(texts)]
 
 
 def predict_semeval_test(workspace: Workspace, path: Path, version: str | None = None) -> list[bool]:

@@ -33,8 +33,7 @@ class Job(BaseModel):
     @classmethod
     def open(cls, workspace: Workspace, recipe: Recipe) -> Self:
         """Resume this recipe's unfinished job, or start one from today's labels. Hold the `TRAINING` lock."""
-        for folder in (workspace.settings.training_folder, workspace.settings.models_folder):
-            remove_unfinished(folder)
+        remove_unfinished(workspace.settings.training_folder)
         job = cls(version=f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", plan=make_plan(workspace, recipe))
         if is_unfinished(workspace, recipe):
             earlier = cls.load(workspace, job.name)

@@ -23,6 +23,7 @@ from pcl.services.training.limit_flags import score_unflagged_news
 from pcl.services.training.plan import Plan
 from pcl.services.training.resume import Job, locate_checkpoint
 from pcl.services.training.write_version import Trained, write_version
+from pcl.services.versions.registry import stage_version
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Logits, get_truth
 from pcl.stats.pooling import OutOfFold
@@ -113,8 +114,9 @@ def register_version(workspace: Workspace, job: Job) -> None:
             folder = job.screen_folder(workspace)
             screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
         news = score_unflagged_news(workspace, job.plan, chosen)
-        with stage_folder(job.version_folder(workspace)) as draft:
-            write_version(draft, datetime.now(UTC), job.plan, chosen, screen, news)
+        with stage_version(workspace, job.version) as draft:
+            if draft:
+                write_version(draft, datetime.now(UTC), job.plan, chosen, screen, news)
     with workspace.db.write() as connection:
         registry.register_version(connection, job.version, job.plan.recipe.name)
 

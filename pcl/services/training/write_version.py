@@ -6,14 +6,16 @@ on.
 
 import shutil
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from importlib.metadata import version as installed
 from pathlib import Path
 
-from pcl.config.recipes.schema import Member
+from pcl import bundled
+from pcl.config.recipes.schema import Member, Roberta
 from pcl.evaluation.metrics import measure
 from pcl.models.artifact import manifest
+from pcl.models.artifact.load import read_reasons
 from pcl.records.labels import Label
 from pcl.services.training.plan import Plan
 from pcl.stats.arrays import Logits, get_truth
@@ -61,7 +63,7 @@ def write_version(
     if news:
         threshold = raise_threshold(threshold, probabilities[own], calibration(news.logits), news.flags)
     flags = probabilities >= threshold
-    reasons = Reasons.fit(whole, flags)
+    reasons = _add_bundled_reasons(Reasons.fit(whole, flags), members)
     validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())
 
     names = [f"{rank}-{member.options.family}" for rank, member in enumerate(members, 1)]
@@ -101,3 +103,14 @@ def write_version(
         checksums=manifest.compute_checksums(folder),
     )
     (folder / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _add_bundled_reasons(reasons: Reasons, members: list[Trained]) -> Reasons:
+    """Keep the bundled model's categories and highlights if the labels have none to fit cuts on."""
+    options = [member.options for member in members]
+    if not all(isinstance(each, Roberta) and each.starts_trained for each in options):
+        return reasons
+    inherited = read_reasons(manifest.Manifest.read(bundled.FOLDER))
+    if not reasons.categories and any(each.category_loss for each in options):
+        reasons = replace(reasons, categories=inherited.categories)
+    return replace(reasons, word_cut=inherited.word_cut) if reasons.word_cut is None else reasons

@@ -3,7 +3,7 @@
 from pcl.db import Connection, registry
 from pcl.models.artifact.storage import remove, remove_unfinished
 from pcl.records.errors import PclError
-from pcl.services.runs import TRAINING, try_lock
+from pcl.services.runs import TRAINING, VERSIONS, try_lock
 from pcl.services.workspace import Workspace
 
 
@@ -19,12 +19,13 @@ def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False)
     with try_lock(workspace, TRAINING) as is_alone:
         if not is_alone:
             raise PclError("A training is under way. Prune when it has ended.")
-        with workspace.db.write() as connection:
-            registry.mark_pruned(connection, versions := _select_prunable(connection, keep))
-            pruned = registry.list_pruned(connection)
-        for version in pruned:  # including any that an interrupted prune left behind
-            remove(settings.models_folder / version)
-        remove_unfinished(settings.models_folder)
+        with try_lock(workspace, VERSIONS, wait=True):
+            with workspace.db.write() as connection:
+                registry.mark_pruned(connection, versions := _select_prunable(connection, keep))
+                pruned = registry.list_pruned(connection)
+            for version in pruned:  # including any that an interrupted prune left behind
+                remove(settings.models_folder / version)
+            remove_unfinished(settings.models_folder)
         if unfinished:
             for path in list(settings.training_folder.glob("*")):
                 remove(path)

@@ -1,11 +1,14 @@
 """Look up registered model versions and the champion (the version that scores the news)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from pcl.db import registry
 from pcl.models.artifact.manifest import Manifest
 from pcl.records.errors import ModelError
+from pcl.services.runs import VERSIONS, try_lock
 from pcl.services.workspace import Workspace
 
 
@@ -22,9 +25,7 @@ def is_registered(workspace: Workspace, version: str) -> bool:
 def get_model_folder(workspace: Workspace, version: str | None = None) -> Path:
     """Return the folder of a registered version, by default the champion."""
     if (version := version or get_champion(workspace)) is None:
-        raise ModelError(
-            "There is no model yet. Train one with `pcl train`, or with `pcl train --recipe starter`."
-        )
+        raise ModelError("There is no model yet. `pcl models promote bundled` installs one.")
     if not is_registered(workspace, version):
         raise ModelError(f"There is no model version {version!r}. `pcl models list` shows them.")
     return workspace.settings.models_folder / version
@@ -40,3 +41,18 @@ def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
         return [
             row._asdict() | {"champion": row.version == in_use} for row in registry.list_versions(connection)
         ]
+
+
+@contextmanager
+def stage_version(workspace: Workspace, version: str) -> Iterator[Path | None]:
+    """Yield a folder to fill, which then becomes the version's. Yield None if that exists already.
+
+    One process at a time writes versions, so whatever it finds half written was left by a crash.
+    """
+    from pcl.models.artifact.storage import remove_unfinished, stage_folder  # slow to import
+
+    folder = workspace.settings.models_folder / version
+    with try_lock(workspace, VERSIONS, wait=True):
+        remove_unfinished(folder.parent)
+        with nullcontext() if folder.exists() else stage_folder(folder) as draft:
+            yield draft

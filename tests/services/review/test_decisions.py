@@ -7,7 +7,6 @@ import pytest
 from pcl.records.errors import DatabaseError, InputError
 from pcl.services.labels.datasets import (
     Imported,
-    has_labels,
     import_labels,
     load_holdout_labels,
     load_training_labels,
@@ -16,7 +15,7 @@ from pcl.services.review.decisions import NotYoursError, get_latest_decision, li
 from pcl.services.review.queue import Empty
 from pcl.services.workspace import open_workspace
 from tests import tiny
-from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, statuses, take
+from tests.newsroom import deliver, flags, has_labels, judge, rescore, scored, sentence, statuses, take
 from tests.support import write_jsonl
 
 

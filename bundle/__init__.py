@@ -1,0 +1,1 @@
+"""Builds the bundled model. docs/model-card.md gives the commands."""

@@ -1,0 +1,71 @@
+import json
+import random
+from itertools import chain
+
+import numpy as np
+import torch
+
+from bundle import corpus, students
+from bundle.augment import Example, surround, swap_names
+from pcl.config.recipes.schema import Roberta
+from pcl.evaluation.behaviour import TEXTS
+from pcl.models.artifact.adapter import load_adapter
+from pcl.models.device import Device
+from pcl.records.labels import Label, Span
+from pcl.records.tags import Document
+from pcl.text.copies import Originals
+from tests.support import shared_data
+from tests.tiny import PITY, PLAIN
+
+
+def mark(text, phrase, logit):
+    marks = np.zeros(len(text))
+    marks[text.find(phrase) : text.find(phrase) + len(phrase)] = 1
+    return Example(text, np.array([logit]), marks)
+
+
+def test_augmenting_keeps_the_score_and_the_marked_words():
+    rng, neutral = random.Random(0), [mark(PLAIN, "", -5)] * 6
+    example = mark("Mr Zubiri and Sarah Quist pity these poor souls.", "poor souls", 2)
+    for _ in range(20):
+        text, logits, marks = surround(swap_names(example, rng), neutral, rng)
+        assert "".join(letter for letter, marked in zip(text, marks, strict=False) if marked) == "poor souls"
+        assert (logits.tolist(), PLAIN in text, "Zubiri" in text or "Quist" in text) == ([2], True, False)
+
+
+def test_only_a_sentence_with_a_span_is_labelled_patronizing():
+    text = f"{PLAIN} {PITY}"
+    label = Label("", "", text, 4, spans=(Span(text.index("poor"), len(text) - 1, "compassion"),))
+    [sentence] = corpus.label_sentences(label)
+    [span] = sentence.spans
+    assert (sentence.text, sentence.grade, PITY[span.start : span.end]) == (PITY, 4, "poor helpless souls")
+
+
+def test_a_merged_adapter_scores_like_the_student(encoder, tmp_path, monkeypatch):
+    monkeypatch.setitem(students.REVISIONS, str(encoder), "main")
+    student = students.build_student(Roberta(encoder=str(encoder), max_tokens=60, frozen_layers=1), rank=4)
+    with torch.no_grad():
+        for weight in filter(lambda weight: weight.requires_grad, student.parameters()):
+            weight += 0.1 * torch.randn_like(weight)
+    students.save_student(student, tmp_path / "adapter.safetensors")
+    ours, merged = (
+        network.predict([Document(PITY), Document(PLAIN)], 0, Device("cpu", torch.float32)).plain
+        for network in (student, load_adapter(tmp_path / "adapter.safetensors"))
+    )
+    np.testing.assert_allclose(merged, ours, atol=2e-3)
+
+
+def test_the_labels_hold_no_text_and_all_belong_to_the_open_text():
+    open_text = corpus.read_open_text(shared_data("open-text"))
+    for row in map(json.loads, corpus.LABELS.read_bytes().splitlines()):
+        assert set(row) == {"source", "hash", "round", "grade", "categories", "spans"}
+        assert all(0 <= start < end <= len(open_text[row["hash"]]) for start, end, _ in row["spans"])
+        assert row["hash"] in open_text
+
+
+def test_no_written_paragraph_copies_a_text_that_measures_the_model():
+    real_news = corpus.read_graded(shared_data("real-news") / "labels.jsonl")
+    measuring = Originals([*(label.text for label in real_news), *chain(*TEXTS.values())])
+    written = [label.text for path in corpus.WRITTEN for label in corpus.read_graded(path)]
+    assert len(written) == sum(len(path.read_bytes().splitlines()) for path in corpus.WRITTEN)
+    assert [text for text in written if text in measuring] == []

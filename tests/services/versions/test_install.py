@@ -1,0 +1,91 @@
+"""Installing the bundled model, and training from it. A tiny model stands in for the real one."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import pcl as api
+from pcl.config.recipes import load_recipe
+from pcl.records.errors import ModelError
+from pcl.services.labels.datasets import import_labels
+from pcl.services.scoring.model import Model
+from pcl.services.training.train import train_challenger, train_version
+from pcl.services.versions.install import ensure_champion
+from pcl.services.versions.promotion import list_promotions, promote_version
+from pcl.services.versions.prune import prune_versions
+from pcl.services.versions.registry import get_champion, list_versions
+from pcl.services.workspace import open_workspace
+from tests.support import write_jsonl
+from tests.tiny import PITY, PLAIN, label_rows
+
+
+def test_it_scores_like_the_version_it_was_made_from(cascade, bundled, pcl):
+    original = api.load_champion().score([PITY, PLAIN], exhaustive=True)
+    assert "bundled-tiny is now champion" in pcl("models", "promote", "bundled").out
+    installed = api.load_champion().score([PITY, PLAIN], exhaustive=True)
+    for before, after in zip(original, installed, strict=True):
+        assert after.probability == pytest.approx(before.probability, abs=0.02)
+        assert (after.flagged, after.categories) == (before.flagged, before.categories)
+    assert pcl("threshold", "--recall", 0.8).code == 0
+
+
+def test_check_installs_it_whatever_the_labels(bundled, pcl, tmp_path):
+    pcl("labels", "import", write_jsonl(tmp_path / "labels.jsonl", label_rows(3)))
+    first, second = (pcl("check", PITY, "--format", "jsonl") for _ in range(2))
+    assert (json.loads(first.out)["flagged"], json.loads(first.out)["model_version"]) == (
+        True,
+        "bundled-tiny",
+    )
+    assert ("Installing" in first.err, second.err) == (True, "")
+
+
+def test_processes_that_start_at_once_install_it_once(workspace, bundled, home):
+    (leftover := home / "models" / ".unfinished-killed").mkdir(parents=True)
+
+    def start(_):
+        with open_workspace() as own:
+            return ensure_champion(own)
+
+    with ThreadPoolExecutor(3) as threads:
+        assert set(threads.map(start, range(3))) == {"bundled-tiny"}
+    assert (len(list_promotions(workspace)), leftover.exists()) == (1, False)
+
+
+def test_a_damaged_package_installs_nothing(bundled, home):
+    (bundled / "screen.safetensors").write_bytes(b"cut short")
+    with open_workspace() as workspace:
+        with pytest.raises(ModelError, match=r"screen\.safetensors is not as it was saved"):
+            ensure_champion(workspace)
+        assert (list_versions(workspace), list((home / "models").iterdir())) == ([], [])
+
+
+def test_it_can_be_installed_again_after_pruning(labelled, bundled, pcl):
+    ensure_champion(labelled)
+    for seed in (1, 2):
+        recipe = load_recipe("default", labelled.settings.recipes_folder, seed)
+        promote_version(labelled, train_version(labelled, recipe), "for the test")
+    assert prune_versions(labelled, keep=1) == ["bundled-tiny"]
+    pcl("models", "promote", "bundled")
+    assert (get_champion(labelled), Model(labelled).score([PITY])[0].flagged) == ("bundled-tiny", True)
+
+
+def test_a_starter_champion_is_told_once_and_stays(labelled, bundled, pcl):
+    starter = train_challenger(labelled, load_recipe("starter", labelled.settings.recipes_folder)).version
+    assert ["`pcl models promote bundled`" in pcl("score").err for _ in range(2)] == [True, False]
+    assert get_champion(labelled) == starter
+
+
+def test_training_from_it_on_yes_or_no_labels_keeps_what_it_knew(bundled, monkeypatch, tmp_path):
+    monkeypatch.setattr("pcl.bundled.FOLDER", bundled)
+    shared = "max_tokens = 60\nepochs = 1\nlearning_rate = 1e-6\n"  # far too slow to learn anything anew
+    (recipe := tmp_path / "recipe.toml").write_text(
+        f'[[models]]\nencoder = "bundled"\ncategory_loss = 1\nspan_loss = 1\n{shared}'
+        f'[screen]\nencoder = "bundled-screen"\nlayers = 2\n{shared}'
+    )
+    with open_workspace() as workspace:
+        import_labels(workspace, [write_jsonl(tmp_path / "labels.jsonl", label_rows())])
+        model = Model(workspace, train_version(workspace, load_recipe(str(recipe))))
+        pity, plain = model.score([PITY, PLAIN])
+    assert (pity.flagged, plain.flagged, pity.categories) == (True, False, ("compassion",))
+    assert pity.highlights
