@@ -120,12 +120,12 @@ def main(data: str, recipe: str, seed: str = "0") -> None:
     real_news = Path(data, "real-news")
     with open_workspace() as workspace:
         model = prepare_model(workspace, Path(data), recipe, int(seed))
-        print("The test half of the real news")
+        print("Don't Patronize Me, dev")
+        report(predict(model, load_holdout_labels(workspace), in_full=True))
+        print("\nThe test half of the real news")
         report(predictions := predict(model, read_real_news(real_news, tuning=False), in_full=True))
         report_behaviour(predictions)
         report_robustness(model, predictions)
-        print("\nDon't Patronize Me, dev")
-        report(predict(model, load_holdout_labels(workspace), in_full=True))
         report_flag_rates(model, real_news)
 
 

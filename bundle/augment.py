@@ -39,16 +39,16 @@ _MOST_CHARACTERS = 900  # a joined text has to fit in one window
 
 
 class Example(NamedTuple):
-    """A text with the teachers' outputs for it."""
+    """A text with its training targets."""
 
     text: str
-    logits: Floats  # [1 + categories]
-    marks: Floats  # [characters]: the probability that each is in a patronizing phrase
+    targets: Floats  # [1 + categories]: probabilities
+    marks: Floats  # [characters]: whether each is in a patronizing phrase
 
 
 def swap_names(example: Example, rng: random.Random) -> Example:
     """Replace every personal name, and sometimes the first "he" or "she", with a random name."""
-    text, logits, marks = example
+    text, targets, marks = example
     places = [match.span() for match in PERSON.finditer(text)]
     if not places and rng.random() < 0.5 and (pronoun := _PRONOUN.search(text)):
         places = [pronoun.span()]
@@ -58,7 +58,7 @@ def swap_names(example: Example, rng: random.Random) -> Example:
             name += f" {rng.choice(_FAMILY_NAMES)}"
         text = text[:start] + name + text[end:]
         marks = np.concatenate([marks[:start], np.full(len(name), marks[start]), marks[end:]])
-    return Example(text, logits, marks)
+    return Example(text, targets, marks)
 
 
 def surround(example: Example, neutral: list[Example], rng: random.Random) -> Example:
@@ -69,4 +69,4 @@ def surround(example: Example, neutral: list[Example], rng: random.Random) -> Ex
             parts.append(sentence)
     rng.shuffle(parts)
     marks = np.concatenate([np.append(part.marks, 0) for part in parts])
-    return Example(" ".join(part.text for part in parts), np.max([part.logits for part in parts], 0), marks)
+    return Example(" ".join(part.text for part in parts), np.max([part.targets for part in parts], 0), marks)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bundle.corpus import read_real_news
-from bundle.students import RECIPE
+from bundle.train import RECIPE
 from pcl.models.artifact import manifest
 from pcl.models.artifact.expand import expand_adapter
 from pcl.models.device import Device

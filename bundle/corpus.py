@@ -22,13 +22,13 @@ def read_open_text(folder: Path) -> dict[str, str]:
     return {digest(text): text for text in (json.loads(line)["text"] for line in lines)}
 
 
-def read_training_labels(open_text: dict[str, str]) -> list[Label]:
-    """Return the labels of the open text, joined to it by hash, and those of the written paragraphs."""
+def read_training_labels(open_text: dict[str, str], written: list[Path]) -> list[Label]:
+    """Return the labels of the open text, joined to it by hash, of `written`, and of the starter corpus."""
     labels = []
     for row in map(json.loads, LABELS.read_bytes().splitlines()):
         key, spans = row["hash"], tuple(Span(*span) for span in row["spans"])
         labels.append(Label(key, key, open_text[key], row["grade"], None, tuple(row["categories"]), spans))
-    return labels + [label for path in (*WRITTEN, *STARTER_FILES) for label in read_graded(path)]
+    return labels + [label for path in (*written, *STARTER_FILES) for label in read_graded(path)]
 
 
 def read_graded(path: Path) -> list[Label]:

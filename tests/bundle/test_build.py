@@ -5,9 +5,8 @@ from itertools import chain
 import numpy as np
 import torch
 
-from bundle import corpus, students
+from bundle import corpus, train
 from bundle.augment import Example, surround, swap_names
-from pcl.config.recipes.schema import Roberta
 from pcl.evaluation.behaviour import TEXTS
 from pcl.models.artifact.adapter import load_adapter
 from pcl.models.device import Device
@@ -15,22 +14,22 @@ from pcl.records.labels import Label, Span
 from pcl.records.tags import Document
 from pcl.text.copies import Originals
 from tests.support import shared_data
-from tests.tiny import PITY, PLAIN
+from tests.tiny import PITY, PLAIN, make_labels
 
 
-def mark(text, phrase, logit):
+def mark(text, phrase, target):
     marks = np.zeros(len(text))
     marks[text.find(phrase) : text.find(phrase) + len(phrase)] = 1
-    return Example(text, np.array([logit]), marks)
+    return Example(text, np.array([target]), marks)
 
 
 def test_augmenting_keeps_the_score_and_the_marked_words():
-    rng, neutral = random.Random(0), [mark(PLAIN, "", -5)] * 6
-    example = mark("Mr Zubiri and Sarah Quist pity these poor souls.", "poor souls", 2)
+    rng, neutral = random.Random(0), [mark(PLAIN, "", 0)] * 6
+    example = mark("Mr Zubiri and Sarah Quist pity these poor souls.", "poor souls", 0.7)
     for _ in range(20):
-        text, logits, marks = surround(swap_names(example, rng), neutral, rng)
+        text, targets, marks = surround(swap_names(example, rng), neutral, rng)
         assert "".join(letter for letter, marked in zip(text, marks, strict=False) if marked) == "poor souls"
-        assert (logits.tolist(), PLAIN in text, "Zubiri" in text or "Quist" in text) == ([2], True, False)
+        assert (targets.tolist(), PLAIN in text, "Zubiri" in text or "Quist" in text) == ([0.7], True, False)
 
 
 def test_only_a_sentence_with_a_span_is_labelled_patronizing():
@@ -41,18 +40,19 @@ def test_only_a_sentence_with_a_span_is_labelled_patronizing():
     assert (sentence.text, sentence.grade, PITY[span.start : span.end]) == (PITY, 4, "poor helpless souls")
 
 
-def test_a_merged_adapter_scores_like_the_student(encoder, tmp_path, monkeypatch):
-    monkeypatch.setitem(students.REVISIONS, str(encoder), "main")
-    student = students.build_student(Roberta(encoder=str(encoder), max_tokens=60, frozen_layers=1), rank=4)
-    with torch.no_grad():
-        for weight in filter(lambda weight: weight.requires_grad, student.parameters()):
-            weight += 0.1 * torch.randn_like(weight)
-    students.save_student(student, tmp_path / "adapter.safetensors")
+def test_an_adapter_learns_and_scores_alike_once_merged(encoder, tmp_path, monkeypatch):
+    monkeypatch.setitem(train.REVISIONS, str(encoder), "main")
+    monkeypatch.setattr(train, "EPOCH", 600)
+    changes = {"encoder": str(encoder), "max_tokens": 60, "frozen_layers": 1, "learning_rate": 0.01}
+    options = train.RECIPE.members[0].model_copy(update=changes | {"sentences": False})
+    trained = train.train_adapter(make_labels(), options, rank=4, surrounded_share=0.1).cpu()
+    train.save_low_rank_network(trained, tmp_path / "adapter.safetensors")
     ours, merged = (
-        network.predict([Document(PITY), Document(PLAIN)], 0, Device("cpu", torch.float32)).plain
-        for network in (student, load_adapter(tmp_path / "adapter.safetensors"))
+        network.predict([Document(PITY.lower()), Document(PLAIN)], 0, Device("cpu", torch.float32)).plain
+        for network in (trained, load_adapter(tmp_path / "adapter.safetensors"))
     )
-    np.testing.assert_allclose(merged, ours, atol=2e-3)
+    np.testing.assert_allclose(merged, ours, atol=0.02)
+    assert merged[0] > 0 > merged[1]
 
 
 def test_the_labels_hold_no_text_and_all_belong_to_the_open_text():
