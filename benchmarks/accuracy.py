@@ -31,7 +31,7 @@ from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.communities import find_communities
 
-RESAMPLES = 400
+RESAMPLES, ARTICLES = 400, 400
 MEASURES = ("f1", "precision", "recall", "average_precision", "auroc", "calibration_error")
 
 
@@ -92,9 +92,10 @@ def report_robustness(model: Model, predictions: Predictions) -> None:
 
 
 def report_flag_rates(model: Model, folder: Path) -> None:
-    """Print the share of flags in the whole articles of the test half."""
+    """Print the share of flags in a sample of whole articles from the test half."""
     with gzip.open(folder / "articles.jsonl.gz") as lines:
         articles = [row for row in map(json.loads, lines) if not is_for_tuning(row["url"])]
+    articles = random.Random(0).sample(articles, ARTICLES)
     texts = [text for article in articles for text in article["text"].split("\n\n")]
     flags, named = (
         np.array(flag_texts(model, texts)),

@@ -1,6 +1,6 @@
 """Train one low-rank adapter of the bundled model.
 
-`python -m bundle.train OPEN_TEXT FOLDER NAME`, where NAME is 1-roberta, 2-roberta or screen.
+`python -m bundle.train OPEN_TEXT FOLDER NAME`, where NAME is 1-roberta, 2-roberta or 3-roberta.
 """
 
 import random
@@ -111,19 +111,19 @@ def save_low_rank_network(network: Network, path: Path) -> None:
 
 
 def main(open_text: str, folder: str, name: str) -> None:
-    assert RECIPE.screen
-    first, second = RECIPE.members
-    # The screen reads only whole paragraphs, so it needs more practice at finding one sentence in them.
+    first, second, third = RECIPE.members
+    # The third reads only whole paragraphs, so it needs more practice at finding one sentence in them.
     options, rank, surrounded_share, left_out = {
         "1-roberta": (first, 32, 0.06, "releases"),
         "2-roberta": (second, 32, 0.06, None),
-        "screen": (RECIPE.screen.as_member(RECIPE.seed, 0), 64, 0.2, None),
+        "3-roberta": (third, 64, 0.2, None),
     }[name]
     written = [path for path in corpus.WRITTEN if path.stem != left_out]
     labels = corpus.read_training_labels(corpus.read_open_text(Path(open_text)), written)
-    save_low_rank_network(
-        train_adapter(labels, options, rank, surrounded_share), Path(folder, f"{name}.safetensors")
-    )
+    assert isinstance(options, Roberta)
+    network = train_adapter(labels, options, rank, surrounded_share)
+    for stem in (name, "screen") if options == third else (name,):
+        save_low_rank_network(network, Path(folder, f"{stem}.safetensors"))
 
 
 if __name__ == "__main__":

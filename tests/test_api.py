@@ -23,9 +23,8 @@ def test_the_champion_scores_strings(champion):
             model.score(wrong)
 
 
-def test_without_a_champion_the_error_names_the_remedy():
-    with pytest.raises(pcl.PclError, match="pcl train"):
-        pcl.load_champion()
+def test_without_a_champion_the_bundled_model_is_installed(bundled):
+    assert pcl.load_champion().version == "bundled-tiny"
 
 
 def test_flags_come_as_a_typed_data_frame(workspace, champion, tmp_path):

@@ -72,7 +72,7 @@ def news(folder, count):
 
 def test_a_restart_of_postgresql_in_mid_run_is_retried(restart, champion, pcl, tmp_path, monkeypatch):
     assert pcl("ingest", news(tmp_path, 900)).code == 0
-    pages, real, waits = [], score_stored.foreign_paragraphs, []
+    pages, real, waits = [], score_stored.find_foreign_paragraphs, []
 
     def stop_at_the_second_page(workspace, page):
         pages.append(page)

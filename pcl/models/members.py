@@ -68,8 +68,8 @@ def load_network(folder: Path, device: Device) -> Network:
 
 
 def _find_bundled_adapter(options: Roberta) -> Path:
-    """Return the screen's adapter, or a member's. Successive folds take the members in turn."""
-    pattern = "screen.safetensors" if options.encoder == BUNDLED_SCREEN else "*-roberta.safetensors"
+    """Return the screen's adapter, or a roberta-base member's. Successive folds take the two in turn."""
+    pattern = "screen.safetensors" if options.encoder == BUNDLED_SCREEN else "[12]-roberta.safetensors"
     adapters = sorted(bundled.FOLDER.glob(pattern))
     return adapters[options.fold % len(adapters)]
 

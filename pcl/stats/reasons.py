@@ -79,7 +79,7 @@ def _fit_word_cut(validation: OutOfFold) -> float | None:
     if not truths:
         return None
     prominence = np.concatenate(prominences)
-    best = find_best_cut(prominence, 4.0 * np.concatenate(truths))
+    best = find_best_cut(prominence, np.where(np.concatenate(truths), 4.0, 0.0))
     weights = np.concatenate([np.full(len(words), 1 / len(words)) for words in prominences])
     lowest = np.quantile(prominence, 1 - _MOST_HIGHLIGHTED, weights=weights, method="inverted_cdf")
     return max(best, float(lowest))

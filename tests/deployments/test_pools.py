@@ -78,7 +78,7 @@ def test_two_ray_workers_train_and_give_the_flags_of_one_process(
     )
     rows = [{"text": label.text} for label in make_labels(2000, seed=1)]
     cluster = {"PCL_RAY_ADDRESS": ray_address, "PCL_RAY_CPUS": "1", "PREFECT_API_URL": str(server.base_url)}
-    result = run("run", write_jsonl(tmp_path / "news.jsonl", rows), **cluster)
+    result = run("run", write_jsonl(tmp_path / "news.jsonl", rows), "--recipe", "default", **cluster)
     assert result.returncode == 0, result.stderr
     assert len(read_manifest(labelled).members) == 2
     shared_out = list(list_paragraphs(labelled))

@@ -88,7 +88,7 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encode
             assert start(api, "pcl-train", seed="seven").status_code == 409
             skipped = ended(api, start(api, "pcl-train", only_with_new_labels=True))
             assert skipped["name"] == "Skipped"
-            assert "training labels are new" in skipped["message"]
+            assert "243 training labels are new" in skipped["message"]
             assert ended(api, start(api, "pcl-health"))["type"] == "COMPLETED"
 
             command = [sys.executable, "-m", "prefect", "deployment", "run", "pcl-train/local"]
@@ -115,7 +115,7 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encode
 
             artifacts = api.post("/artifacts/filter").json()
             assert {each["key"] for each in artifacts} == {"pcl-news", "pcl-training", "pcl-health", None}
-            assert ("Training", 100) in [(each["description"], each["data"]) for each in artifacts]
+            assert ("Scoring", 100) in [(each["description"], each["data"]) for each in artifacts]
             kinds = ("flow_runs", "task_runs", "logs", "artifacts", "deployments")
             seen = " ".join(api.post(f"/{kind}/filter").text for kind in kinds)
             assert "Paragraphs: " in seen

@@ -40,6 +40,7 @@ def test_the_measures_of_reasons_and_of_the_screen():
     predictions = Predictions("v1", labels, scores, 0.5, [], cleared=np.array([False, True, True]))
     assert predictions.reason_metrics() == pytest.approx(
         {"category_macro_f1": (1 + 2 / 3) / 2, "word_f1": 0.5, "word_f1_highlighting_everything": 4 / 7}
+        | {"share_highlighted": 2 / 5, "share_covering_the_labelled_words": 1}
     )
     assert predictions.screen_metrics() == pytest.approx(
         {"cleared_by_screen": 2 / 3, "flags_kept_by_screen": 0.5, "f1_with_screen": 2 / 3}

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcl.records.labels import Label
+from pcl.records.labels import Label, Span
 from pcl.stats.arrays import Logits
 from pcl.stats.calibration import Calibration
 from pcl.stats.pooling import OutOfFold, combine_logits
@@ -42,3 +42,11 @@ def test_highlights_are_whole_words_in_order(text, rng):
     assert edges == sorted(set(edges))
     assert set(edges) <= {edge for place in places for edge in place}
     assert not any(text[end:].startswith("\u0301") for _, end in found)
+
+
+def test_highlights_stay_short_even_if_the_labelled_spans_are_whole_paragraphs():
+    text, words = " ".join(["word"] * 50), np.linspace(0.5, 0.9, 50)
+    label = Label("1", "1", text, 4, spans=(Span(0, len(text), "compassion"),))
+    reasons = Reasons.fit(OutOfFold([([label], logits([[1.0]], words=words))]), np.array([True]))
+    [(start, end)] = reasons.highlights(text, words)
+    assert (end, (end - start) / len(text)) == (len(text), pytest.approx(0.36, abs=0.03))

@@ -38,5 +38,5 @@ def load_adapter(path: Path, options: Roberta | None = None) -> Network:
         if name in tensors:
             weight.copy_(tensors[name])
         elif f"{name}.up" in tensors:
-            weight += tensors[f"{name}.up"].float() @ tensors[f"{name}.down"].float()
+            weight.add_(tensors[f"{name}.up"].float() @ tensors[f"{name}.down"].float())
     return network

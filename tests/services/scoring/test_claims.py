@@ -36,7 +36,7 @@ def test_a_rescore_waits_for_a_claimed_page(workspace, stored):
 
 
 def test_a_run_keeps_its_version_through_a_promotion(workspace, champion, stored, monkeypatch):
-    real = score_stored.foreign_paragraphs
+    real = score_stored.find_foreign_paragraphs
 
     def promote_another(*given):
         with workspace.db.write() as connection:
