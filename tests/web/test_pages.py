@@ -132,6 +132,12 @@ def test_an_empty_desk_says_what_to_do(serve):
     assert "Not enough data" in said(desk.get("/overview"))
 
 
+def test_a_draft_is_kept_when_no_model_can_be_installed(bundled, serve):
+    (bundled / "manifest.json").unlink()
+    refused = said(serve().post("/check", data={"draft": PITY}))
+    assert ("is missing or damaged" in refused, PITY in refused) == (True, True)
+
+
 def test_checking_a_draft_installs_the_bundled_model(bundled, serve):
     desk = serve()
     assert "<mark" in desk.post("/check", data={"draft": PITY}).text

@@ -14,7 +14,7 @@ from pcl.records.tags import Document
 def expand_adapter(adapter: Path, folder: Path) -> None:
     """Merge the adapter into its encoder, and save the result with an int8 graph.
 
-    The graph's scales are measured in fp32 on fixed texts, so that every machine gets the same graph.
+    The graph's scales are measured in fp32 on fixed texts, so that they don't depend on the device.
     """
     network = load_adapter(adapter)
     folder.mkdir()
