@@ -14,10 +14,12 @@ from pcl.config.recipes.schema import Recipe
 from pcl.records.errors import ModelError, first_line
 from pcl.records.tags import Source
 
-FORMAT = 5
+FORMAT = 6
 FILE = "manifest.json"
 VALIDATION = "validation.json"
+LABELS = "labels.txt"
 SCREEN = "screen"
+DECISION_SCORES = "decisions.json"  # only in a learnt version
 
 Fitted = dict[str, Any]  # the fields of a Calibration, which is slow to import
 
@@ -41,6 +43,8 @@ class Manifest(BaseModel):
     validation: dict[str, int | float]
     environment: dict[str, str]
     checksums: dict[str, str]
+    # A learnt version, which `pcl learn` writes, has no networks of its own. It uses those of its base.
+    base: str | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -55,8 +59,15 @@ class Manifest(BaseModel):
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise _make_damage_error(folder, first_line(error)) from error
 
+    def locate_networks(self, folder: Path) -> Path:
+        """Return the folder that holds the members and the screen: the base's, or the version's own."""
+        return folder.with_name(self.base) if self.base else folder
+
     def verify(self, folder: Path) -> None:
-        """Raise ModelError unless every file of the version matches its checksum."""
+        """Raise ModelError unless every file of the version, and of its base, matches its checksum."""
+        if self.base:
+            base_folder = self.locate_networks(folder)
+            self.read(base_folder).verify(base_folder)
         with ThreadPoolExecutor() as threads:
             list(threads.map(partial(self.verify_file, folder), self.checksums))
 
@@ -70,7 +81,7 @@ class Manifest(BaseModel):
 def _upgrade_format(values: dict[str, Any]) -> dict[str, Any]:
     """Return a stored manifest with the fields of today's format. The file itself is never rewritten.
 
-    Formats 3 and 4 need no step: formats 4 and 5 only added optional recipe fields.
+    Formats 3 to 5 need no step: the formats after 3 only added optional fields.
     """
     if values["format"] < 2:  # no categories, highlights or screen
         values |= {"categories": {}, "word_cut": None, "screen_calibration": None}

@@ -1,12 +1,13 @@
 """Look up registered model versions and the champion (the version that scores the news)."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from pcl.db import registry
-from pcl.models.artifact.manifest import Manifest
+from pcl.models.artifact.manifest import DECISION_SCORES, Manifest
 from pcl.records.errors import ModelError
 from pcl.services.runs import VERSIONS, try_lock
 from pcl.services.workspace import Workspace
@@ -33,6 +34,18 @@ def get_model_folder(workspace: Workspace, version: str | None = None) -> Path:
 
 def read_manifest(workspace: Workspace, version: str | None = None) -> Manifest:
     return Manifest.read(get_model_folder(workspace, version))
+
+
+def load_decision_scores(workspace: Workspace, version: str) -> dict[str, float]:
+    """Return a learnt version's probability for each text that was decided before it, by fingerprint.
+
+    They are cross-validated: none comes from a fit that saw the text's article. Other versions have none.
+    """
+    manifest = read_manifest(workspace, version)
+    if DECISION_SCORES not in manifest.checksums:
+        return {}
+    path = manifest.verify_file(get_model_folder(workspace, version), DECISION_SCORES)
+    return dict(json.loads(path.read_bytes()))
 
 
 def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
