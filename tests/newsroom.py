@@ -73,6 +73,15 @@ def judge(workspace, moderator, paragraph_id, verdict, second_share=0, **more):
     return record_decision(workspace, moderator, decision, rules=rules(second_share=second_share))
 
 
+def drained(workspace, moderator, asked):
+    """What a moderator who skips everything is given."""
+    seen = []
+    while isinstance(paragraph := take(workspace, moderator, asked), int):
+        seen.append(paragraph)
+        judge(workspace, moderator, paragraph, "skipped")
+    return seen
+
+
 def statuses(workspace):
     return {row["paragraph_id"]: row["review_status"] for row in list_paragraphs(workspace)}
 

@@ -35,8 +35,8 @@ def fill_database(db: Database, size: int) -> None:
         f"{_NUMBERS.format(size)} "
         f"SELECT n, (n + 9) / 10, n, '{_TEXT}' || n, 'd' || n, '', 1, n, {_THEN} FROM numbers",
         "scores (paragraph_id, model_version, probability, uncertainty, flagged, threshold, scored_at, "
-        f"reviewed) SELECT id, 'v1', CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
-        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, 0.3, {_THEN}, flag AND id <= {size // 2} "
+        f"arrived_at, reviewed) SELECT id, 'v1', CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
+        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, 0.3, {_THEN}, {_THEN}, flag AND id <= {size // 2} "
         "FROM (SELECT id, id = id / 100 * 100 AS flag FROM paragraphs) AS marked",
         "review_log (paragraph_id, article_id, digest, text, fingerprint, moderator, decided_at, verdict, "
         f"via, overrules) SELECT id, article_id, digest, text, digest, 'me', {_THEN}, 'confirmed', 'queue', "

@@ -66,7 +66,7 @@ def _load_decided(connection: sa.Connection, split: Split | None) -> dict[tuple[
     found: dict[tuple[Split | None, str], Label] = {}
     for row in connection.execute(query.order_by(review_log.c.id)):
         confirmed = row.status == "confirmed"
-        named = tuple(row.categories.split(",")) if row.categories else None
+        named = None if row.categories is None else tuple(filter(None, row.categories.split(",")))
         label = Label(
             key=f"{DECISION_KEY}{row.split}:{row.fingerprint}",
             article=row.article,

@@ -72,6 +72,12 @@ def store_scores(
     common = {"model_version": version, "threshold": threshold, "scored_at": now()}
     rows = [{"paragraph_id": key, **score.as_row(), **common} for key, score in by_paragraph.items()]
     upsert(connection, scores, rows)
+    if flags := [key for key, score in by_paragraph.items() if score.flagged]:
+        arrival = sa.select(paragraphs.c.ingested_at).where(paragraphs.c.id == scores.c.paragraph_id)
+        update = scores.update().where(scores.c.paragraph_id == sa.bindparam("flag"))
+        connection.execute(
+            update.values(arrived_at=arrival.scalar_subquery()), [{"flag": key} for key in flags]
+        )
 
 
 def has_other_threshold(connection: sa.Connection, version: str, threshold: float) -> bool:

@@ -1,8 +1,10 @@
 """Search paragraphs, flagged or not, and read their context and tags."""
 
+import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,6 +19,8 @@ from pcl.records.filters import Filters, Kind
 from pcl.records.tags import Source, Tag
 
 _ANY_QUOTE = re.compile("['‘’\"“”]")
+_SEARCH_WORD = re.compile(r"[^\s\u200b\u2010-\u2015-]+")  # words end at any space, hyphen or dash
+_MAX_SEARCH_WORDS = 50  # databases limit the depth of an expression
 _RECENT_ARTICLES = 300
 
 ITS_REVIEW = sa.and_(reviews.c.article_id == paragraphs.c.article_id, reviews.c.digest == paragraphs.c.digest)
@@ -63,12 +67,12 @@ def build_conditions(
         if high is not None:
             yield column <= high
     if filters.source:
-        yield sa.func.lower(row.source) == sa.func.lower(filters.source)
+        yield match_name(row.source, "source", filters.source)
     if filters.community:
         yield ("," + row.communities + ",").contains(f",{filters.community},", autoescape=True)
-    if filters.text:
+    for word in _split_search_words(filters.text or ""):
         # A straight quote must also match a curly one, so each quote becomes a one-character wildcard.
-        pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", filters.text))
+        pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", word))
         yield row.text.ilike(f"%{pattern}%", escape="/")
 
 
@@ -78,24 +82,52 @@ def build_origin_conditions(
     """Yield the SQL conditions on kind, author and section, which apply to decisions too."""
     if filters.kind:
         yield row.kind == filters.kind
-    if filters.author:  # whole words, since a byline may name several people
-        yield row.author.regexp_match(rf"(?i)(^|\W){_escape_name(filters.author)}(\W|$)")
-    if filters.section:  # one whole item of a list
-        yield row.section.regexp_match(rf"(?i)(^|[,;] *){_escape_name(filters.section)}( *[,;]|$)")
+    if filters.author:
+        yield match_name(row.author, "author", filters.author)
+    if filters.section:
+        yield match_name(row.section, "section", filters.section)
 
 
-def _escape_name(name: str) -> str:
-    """Return a regular expression that matches a name, with either straight or curly quotes."""
-    return _ANY_QUOTE.sub(_ANY_QUOTE.pattern, re.escape(name.strip()))
+def match_name(column: sa.ColumnElement[str], field: str, name: str) -> sa.ColumnElement[bool]:
+    """Return the condition that a `source`, `author` or `section` has a name, in any letter case."""
+    spaced = " ".join(name.split())
+    if field == "source":
+        return sa.func.lower(column).in_([sa.func.lower(name), sa.func.lower(spaced)])
+    pattern = _ANY_QUOTE.sub(_ANY_QUOTE.pattern, re.escape(spaced))  # straight or curly
+    if field == "author":  # whole words, since a byline may name several people
+        return column.regexp_match(rf"(?i)(^|\W){pattern}(\W|$)")
+    return column.regexp_match(rf"(?i)(^|[,;] *){pattern}( *[,;]|$)")  # one whole item of a list
+
+
+def has_name(connection: sa.Connection, field: str, name: str) -> bool:
+    """Return whether any article has this `source`, `author` or `section`."""
+    query = sa.select(articles.c.id).where(match_name(articles.c[field], field, name))
+    return connection.scalar(query.order_by(articles.c.id.desc()).limit(1)) is not None
+
+
+def _split_search_words(text: str) -> list[str]:
+    """Return the words that a paragraph must contain, longest first, without the punctuation around them."""
+    words = [word.strip("'‘’\"“”.,;:!?()") for word in _SEARCH_WORD.findall(text)]
+    distinct = list(dict.fromkeys(filter(None, words))) or text.split()
+    return sorted(distinct, key=len, reverse=True)[:_MAX_SEARCH_WORDS]
 
 
 def list_ranked(
-    connection: sa.Connection, search: Search, offset: int = 0, limit: int | None = None
+    connection: sa.Connection, search: Search, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Yield the matching flags, most probable first, or all matching paragraphs, newest first."""
-    view = scored_paragraphs.c
-    order = (view.probability.desc(), view.paragraph_id) if search.flags_only else (view.paragraph_id.desc(),)
-    return stream_rows(connection, _select_matching(search).order_by(*order).offset(offset).limit(limit))
+    """Yield the matching flags, most probable first, or all matching paragraphs, latest first.
+
+    A paragraph's date is its `published_at` or, without one, its `ingested_at`.
+    """
+    view, query = scored_paragraphs.c, _select_matching(search).limit(limit)
+    if search.flags_only:
+        return stream_rows(connection, query.order_by(view.probability.desc(), view.paragraph_id))
+    # Sorting the dated articles separately lets the database use their index.
+    dated = query.where(view.published_at.is_not(None)).order_by(view.published_at.desc())
+    undated = query.where(view.published_at.is_(None)).order_by(view.ingested_at.desc())
+    parts = [stream_rows(connection, part.order_by(view.paragraph_id.desc())) for part in (dated, undated)]
+    merged = heapq.merge(*parts, key=lambda row: row["published_at"] or row["ingested_at"], reverse=True)
+    return islice(merged, limit)
 
 
 def list_by_id(connection: sa.Connection, search: Search, after: int, limit: int) -> list[dict[str, Any]]:

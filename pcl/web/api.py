@@ -71,9 +71,7 @@ def get_paragraph(desk: TheDesk, paragraph_id: Id) -> Any:
 )
 def post_decision(desk: TheDesk, client: Client, new: schemas.NewDecision, response: Response) -> Any:
     """Record a decision on any paragraph, as the token's account. The request is safe to repeat."""
-    outcome = decisions.record_decision(
-        desk.workspace, client, decisions.Decision(**dict(new)), "api", desk.rules
-    )
+    outcome = decisions.record_decision(desk.workspace, client, new.to_decision(), "api", desk.rules)
     response.status_code = 409 if not outcome.stands else 200 if outcome.repeated else 201
     return asdict(outcome)
 

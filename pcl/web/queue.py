@@ -28,7 +28,7 @@ class DecisionForm(BaseModel):
 
         Unchanged categories are the model's own predictions, and must not become its training labels.
         """
-        corrected = self.categories if set(self.categories) != set(self.suggested) else []
+        corrected = self.categories if set(self.categories) != set(self.suggested) else None
         return Decision(self.paragraph_id, self.verdict, corrected, self.note, self.overrule)
 
 

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from pcl.records.errors import InputError
 from pcl.records.filters import Kind
 from pcl.records.labels import CATEGORIES
-from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
+from pcl.services.review import decisions
 from pcl.services.review.paragraphs import split_names
 from pcl.web.desk import MAX_ID
 
@@ -62,9 +63,33 @@ class NewDecision(BaseModel):
     verdict: Literal["confirmed", "dismissed", "unsure"] = Field(
         description="`confirmed`: it is patronizing."
     )
-    categories: list[str] = Field([], description=f"With `confirmed`, any of: {', '.join(CATEGORIES)}.")
-    note: str = Field("", max_length=MAX_NOTE_CHARACTERS)
+    categories: list[str] = Field(
+        [],
+        description=f"Any of: {', '.join(CATEGORIES)}. With none, it keeps the categories of the decision "
+        "that it replaces, unless it is a dismissal.",
+    )
+    no_category: bool = Field(False, description="Record that none of the categories applies.")
+    note: str | None = Field(
+        None,
+        max_length=decisions.MAX_NOTE_CHARACTERS,
+        description="Without one, a revision of your own decision keeps its note.",
+    )
     overrule: bool = Field(False, description="Replace the decision that stands, if there is one.")
+    based_on: int | None = Field(
+        None,
+        ge=0,
+        le=MAX_ID,
+        strict=True,
+        description="The id of the standing decision that you saw, or 0 for none. No other is replaced.",
+    )
+
+    def to_decision(self) -> decisions.Decision:
+        if self.categories and self.no_category:
+            raise InputError("Send `categories` or `no_category`, not both.")
+        categories = self.categories if self.categories or self.no_category else None
+        return decisions.Decision(
+            self.paragraph_id, self.verdict, categories, self.note, self.overrule, self.based_on
+        )
 
 
 class Decision(BaseModel):
@@ -75,6 +100,9 @@ class Decision(BaseModel):
     state: Literal["stands", "noted", "withdrawn"] = Field(description="One decision stands for each text.")
     via: Literal["queue", "audit", "second", "list", "api"]
     categories: Names = Field(description="The categories that the moderator chose.")
+    no_category: Annotated[bool, BeforeValidator(lambda joined: joined == "")] = Field(
+        validation_alias="categories", description="Whether the moderator said that no category applies."
+    )
     note: str | None
     paragraph_id: int
     url: str | None

@@ -46,7 +46,7 @@ def sign_in(
 
 @router.post("/sign-out")
 def sign_out(request: Request, desk: TheDesk, moderator: Moderator) -> Response:
-    queue.release_claim(desk.workspace, moderator)
+    queue.release_claims(desk.workspace, moderator)
     accounts.sign_out(desk.workspace, request.cookies.get(SESSION_COOKIE, ""))
     response = redirect("/sign-in")
     response.delete_cookie(SESSION_COOKIE)

@@ -36,6 +36,12 @@ def test_the_views_have_the_public_columns(workspace, view):
     assert columns[: len(PUBLIC_COLUMNS)] == PUBLIC_COLUMNS
 
 
+def test_the_decisions_view_has_its_columns(workspace):
+    with workspace.db.read() as connection:
+        columns = list(connection.exec_driver_sql("SELECT * FROM decisions").keys())
+    assert (columns, columns[-3:]) == (views.decisions.c.keys(), ["kind", "author", "section"])
+
+
 def test_a_newer_database_is_refused_untouched(database_url, tmp_path):
     engine = sa.create_engine(database_url, poolclass=sa.NullPool)
     with engine.begin() as connection:

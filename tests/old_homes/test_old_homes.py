@@ -52,6 +52,10 @@ def assert_opens_whole(record):
             labels = [row._asdict() for row in connection.exec_driver_sql("SELECT * FROM labels")]
         assert_kept(record["labels"], labels, "key")
 
+        with workspace.db.read() as connection:
+            undated = "SELECT count(*) FROM scores WHERE flagged AND arrived_at IS NULL"
+            assert connection.exec_driver_sql(undated).scalar() == 0
+
         flag = take(workspace, "ben")
         assert judge(workspace, "ben", flag, "confirmed").decision["threshold"] == record["threshold"]
         assert statuses(workspace)[flag] == "confirmed"

@@ -9,17 +9,12 @@ import sqlalchemy as sa
 from pcl.db.engine import stream_rows, upsert
 from pcl.db.search import build_origin_conditions
 from pcl.db.tables.models import scores
-from pcl.db.tables.news import articles, paragraphs
+from pcl.db.tables.news import paragraphs
 from pcl.db.tables.review import review_log, reviews
 from pcl.db.tables.views import decisions
 from pcl.records.filters import Filters
 
-_DECISIONS = (
-    sa.select(decisions, paragraphs.c.kind, articles.c.author, articles.c.section)
-    .join_from(decisions, paragraphs, paragraphs.c.id == decisions.c.paragraph_id)
-    .join(articles, articles.c.id == decisions.c.article_id)
-)
-COLUMNS = _DECISIONS.selected_columns.keys()
+COLUMNS = decisions.c.keys()
 
 Entry = sa.Row[Any]
 
@@ -38,9 +33,9 @@ def get_active_entry(connection: sa.Connection, decision_id: int) -> Entry | Non
     return connection.execute(_NOT_WITHDRAWN.where(review_log.c.id == decision_id)).first()
 
 
-def list_verdicts(connection: sa.Connection, article_id: int, digest: str) -> list[Entry]:
-    """Return the verdicts on a text that were not withdrawn, oldest first."""
-    query = _NOT_WITHDRAWN.where(_match_text(article_id, digest), review_log.c.verdict != "skipped")
+def list_active_entries(connection: sa.Connection, article_id: int, digest: str) -> list[Entry]:
+    """Return the verdicts and skips on a text that were not withdrawn, oldest first."""
+    query = _NOT_WITHDRAWN.where(_match_text(article_id, digest))
     return list(connection.execute(query.order_by(review_log.c.id)))
 
 
@@ -70,7 +65,7 @@ def set_standing(
 
 
 def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] | None:
-    query = _DECISIONS.where(decisions.c.decision_id == decision_id)
+    query = decisions.select().where(decisions.c.decision_id == decision_id)
     row = connection.execute(query).mappings().first()
     return None if row is None else dict(row)
 
@@ -78,15 +73,15 @@ def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] 
 def list_history(connection: sa.Connection, article_id: int, digest: str) -> list[dict[str, Any]]:
     """Return all log entries about a text, oldest first."""
     ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
-    query = _DECISIONS.where(decisions.c.decision_id.in_(ids))
+    query = decisions.select().where(decisions.c.decision_id.in_(ids))
     return list(stream_rows(connection, query.order_by(decisions.c.decision_id)))
 
 
 def list_decisions(
     connection: sa.Connection, filters: Filters, after: int, limit: int | None
 ) -> Iterator[dict[str, Any]]:
-    conditions = build_origin_conditions(_DECISIONS.selected_columns, filters)
-    query = _DECISIONS.where(decisions.c.decision_id > after, *conditions)
+    conditions = build_origin_conditions(decisions.c, filters)
+    query = decisions.select().where(decisions.c.decision_id > after, *conditions)
     return stream_rows(connection, query.order_by(decisions.c.decision_id).limit(limit))
 
 

@@ -1,7 +1,7 @@
 """Queries for the review queue.
 
-A claim reserves a paragraph for one moderator for a while, and each moderator has at most one. A lane is the
-way in which a paragraph is offered: as a flag, as an audit draw, or for a second review.
+A claim reserves a paragraph for one moderator for a while. A moderator can have several, one for each open
+page. A lane is the way in which a paragraph is offered: as a flag, as an audit draw, or for a second review.
 """
 
 from datetime import datetime
@@ -33,8 +33,8 @@ _ORDERS: dict[Order, list[Any]] = {
         scores.c.probability.desc(),
         scores.c.paragraph_id.desc(),
     ],
-    "oldest": [scores.c.reviewed, scores.c.paragraph_id],
-    "newest": [scores.c.reviewed.desc(), scores.c.paragraph_id.desc()],
+    "oldest": list(scores.c["reviewed", "arrived_at", "paragraph_id"]),
+    "newest": [column.desc() for column in scores.c["reviewed", "arrived_at", "paragraph_id"]],
 }
 _CURRENT = sa.select(paragraphs.c.id).where(paragraphs.c.superseded_at.is_(None))
 _UNDECIDED = _CURRENT.where(~sa.exists().where(search.ITS_REVIEW))
@@ -76,9 +76,16 @@ def count_skipped(connection: sa.Connection, moderator: str, filters: Filters) -
     return search.count_rows(connection, query)
 
 
-def get_claim(connection: sa.Connection, moderator: str) -> sa.Row[Any] | None:
+def get_claim(connection: sa.Connection, moderator: str, paragraph_id: int) -> sa.Row[Any] | None:
     """Return a moderator's claim, even if it has expired: a late decision needs its lane and score."""
-    return connection.execute(claims.select().where(claims.c.moderator == moderator)).first()
+    query = claims.select().filter_by(moderator=moderator, paragraph_id=paragraph_id)
+    return connection.execute(query).first()
+
+
+def list_claims(connection: sa.Connection, moderator: str, asked: str) -> list[sa.Row[Any]]:
+    """Return a moderator's claims from one queue and from undoing, the most recently renewed first."""
+    query = claims.select().filter_by(moderator=moderator).order_by(claims.c.expires_at.desc())
+    return list(connection.execute(query.where(sa.or_(claims.c.asked.is_(None), claims.c.asked == asked))))
 
 
 def store_claim(
@@ -94,8 +101,22 @@ def store_claim(
     upsert(connection, claims, [row | {"score": score, "expires_at": until}])
 
 
-def release_claim(connection: sa.Connection, moderator: str) -> None:
-    connection.execute(claims.delete().where(claims.c.moderator == moderator))
+def remove_claim(connection: sa.Connection, moderator: str, paragraph_id: int) -> None:
+    connection.execute(claims.delete().filter_by(moderator=moderator, paragraph_id=paragraph_id))
+
+
+def remove_old_claims(connection: sa.Connection, expired_before: datetime) -> None:
+    connection.execute(claims.delete().where(claims.c.expires_at < expired_before))
+
+
+def expire_claims(connection: sa.Connection, moderator: str) -> None:
+    running = claims.update().filter_by(moderator=moderator).where(claims.c.expires_at > now())
+    connection.execute(running.values(expires_at=now()))
+
+
+def is_skipped(connection: sa.Connection, moderator: str, paragraph_id: int) -> bool:
+    query = skips.select().filter_by(moderator=moderator, paragraph_id=paragraph_id)
+    return connection.execute(query).first() is not None
 
 
 def add_skip(connection: sa.Connection, moderator: str, paragraph_id: int) -> None:

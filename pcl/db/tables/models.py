@@ -52,5 +52,6 @@ scores = sa.Table(
     sa.Column("spot_check", sa.Boolean),
     # Lets the queue's indexes skip decided flags. The table `reviews` is authoritative.
     required("reviewed", sa.Boolean, server_default=sa.false()),
+    sa.Column("arrived_at", Moment),  # a flag's copy of `paragraphs.ingested_at`, for the queue's index
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )

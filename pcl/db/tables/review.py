@@ -19,7 +19,7 @@ review_log = sa.Table(
     required("decided_at", Moment, default=now),
     required("verdict", sa.Text),
     required("via", sa.Text, index=True),
-    sa.Column("categories", sa.Text),
+    sa.Column("categories", sa.Text),  # null if the moderator chose none, and empty if they removed them all
     sa.Column("note", sa.Text),
     sa.Column("follows", Id, sa.ForeignKey("review_log.id")),  # the decision that stood at the time
     required("overrules", sa.Boolean, default=False),
@@ -50,7 +50,7 @@ claims = sa.Table(
     "claims",
     metadata,
     sa.Column("moderator", sa.Text, primary_key=True),
-    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    sa.Column("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), primary_key=True),
     required("via", sa.Text),
     sa.Column("asked", sa.Text),  # a digest of the queue's order and filters; null after an undo
     required("score", sa.JSON),  # the score at the time of the claim
@@ -83,6 +83,8 @@ accounts = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("password_hash", sa.Text),
     required("created_at", Moment, default=now),
+    required("role", sa.Text, server_default="editor"),
+    sa.Column("removed_at", Moment),  # a removed account's row stays, and keeps the desk closed
 )
 
 # Browser sessions, which expire, and API tokens, which don't.
@@ -93,6 +95,7 @@ credentials = sa.Table(
     required("account", sa.Text, sa.ForeignKey("accounts.name", ondelete="CASCADE")),
     required("kind", sa.Text),
     sa.Column("expires_at", Moment),
+    sa.Column("scope", sa.Text),  # what a token is limited to; null for all that its account may do
 )
 
 sign_in_attempts = sa.Table(
@@ -107,7 +110,7 @@ sign_in_attempts = sa.Table(
 for _name, _columns in (
     ("likelihood", [scores.c.probability]),
     ("uncertainty", [scores.c.uncertainty.nulls_first(), scores.c.probability]),
-    ("age", []),
+    ("age", [scores.c.arrived_at]),
 ):
     sa.Index(
         f"ix_queue_by_{_name}",

@@ -37,5 +37,5 @@ decisions = _describe_view(
     *articles.c["source", "url", "title"],
     *review_log.c["text", "model_version", "probability", "uncertainty", "threshold", "flagged"],
     *review_log.c["follows", "overrules", "undoes"],
-    article_sides.c.split,
+    *(article_sides.c.split, paragraphs.c.kind, articles.c.author, articles.c.section),
 )

@@ -47,13 +47,18 @@ class Rules:
 
 @dataclass(frozen=True)
 class Decision:
-    """A moderator's verdict and chosen categories. With `overrule`, it replaces the standing decision."""
+    """A moderator's verdict, categories and note. With `overrule`, it replaces the standing decision.
+
+    `categories` and `note` are None if they were not given. `based_on` is the id of the standing decision
+    that the moderator was shown, or 0 if there was none. If it is given, no other is replaced.
+    """
 
     paragraph_id: int
     verdict: Verdict
-    categories: Sequence[str] = ()
-    note: str = ""
+    categories: Sequence[str] | None = None
+    note: str | None = None
     overrule: bool = False
+    based_on: int | None = None
 
 
 @dataclass(frozen=True)
@@ -76,31 +81,45 @@ def record_decision(
     via: Literal["queue", "list", "api"] = "queue",
     rules: Rules | None = None,
 ) -> Outcome:
-    """Log a decision, even if another one already stands. A repeated decision is logged only once."""
+    """Log a decision, even if another one stays in effect. A repeated request is logged only once.
+
+    A moderator who gives the verdict of their own standing decision again revises its categories and note.
+    """
     rules, content = rules or Rules(), _validate_decision(decision)
     with workspace.db.write() as connection:
         row = read_paragraph(connection, decision.paragraph_id)
         text_key = (row["article_id"], row["digest"])
         context = {"via": via} | get_score_fields(row)
-        claim = queue.get_claim(connection, moderator)
-        if via == "queue" and claim and claim.paragraph_id == decision.paragraph_id:
-            context = {"via": claim.via} | claim.score
-            queue.release_claim(connection, moderator)
+        if claim := queue.get_claim(connection, moderator, decision.paragraph_id):
+            if via == "queue":
+                context = {"via": claim.via} | claim.score
+            queue.remove_claim(connection, moderator, decision.paragraph_id)
 
-        verdicts = decisions.list_verdicts(connection, *text_key)
-        standing = _choose_standing(verdicts)
-        comparable = [standing] if decision.overrule and standing else verdicts
-        for earlier in comparable:
-            is_same = all(getattr(earlier, key) == value for key, value in content.items())
-            if earlier.moderator == moderator and is_same:
+        entries = decisions.list_active_entries(connection, *text_key)
+        standing = _choose_standing(entries)
+        revises = standing is not None and (standing.moderator, standing.verdict) == (
+            moderator,
+            decision.verdict,
+        )
+        overrules = _is_based_on(decision, standing) and (decision.overrule or revises)
+        takes_effect = _takes_effect(decision.verdict, overrules, standing)
+        if standing and (takes_effect or revises):
+            content |= _carry_over(decision, standing, revises=revises)
+
+        repeatable = [standing]
+        skips_anew = decision.verdict == "skipped" and not queue.is_skipped(
+            connection, moderator, row["paragraph_id"]
+        )
+        if not takes_effect and not skips_anew:
+            repeatable += [entry for entry in entries if entry.moderator == moderator][-1:]
+        for earlier in filter(None, repeatable):
+            if earlier.moderator == moderator and content.items() <= earlier._asdict().items():
                 return _read_outcome(connection, earlier.id, text_key, repeated=True)
 
         if decision.verdict == "skipped":
             queue.add_skip(connection, moderator, decision.paragraph_id)
         else:
             assign_split(connection, row["article_id"], row["url"] or row["article_key"], row["text"])
-        definite = decision.verdict in ("confirmed", "dismissed")
-        sampled = definite and rules.rng.random() < rules.second_share
         logged = decisions.append_entry(
             connection,
             **_get_text_fields(row),
@@ -108,8 +127,10 @@ def record_decision(
             **context,
             moderator=moderator,
             follows=standing and standing.id,
-            overrules=decision.overrule and standing is not None,
-            second_until=datetime.now(UTC) + _SECOND_REVIEW_WITHIN if sampled else None,
+            overrules=overrules,
+            second_until=standing.second_until
+            if standing and revises
+            else _sample_second_review(decision, rules),
         )
         _update_standing(connection, *text_key)
         return _read_outcome(connection, logged, text_key)
@@ -169,14 +190,36 @@ def get_score_fields(row: Row) -> dict[str, Any]:
 
 def _validate_decision(decision: Decision) -> dict[str, Any]:
     """Validate a decision, and return its verdict, categories and note as the log stores them."""
-    if unknown := set(decision.categories) - set(CATEGORIES):
+    if unknown := set(decision.categories or ()) - set(CATEGORIES):
         raise InputError(f"{min(unknown)[:40]!r} is not a category; use {', '.join(CATEGORIES)}.")
-    note = decision.note.replace("\x00", "").replace("\r\n", "\n").strip()
+    note = (decision.note or "").replace("\x00", "").replace("\r\n", "\n").strip()
     if len(note) > MAX_NOTE_CHARACTERS:
         raise InputError(f"A note may have up to {MAX_NOTE_CHARACTERS:,} characters.")
-    chosen = decision.categories if decision.verdict == "confirmed" else ()
-    categories = ",".join(name for name in CATEGORIES if name in chosen)
-    return {"verdict": decision.verdict, "categories": categories or None, "note": note or None}
+    chosen = decision.categories
+    categories = None if chosen is None else ",".join(name for name in CATEGORIES if name in chosen)
+    return {"verdict": decision.verdict, "categories": categories, "note": note or None}
+
+
+def _is_based_on(decision: Decision, standing: Entry | None) -> bool:
+    """Return whether there is a standing decision that this one may replace."""
+    return standing is not None and decision.verdict != "skipped" and decision.based_on in (None, standing.id)
+
+
+def _carry_over(decision: Decision, replaced: Entry, *, revises: bool) -> dict[str, Any]:
+    """Return the details that a decision does not give, and so keeps from the one that it replaces."""
+    kept = {}
+    if decision.categories is None and decision.verdict != "dismissed":
+        kept["categories"] = replaced.categories
+    if decision.note is None and revises:
+        kept["note"] = replaced.note
+    return kept
+
+
+def _sample_second_review(decision: Decision, rules: Rules) -> datetime | None:
+    """Return the deadline for a second review, or None if the decision is not sampled for one."""
+    if decision.verdict in ("confirmed", "dismissed") and rules.rng.random() < rules.second_share:
+        return datetime.now(UTC) + _SECOND_REVIEW_WITHIN
+    return None
 
 
 def _get_text_fields(row: Row) -> dict[str, Any]:
@@ -184,20 +227,26 @@ def _get_text_fields(row: Row) -> dict[str, Any]:
     return subject | {"fingerprint": fingerprint(row["text"])}
 
 
-def _choose_standing(verdicts: Sequence[Entry]) -> Entry | None:
-    """Return the verdict that stands: the first, unless it was overruled or an "unsure" was resolved."""
+def _takes_effect(verdict: str, overrules: bool, standing: Entry | None) -> bool:
+    """Return whether a verdict would stand: if it is the first, overrules, or resolves an "unsure"."""
+    if verdict == "skipped":
+        return False
+    return standing is None or overrules or (standing.verdict == "unsure" != verdict)
+
+
+def _choose_standing(entries: Sequence[Entry]) -> Entry | None:
     standing = None
-    for entry in verdicts:
-        if standing is None or entry.overrules or (standing.verdict == "unsure" != entry.verdict):
+    for entry in entries:
+        if _takes_effect(entry.verdict, entry.overrules, standing):
             standing = entry
     return standing
 
 
 def _update_standing(connection: Connection, article_id: int, digest: str) -> None:
     """Recompute a text's standing decision from the log, and store it."""
-    verdicts = decisions.list_verdicts(connection, article_id, digest)
-    standing = _choose_standing(verdicts)
-    checked = any(entry.via == "second" for entry in verdicts)
+    entries = decisions.list_active_entries(connection, article_id, digest)
+    standing = _choose_standing(entries)
+    checked = any(entry.via == "second" and entry.verdict != "skipped" for entry in entries)
     second_until = standing.second_until if standing and not checked else None
     decisions.set_standing(connection, article_id, digest, standing, second_until)
 

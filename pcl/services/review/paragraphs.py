@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from pcl.db import Connection, search
@@ -112,7 +113,7 @@ def find_page(workspace: Workspace, criteria: Search, offset: int, limit: int) -
     """Return one page of search results, with the total number of matches."""
     at_most = max(_COUNT_UP_TO, offset + limit)
     with workspace.db.read() as connection:
-        rows = list(search.list_ranked(connection, criteria, offset, limit))
+        rows = list(islice(search.list_ranked(connection, criteria, offset + limit), offset, None))
         total = search.count(connection, criteria, at_most + 1)
     return ResultPage(rows, min(total, at_most), total > at_most)
 

@@ -1,7 +1,7 @@
 """Give each moderator their next paragraph: usually a flag, and sometimes one to judge blind."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from pcl.db import Connection
 from pcl.db.review import queue
@@ -15,6 +15,8 @@ from pcl.text.words import digest
 
 DEFAULT_ORDER: Order = "uncertainty"
 COUNT_UP_TO = 100
+
+_KEEP_CLAIMS = timedelta(days=14)  # after they expire, for a page that was left open
 
 
 @dataclass(frozen=True)
@@ -43,19 +45,26 @@ class Empty:
 def claim_next_item(
     workspace: Workspace, moderator: str, asked: Asked | None = None, rules: Rules | None = None
 ) -> Item | Empty:
-    """Claim a paragraph and return it. Until it is decided, asking again renews the same claim."""
+    """Claim a paragraph and return it.
+
+    Until it is decided, asking again with the same order and filters renews the claim. The moderator's claims
+    from other orders and filters stay, because those may be open in other tabs.
+    """
     asked, rules = asked or Asked(), rules or Rules()
     key = digest(repr(asked))
     with workspace.db.write() as connection:
+        queue.remove_old_claims(connection, datetime.now(UTC) - _KEEP_CLAIMS)
         claimed = _find_claimed(connection, moderator, key)
         choice = claimed or _choose_next(connection, moderator, asked, rules)
         if choice:
             paragraph_id, lane = choice
+            # Another tab may show it already. It must be blind in both tabs or in neither.
+            earlier = None if claimed else queue.get_claim(connection, moderator, paragraph_id)
+            if earlier and queue.is_open(connection, moderator, paragraph_id, earlier.via):
+                lane = earlier.via
             row = read_paragraph(connection, paragraph_id)
             until = datetime.now(UTC) + rules.hold
             queue.store_claim(connection, moderator, paragraph_id, lane, key, get_score_fields(row), until)
-        else:
-            queue.release_claim(connection, moderator)
     with workspace.db.read() as connection:
         if choice:
             waiting = queue.count_waiting(connection, asked.filters, COUNT_UP_TO)
@@ -72,20 +81,17 @@ def restore_skipped(workspace: Workspace, moderator: str) -> None:
         queue.remove_skips(connection, moderator)
 
 
-def release_claim(workspace: Workspace, moderator: str) -> None:
+def release_claims(workspace: Workspace, moderator: str) -> None:
+    """Let others have the paragraphs that a moderator holds."""
     with workspace.db.write() as connection:
-        queue.release_claim(connection, moderator)
+        queue.expire_claims(connection, moderator)
 
 
 def _find_claimed(connection: Connection, moderator: str, key: str) -> tuple[int, Lane] | None:
-    """Return the claimed paragraph and its lane, if it is still open and the filters are unchanged."""
-    claim = queue.get_claim(connection, moderator)
-    if (
-        claim
-        and claim.asked in (None, key)
-        and queue.is_open(connection, moderator, claim.paragraph_id, claim.via)
-    ):
-        return claim.paragraph_id, claim.via
+    """Return the latest paragraph that was claimed from this queue and is still open, with its lane."""
+    for claim in queue.list_claims(connection, moderator, key):
+        if queue.is_open(connection, moderator, claim.paragraph_id, claim.via):
+            return claim.paragraph_id, claim.via
     return None
 
 

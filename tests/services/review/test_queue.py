@@ -7,20 +7,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pcl.db.tables.news import paragraphs
 from pcl.records.filters import Filters
 from pcl.services.review.decisions import list_decisions, undo_decision
 from pcl.services.review.queue import Asked, Empty, claim_next_item, restore_skipped
-from tests.newsroom import deliver, flags, judge, rescore, rules, scored, sentence, statuses, take
+from tests.newsroom import deliver, drained, flags, judge, rescore, rules, scored, sentence, statuses, take
 from tests.support import CHECKOUT
-
-
-def drained(workspace, moderator, asked):
-    """What a moderator who skips everything is given."""
-    seen = []
-    while isinstance(paragraph := take(workspace, moderator, asked), int):
-        seen.append(paragraph)
-        judge(workspace, moderator, paragraph, "skipped")
-    return seen
 
 
 def test_orders_and_filters(workspace):
@@ -47,6 +39,18 @@ def test_orders_and_filters(workspace):
         Asked(filters=Filters(until=datetime(2020, 2, 1, tzinfo=UTC))): [c],
     }
     assert {asked: drained(workspace, repr(asked), asked) for asked in expected} == expected
+
+
+def test_a_headline_that_an_upgrade_added_keeps_the_place_of_its_article(workspace):
+    ids = deliver(workspace, [{"text": sentence(n), "url": f"https://news.example/{n}"} for n in range(3)])
+    first, second, added = ids.values()
+    with workspace.db.write() as connection:
+        connection.execute(
+            paragraphs.update().filter_by(id=added), {"ingested_at": datetime(2020, 1, 1, tzinfo=UTC)}
+        )
+    rescore(workspace, dict.fromkeys(ids.values(), scored(0.9)))
+    assert drained(workspace, "ana", Asked("newest")) == [second, first, added]
+    assert drained(workspace, "ben", Asked("oldest")) == [added, first, second]
 
 
 def test_a_paragraph_comes_within_its_article(workspace):
@@ -90,13 +94,15 @@ def test_a_moderator_whose_claim_passed_on_is_not_given_it_too(workspace):
 
 
 @pytest.mark.parametrize("verdict", ["confirmed", "skipped"])
-def test_undo_gives_the_paragraph_back_and_frees_the_next(workspace, verdict):
+def test_undo_gives_the_paragraph_back_and_then_the_next_again(workspace, verdict):
     first, second = flags(workspace, 2)
     take(workspace, "ana")
     made = judge(workspace, "ana", first, verdict).decision["decision_id"]
     assert take(workspace, "ana") == second
     undo_decision(workspace, "ana", made, rules())
-    assert (take(workspace, "ben"), take(workspace, "ana", Asked("newest"))) == (second, first)
+    assert (take(workspace, "ben"), take(workspace, "ana")) == (Empty(2, 0), first)
+    judge(workspace, "ana", first, "dismissed")
+    assert take(workspace, "ana") == second
 
 
 def test_the_queue_follows_a_moved_threshold(workspace):
