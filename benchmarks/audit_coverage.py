@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pcl.evaluation.audit import Answer, Share, estimate_accuracy, find_stratum, keep_pick
+from pcl.evaluation.audit import Answer, estimate_accuracy, find_stratum, keep_pick
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
+from pcl.stats.rates import Share
 
 THRESHOLD = 0.2
 

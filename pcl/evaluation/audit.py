@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcl.stats.arrays import Bools, Floats
-from pcl.stats.rates import Rate
+from pcl.stats.rates import Rate, Share
 
 # Roughly proportional to the square root of each stratum's share of positives, which gives the narrowest
 # intervals.
@@ -29,14 +29,6 @@ class Answer(NamedTuple):
     chance: float
     flagged: bool
     patronizing: bool
-
-
-class Share(NamedTuple):
-    """A proportion with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,17 @@ from pcl.stats.arrays import Bools
 _Z = 1.96
 
 
+class Share(NamedTuple):
+    """A proportion with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
+
+
 class Rate(NamedTuple):
     """A count of `hits` out of `total`."""
 
@@ -39,5 +50,4 @@ class Rate(NamedTuple):
         return "flood" if low > 2 * usual_high else "collapse" if high < usual_low / 2 else None
 
     def __str__(self) -> str:
-        low, high = self.interval
-        return "unknown" if self.value is None else f"{self.value:.2f} ({low:.2f} to {high:.2f})"
+        return "unknown" if self.value is None else str(Share(self.value, *self.interval))

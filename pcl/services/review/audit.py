@@ -13,7 +13,6 @@ from pcl.db.review import audit, queue
 from pcl.evaluation.audit import (
     Answer,
     Audit,
-    Share,
     compute_kappa,
     estimate_accuracy,
     estimate_proportion,
@@ -21,6 +20,7 @@ from pcl.evaluation.audit import (
     keep_pick,
 )
 from pcl.services.workspace import Workspace
+from pcl.stats.rates import Share
 
 _PICKS_AT_A_TIME = 48
 _TRIES = 4

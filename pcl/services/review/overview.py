@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from pcl.db import registry, runs
 from pcl.db.review.overview import count_flags, count_verdicts, get_last_scoring_time, measure_backlog
-from pcl.evaluation.audit import Audit, Share, estimate_proportion
+from pcl.evaluation.audit import Audit, estimate_proportion
 from pcl.services.review.audit import Agreement, estimate_audits, measure_agreement
 from pcl.services.review.paragraphs import split_names
 from pcl.services.workspace import Workspace
+from pcl.stats.rates import Share
 
 DAYS = 30
 
