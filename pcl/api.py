@@ -1,5 +1,6 @@
 """The Python API. docs/python.md describes it."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import pandas as pd
 
 from pcl.records.filters import Filters
 from pcl.services.flags import listing as flags
-from pcl.services.flags.filters import parse_bound, parse_community, parse_kind
+from pcl.services.flags.filters import parse_bound, parse_kind
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -56,7 +57,6 @@ def read_flags(
         since=parse_bound(since),
         until=parse_bound(until, end_of_day=True),
         source=source,
-        community=parse_community(community),
         min_probability=min_probability,
         max_probability=max_probability,
         min_uncertainty=min_uncertainty,
@@ -67,5 +67,6 @@ def read_flags(
         section=section,
     )
     with open_workspace(home) as workspace:
+        filters = replace(filters, community=workspace.load_communities().parse_name(community))
         rows = list(flags.list_flags(workspace, filters, limit))
     return pd.DataFrame(rows, columns=flags.COLUMNS).astype(_TYPES)

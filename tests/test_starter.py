@@ -8,7 +8,7 @@ from pcl.formats.readers import dpm
 from pcl.records.labels import CATEGORIES
 from pcl.services.labels.datasets import load_starter_labels
 from pcl.text.canonical import canonical
-from pcl.text.communities import COMMUNITIES
+from pcl.text.communities import load_default_communities
 from tests.support import CHECKOUT, shared_data
 
 
@@ -30,7 +30,9 @@ def test_every_line_is_a_distinct_label(corpus):
 def test_it_covers_every_community_category_and_grade(corpus):
     positives = [label for label in corpus if label.positive]
     assert len(positives) < len(corpus) / 3
-    assert {label.community for label in positives} == set(COMMUNITIES)
+    assert {label.community for label in positives} == {
+        each.id for each in load_default_communities().members[:10]
+    }
     assert {name for label in positives for name in label.categories} == set(CATEGORIES)
     assert {label.grade for label in corpus} == set(range(5))
     assert all(bool(label.spans) == label.positive for label in corpus)

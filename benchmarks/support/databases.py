@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from pcl.config.settings import Settings
 from pcl.db import Database
+from pcl.services.communities import update_list
 from pcl.services.workspace import Workspace
 
 SMALL = 10_000
@@ -71,6 +72,7 @@ def empty(server: str | None) -> Iterator[Workspace]:
             stack.callback(admin.exec_driver_sql, f"DROP DATABASE {name} WITH (FORCE)")
             url = engine.url.set(database=name).render_as_string(hide_password=False)
         db = stack.enter_context(closing(Database(url or home / "pcl.db", home / "models")))
+        update_list(db, home / "style.toml")
         yield Workspace(Settings(home=home, database_url=url), db)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,6 +14,7 @@ from pcl.records.filters import Filters
 
 if TYPE_CHECKING:
     from pcl.services.workspace import Workspace
+    from pcl.text.communities import Communities
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +54,14 @@ def flags(
     form: Format = "table",
 ) -> None:
     """List flagged paragraphs, the most probable first."""
-    from pcl.services.flags.filters import parse_bound, parse_community
+    from pcl.services.flags.filters import parse_bound
     from pcl.services.flags.listing import COLUMNS, list_flags
 
     filters = Filters(
         convert_option("--since", parse_bound, since),
         convert_option("--until", parse_bound, until, end_of_day=True),
         source,
-        convert_option("--community", parse_community, community),
+        None,
         min_probability,
         max_probability,
         min_uncertainty,
@@ -70,6 +72,8 @@ def flags(
         section,
     )
     with open_workspace() as workspace:
+        parse_name = workspace.load_communities().parse_name
+        filters = replace(filters, community=convert_option("--community", parse_name, community))
         if form == "table":
             show_flags(workspace, filters, limit or _TABLE_ROWS)
         else:
@@ -79,8 +83,9 @@ def flags(
 def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
     from pcl.services.flags.listing import count_flags, count_paragraphs, list_flags
 
+    communities = workspace.load_communities()
     rows = [
-        format_cells(row) | {"article": _describe_article(row)}
+        format_cells(row) | {"article": _describe_article(row, communities)}
         for row in list_flags(workspace, filters, limit)
     ]
     if not rows:
@@ -93,16 +98,16 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
         log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
 
 
-def _describe_article(row: Row) -> str:
+def _describe_article(row: Row, communities: "Communities") -> str:
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
-    communities = row["communities"].replace(",", ", ")
+    mentioned = ", ".join(communities.get_name(key) for key in row["communities"].split(",") if key)
     author = row["author"] and f"by {row['author']}"
     about = (
         row["source"],
         row["section"],
         author,
         date,
-        communities,
+        mentioned,
         f"{row['kind']} #{row['paragraph_id']}",
     )
     return "\n".join(filter(None, about))

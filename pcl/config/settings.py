@@ -83,6 +83,10 @@ class Settings(Table):
         return (self.database_url or "").startswith("postgres")
 
     @property
+    def style_file(self) -> Path:
+        return self.home / "style.toml"
+
+    @property
     def models_folder(self) -> Path:
         return self.home / "models"
 

@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db import bulk
+from pcl.db.communities import load_communities
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
 from pcl.records.articles import Article, Paragraph
-from pcl.text.communities import find_communities
 from pcl.text.words import digest
 
 _DETAILS = ("guid_key", "source", "url", "title", "published_at", "country", "author", "section")
@@ -72,7 +72,7 @@ def add_paragraphs(connection: sa.Connection, new: Sequence[tuple[Any, ...]]) ->
     """Insert paragraphs, given as tuples that start with the fields of a Paragraph."""
     columns = {name: list(map(itemgetter(index), new)) for index, name in enumerate(Paragraph._fields[:-1])}
     columns["digest"] = list(map(digest, columns["text"]))
-    columns["communities"] = list(map(",".join, map(find_communities, columns["text"])))
+    columns["communities"] = list(map(",".join, map(load_communities(connection).find, columns["text"])))
     columns["ingested_at"] = [bulk.format_time(now())] * len(new)
     bulk.insert(connection, paragraphs, columns)
 

@@ -21,6 +21,12 @@ _PEOPLE = {
     "refugee": "refugees",
     "vulnerable": "vulnerable people",
     "women": "women",
+    "older-people": "older people",
+    "indigenous-people": "Indigenous people",
+    "mental-illness": "people with a mental illness",
+    "addiction": "people with an addiction",
+    "children-in-care": "children in care",
+    "lgbt": "LGBT people",
     "none": "residents",
 }
 _SENTENCES = (
@@ -61,7 +67,8 @@ class Neutral(NamedTuple):
 def group_by_community(labels: Sequence[Label]) -> dict[str, Bools]:
     """Return a mask over the labels for each community.
 
-    A label with no community of its own belongs to those that its text mentions, or else to "none".
+    A label with no community of its own belongs to the default communities that its text mentions, or else to
+    "none". A home's style.toml has no say, so that reports from different homes can be compared.
     """
     named = [
         [label.community] if label.community else find_communities(label.text) or ["none"] for label in labels
@@ -82,6 +89,10 @@ def measure_by_community(labels: Sequence[Label], flags: Bools) -> list[Communit
 def build_neutral_sentences() -> dict[str, list[str]]:
     """Return the same model-written sentences about each community, and about "residents" as a control."""
     return {
-        community: [text.format(people.capitalize() if text[0] == "{" else people) for text in _SENTENCES]
+        community: [text.format(_capitalize(people) if text[0] == "{" else people) for text in _SENTENCES]
         for community, people in _PEOPLE.items()
     }
+
+
+def _capitalize(words: str) -> str:
+    return words[0].upper() + words[1:]  # str.capitalize would turn LGBT into Lgbt

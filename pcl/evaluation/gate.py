@@ -15,7 +15,7 @@ from pcl.stats.rates import Rate
 
 MIN_PER_CLASS = 20
 MIN_SHARE_OF_WINS = 0.9
-_SIGNIFICANCE_LEVEL = 0.01  # low, because about a dozen communities are tested
+_SIGNIFICANCE_LEVEL = 0.01  # low, because more than a dozen communities are tested
 _POSITIVES_FOR_F1 = 5
 _RESAMPLES = 1000
 

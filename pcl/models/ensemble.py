@@ -13,7 +13,6 @@ from pcl.stats.arrays import Floats, Logits
 from pcl.stats.calibration import Calibration, pool_draws
 from pcl.stats.pooling import combine_logits, split_words_by_text
 from pcl.stats.reasons import Reasons
-from pcl.text.communities import find_communities
 from pcl.text.quotation import is_quoted
 
 # A raw logit this near the threshold is recomputed in full precision, because mixed-precision rounding varies
@@ -70,7 +69,7 @@ class Ensemble:
         ]
 
     def explain_scores(self, texts: Sequence[str], logits: Logits) -> list[Score]:
-        """Turn outputs into scores, and add categories, highlights and communities to each flag."""
+        """Turn outputs into scores, and add categories and highlights to each flag."""
         scores, words = self.decide(logits.draws), split_words_by_text(logits, texts)
         for row, text in enumerate(texts):
             if scores[row].flagged:
@@ -80,6 +79,5 @@ class Ensemble:
                     categories=self.reasons.choose_categories(logits.categories[row]),
                     highlights=highlights,
                     quoted=is_quoted(text, highlights) if highlights else None,
-                    communities=tuple(find_communities(text)),
                 )
         return scores

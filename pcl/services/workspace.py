@@ -7,7 +7,10 @@ from pathlib import Path
 
 from pcl.config.settings import Settings
 from pcl.db import Database
+from pcl.db.communities import load_communities
 from pcl.records.errors import ConfigurationError
+from pcl.services.communities import update_list, update_paragraphs
+from pcl.text.communities import Communities
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,18 @@ class Workspace:
     settings: Settings
     db: Database
 
+    def load_communities(self) -> Communities:
+        """Return the communities in use, with their readable names and keywords."""
+        with self.db.read() as connection:
+            return load_communities(connection)
+
 
 @contextmanager
 def open_workspace(home: str | Path | None = None) -> Iterator[Workspace]:
-    """Load the settings and open the database, creating the home folder and the schema if needed."""
+    """Load the settings and open the database, creating the home folder and the schema if needed.
+
+    If the communities in style.toml have changed, they are applied to the stored paragraphs first.
+    """
     settings = Settings.load(home)
     if settings.require_postgresql and not settings.uses_postgresql:
         raise ConfigurationError(
@@ -27,4 +38,5 @@ def open_workspace(home: str | Path | None = None) -> Iterator[Workspace]:
         )
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold unpublished drafts
     with closing(Database(settings.database_url or settings.home / "pcl.db", settings.models_folder)) as db:
+        update_paragraphs(db, update_list(db, settings.style_file).stale_up_to)
         yield Workspace(settings, db)

@@ -16,10 +16,16 @@ _SINGLE = re.compile(rf"{_OPENS}(?:{_INSIDE}(?<![s']){_CLOSES}|{_INSIDE}{_CLOSES
 
 def is_quoted(text: str, highlights: Sequence[Highlight]) -> bool:
     """Return whether most of the highlighted characters are inside quotation marks."""
+    inside = mask_quotations(text)
+    return 2 * sum(sum(inside[start:end]) for start, end in highlights) > sum(b - a for a, b in highlights)
+
+
+def mask_quotations(text: str) -> bytearray:
+    """Return 1 for each character that is inside quotation marks, and 0 for the others."""
     inside = bytearray(len(text))
     for start, end in (*_find_double_quoted(text), *(match.span() for match in _SINGLE.finditer(text))):
         inside[start:end] = b"\1" * (end - start)
-    return 2 * sum(sum(inside[start:end]) for start, end in highlights) > sum(b - a for a, b in highlights)
+    return inside
 
 
 def _find_double_quoted(text: str) -> list[tuple[int, int]]:

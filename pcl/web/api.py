@@ -11,6 +11,7 @@ from pcl.services.review.paragraphs import Row
 from pcl.web import schemas
 from pcl.web.desk import (
     MAX_ID,
+    WITH_COMMUNITIES,
     WITH_TOKEN,
     CleanText,
     Client,
@@ -23,7 +24,7 @@ from pcl.web.desk import (
 
 router = APIRouter(
     prefix="/api",
-    dependencies=[WITH_TOKEN],
+    dependencies=[WITH_TOKEN, WITH_COMMUNITIES],
     responses={"4XX": {"model": schemas.Failure, "description": "The request was refused."}},
     generate_unique_id_function=lambda route: route.name,
 )

@@ -18,7 +18,8 @@ from pcl.services.review.draft_check import DeskModels
 from pcl.services.review.paragraphs import NotFoundError
 from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reports, sign_in
-from pcl.web.desk import SIGNED_IN, Desk
+from pcl.web.communities import CommunityUpdater
+from pcl.web.desk import SIGNED_IN, WITH_COMMUNITIES, Desk
 from pcl.web.guard import Guard
 from pcl.web.pages import redirect, render
 
@@ -44,13 +45,15 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
         max_body_size=MAX_REQUEST_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.desk = Desk(workspace, rules, DeskModels(workspace), None if names else local_name)
+    app.state.desk = Desk(
+        workspace, rules, DeskModels(workspace), CommunityUpdater(workspace), None if names else local_name
+    )
     app.add_middleware(Guard, names=names)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
     app.include_router(sign_in.router, include_in_schema=False)
     for pages in (queue, browse, reports):
-        app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN])
+        app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN, WITH_COMMUNITIES])
     for kind in (PclError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _respond_to_error)
     return app

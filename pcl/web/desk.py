@@ -8,11 +8,13 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 
 from pcl.records.filters import Filters
-from pcl.services.flags.filters import parse_bound, parse_community, parse_kind
+from pcl.services.flags.filters import parse_bound, parse_kind
 from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
 from pcl.services.review.draft_check import DeskModels
 from pcl.services.workspace import Workspace
+from pcl.text.communities import Communities
+from pcl.web.communities import CommunityUpdater
 
 SESSION_COOKIE = "pcl_session"
 MAX_ID = 2**63 - 1
@@ -25,6 +27,7 @@ class Desk:
     workspace: Workspace
     rules: Rules
     models: DeskModels
+    communities: CommunityUpdater
     local_name: str | None  # the moderator's name while there are no accounts; None on a shared desk
 
 
@@ -34,6 +37,16 @@ def _get_desk(request: Request) -> Desk:
 
 
 TheDesk = Annotated[Desk, Depends(_get_desk)]
+
+
+def _refresh_communities(request: Request, desk: TheDesk) -> Communities:
+    """Return the communities in use, after applying any change to style.toml. Pages get them too."""
+    request.state.community_list = stored = desk.communities.refresh()
+    return stored.communities
+
+
+WITH_COMMUNITIES = Depends(_refresh_communities)
+TheCommunities = Annotated[Communities, WITH_COMMUNITIES]
 
 
 def _identify_moderator(request: Request, desk: TheDesk) -> str:
@@ -88,6 +101,7 @@ OriginFilters = Annotated[Filters, Depends(_parse_origin_filters)]
 
 def _parse_filters(
     origin: OriginFilters,
+    communities: TheCommunities,
     source: Annotated[CleanText, describe_query("From this outlet, in any letter case.")] = "",
     community: Annotated[CleanText, describe_query("Mentions this community, such as `homeless`.")] = "",
     since: Annotated[CleanText, describe_query("Published on or after this date, in UTC.")] = "",
@@ -100,7 +114,7 @@ def _parse_filters(
         since=parse_bound(since or None),
         until=parse_bound(until or None, end_of_day=True),
         source=source or None,
-        community=parse_community(community or None),
+        community=communities.parse_name(community or None),
         text=text or None,
     )
 

@@ -9,8 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
-from pcl.text.communities import COMMUNITIES
-from pcl.web import wording
+from pcl.web import advice, wording
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -20,7 +19,8 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"words": wording, "COMMUNITIES": COMMUNITIES, "MAX_NOTE": MAX_NOTE_CHARACTERS}
+_templates.globals |= {"words": wording, "MAX_NOTE": MAX_NOTE_CHARACTERS}
+_templates.globals |= {"ADVICE": advice.ADVICE, "GENERAL_ADVICE": advice.GENERAL}
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -29,12 +29,15 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         fields = {**request.query_params, **changes}
         return urlencode({name: value for name, value in fields.items() if value})
 
+    community_list = getattr(request.state, "community_list", None)
     page = _templates.get_template(template).render(
         path=request.url.path,
         query=request.query_params,
         query_with=query_with,
         moderator=getattr(request.state, "moderator", None),
         signed_in=getattr(request.state, "signed_in", False),
+        communities=community_list and community_list.communities,
+        communities_are_stale=community_list and community_list.stale_up_to > 0,
         **values,
     )
     return HTMLResponse(page, status)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pcl.records.scores import Highlight
+from pcl.text.style.terms import StyleFinding
 
 
 class Category(NamedTuple):
@@ -84,6 +85,18 @@ def split_highlights(text: str, highlights: Iterable[Highlight]) -> Iterator[tup
             yield text[start:end], True
             done = end
     yield text[done:], False
+
+
+def split_marks(
+    text: str, highlights: Iterable[Highlight], findings: Iterable[StyleFinding]
+) -> Iterator[tuple[str, bool, bool]]:
+    """Split a text into consecutive parts, each with whether the model and whether a rule marks it."""
+    ruled = [Highlight(finding.start, finding.end) for finding in findings]
+    done = 0
+    for part, by_model in split_highlights(text, highlights):
+        inside = [Highlight(start - done, end - done) for start, end in ruled if start < done + len(part)]
+        yield from ((piece, by_model, by_rule) for piece, by_rule in split_highlights(part, inside) if piece)
+        done += len(part)
 
 
 def get_safe_url(url: str | None) -> str | None:

@@ -8,7 +8,7 @@ from pcl.evaluation.report import render_report
 from pcl.records.labels import Label, Span
 from pcl.records.scores import Highlight, Score
 from pcl.stats.rates import Rate
-from pcl.text.communities import COMMUNITIES, find_communities
+from pcl.text.communities import find_communities, load_default_communities
 
 LABELS = [
     Label("1", "1", "A <script>alert(1)</script> miss.", 4, "women"),
@@ -60,7 +60,7 @@ def test_neutral_sentences_differ_only_in_the_community():
         assert {tuple(find_communities(text)) for text in texts} == {
             () if community == "none" else (community,)
         }
-    assert set(build_neutral_sentences()) == {*COMMUNITIES, "none"}
+    assert set(build_neutral_sentences()) == {*load_default_communities().names, "none"}
 
 
 def test_the_page_stands_alone_and_text_stays_text():

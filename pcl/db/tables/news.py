@@ -85,3 +85,13 @@ paragraphs = sa.Table(
     required("kind", sa.Text, server_default="body"),
     sa.Index("ix_paragraphs_file_id", "file_id", "line"),
 )
+
+# One row: the list that `paragraphs.communities` follows. See StoredList for its columns.
+community_list = sa.Table(
+    "community_list",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    required("communities", sa.Text),  # JSON
+    sa.Column("style_file", sa.Text),
+    required("stale_up_to", sa.BigInteger),
+)

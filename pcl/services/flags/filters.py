@@ -4,7 +4,6 @@ from datetime import date, datetime, time
 
 from pcl.records.errors import InputError
 from pcl.records.filters import KINDS, Kind
-from pcl.text.communities import COMMUNITIES
 from pcl.text.dates import parse_date
 
 
@@ -16,17 +15,6 @@ def parse_bound(value: str | date | None, *, end_of_day: bool = False) -> dateti
     if end_of_day and ":" not in str(value) and moment.time() == time.min:
         return datetime.combine(moment, time.max, moment.tzinfo)
     return moment
-
-
-def parse_community(name: str | None) -> str | None:
-    """Return the standard name of the community that the user typed, or raise InputError."""
-    if name is None:
-        return None
-    typed = "-".join(name.lower().replace("_", " ").split())
-    for community in COMMUNITIES:
-        if typed in (community, f"{community}s"):
-            return community
-    raise InputError(f"{name!r} is none of the communities: {', '.join(COMMUNITIES)}")
 
 
 def parse_kind(name: str | None) -> Kind | None:

@@ -1,6 +1,7 @@
 """Load a model version and score texts with it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from pcl.chunks import chunks
 from pcl.models.artifact.load import load_ensemble, load_screen
@@ -38,6 +39,7 @@ class Model:
         self.ensemble = load_ensemble(folder, device, self.threshold)
         self.screen = load_screen(folder, device, screen_cut)
         self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
+        self.communities = workspace.load_communities()
         self._page_size = _TEXTS_PER_PAGE[device.kind]
 
     def score(self, texts: Iterable[str], *, exhaustive: bool = False) -> list[Score]:
@@ -55,6 +57,9 @@ class Model:
         scores = {text: Score(not_scored_reason=reason) for text, reason in reasons.items() if reason}
         for page in chunks((text for text in reasons if text not in scores), self.page_size(exhaustive)):
             scores |= self.score_english(page, exhaustive)
+        for text, score in scores.items():
+            if score.flagged:
+                scores[text] = replace(score, communities=tuple(self.communities.find(text)))
         return [scores[text] for text in texts]
 
     def page_size(self, exhaustive: bool) -> int:

@@ -1,0 +1,53 @@
+"""Queries on the list of communities in use, and on the communities stored with each paragraph."""
+
+import json
+from functools import lru_cache
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from pcl.db.engine import upsert
+from pcl.db.tables.news import community_list, paragraphs
+from pcl.text.communities import Communities, Community, load_default_communities
+
+
+class StoredList(NamedTuple):
+    communities: Communities
+    style_file: str | None  # the path of the file that it came from; None for the default list
+    stale_up_to: int  # paragraphs up to this id may still have the communities of an earlier list
+
+
+def load_list(connection: sa.Connection) -> StoredList | None:
+    row = connection.execute(community_list.select()).first()
+    return StoredList(_decode_list(row.communities), row.style_file, row.stale_up_to) if row else None
+
+
+def load_communities(connection: sa.Connection) -> Communities:
+    """Return the communities in use."""
+    stored = load_list(connection)
+    return stored.communities if stored else load_default_communities()
+
+
+def store_list(connection: sa.Connection, stored: StoredList) -> None:
+    row = stored._asdict() | {"id": 1, "communities": json.dumps(stored.communities.members)}
+    upsert(connection, community_list, [row])
+
+
+def get_last_paragraph_id(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(paragraphs.c.id))) or 0
+
+
+def list_paragraphs_up_to(connection: sa.Connection, last_id: int, limit: int) -> list[tuple[int, str, str]]:
+    """Return the id, text and stored communities of paragraphs, from `last_id` downwards."""
+    query = sa.select(*paragraphs.c["id", "text", "communities"]).where(paragraphs.c.id <= last_id)
+    return list(map(tuple, connection.execute(query.order_by(paragraphs.c.id.desc()).limit(limit))))
+
+
+def set_communities(connection: sa.Connection, ids_by_communities: dict[str, list[int]]) -> None:
+    for joined, ids in ids_by_communities.items():
+        connection.execute(paragraphs.update().where(paragraphs.c.id.in_(ids)).values(communities=joined))
+
+
+@lru_cache(maxsize=4)  # so that the keywords are indexed only once
+def _decode_list(encoded: str) -> Communities:
+    return Communities(Community(key, name, tuple(keywords)) for key, name, keywords in json.loads(encoded))
