@@ -5,4 +5,4 @@ from pcl.db.tables.base import metadata
 
 __all__ = ["REVISION", "labels", "metadata", "models", "news", "review", "runs"]
 
-REVISION = "0008"
+REVISION = "0009"
