@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -19,13 +19,14 @@ from pcl.records.filters import Filters, Kind
 from pcl.records.tags import Source, Tag
 
 _ANY_QUOTE = re.compile("['‘’\"“”]")
+_SPACE = r"[\s\u00a0\u2007\u202f]"  # PostgreSQL's \s leaves out the no-break spaces
 _SEARCH_WORD = re.compile(r"[^\s\u200b\u2010-\u2015-]+")  # words end at any space, hyphen or dash
 _MAX_SEARCH_WORDS = 50  # databases limit the depth of an expression
 _RECENT_ARTICLES = 300
 
 ITS_REVIEW = sa.and_(reviews.c.article_id == paragraphs.c.article_id, reviews.c.digest == paragraphs.c.digest)
 
-_PARAGRAPH = (
+PARAGRAPHS = (
     sa.select(
         paragraphs.c.id.label("paragraph_id"),
         *paragraphs.c["article_id", "kind", "position", "text", "digest", "communities", "row_id"],
@@ -40,7 +41,14 @@ _PARAGRAPH = (
     .outerjoin(scores, scores.c.paragraph_id == paragraphs.c.id)
     .outerjoin(reviews, ITS_REVIEW)
 )
-COLUMNS = _PARAGRAPH.selected_columns
+COLUMNS = PARAGRAPHS.selected_columns
+
+Subset = Literal["scored", "unscored", "unflagged"]
+_SUBSETS: dict[Subset, sa.ColumnElement[bool]] = {
+    "scored": scored_paragraphs.c.probability.is_not(None),
+    "unscored": scored_paragraphs.c.probability.is_(None),
+    "unflagged": scored_paragraphs.c.flagged.is_not(sa.true()),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Search:
     flags_only: bool = True
     status: str | None = None
     url: str | None = None
+    subset: Subset | None = None
 
 
 def build_conditions(
@@ -90,13 +99,18 @@ def build_origin_conditions(
 
 def match_name(column: sa.ColumnElement[str], field: str, name: str) -> sa.ColumnElement[bool]:
     """Return the condition that a `source`, `author` or `section` has a name, in any letter case."""
-    spaced = " ".join(name.split())
-    if field == "source":
-        return sa.func.lower(column).in_([sa.func.lower(name), sa.func.lower(spaced)])
-    pattern = _ANY_QUOTE.sub(_ANY_QUOTE.pattern, re.escape(spaced))  # straight or curly
+    return column.regexp_match(build_name_pattern(field, name))
+
+
+def build_name_pattern(field: str, name: str) -> str:
+    """Return the regular expression that finds a name, whatever its case, quote marks and spacing."""
+    words = f"{_SPACE}+".join(map(re.escape, name.split()))
+    pattern = _ANY_QUOTE.sub(_ANY_QUOTE.pattern, words)
     if field == "author":  # whole words, since a byline may name several people
-        return column.regexp_match(rf"(?i)(^|\W){pattern}(\W|$)")
-    return column.regexp_match(rf"(?i)(^|[,;] *){pattern}( *[,;]|$)")  # one whole item of a list
+        return rf"(?i)(^|\W){pattern}(\W|$)"
+    if field == "section":  # one whole item of a list
+        return rf"(?i)(^|[,;]){_SPACE}*{pattern}{_SPACE}*([,;]|$)"
+    return rf"(?i)^{pattern}$"
 
 
 def has_name(connection: sa.Connection, field: str, name: str) -> bool:
@@ -148,7 +162,7 @@ def count_rows(connection: sa.Connection, query: sa.Select[Any], at_most: int | 
 
 def get_paragraph(connection: sa.Connection, paragraph_id: int) -> dict[str, Any] | None:
     """Return a paragraph with its score and review status, even if an edit has replaced it."""
-    row = connection.execute(_PARAGRAPH.where(paragraphs.c.id == paragraph_id)).mappings().first()
+    row = connection.execute(PARAGRAPHS.where(paragraphs.c.id == paragraph_id)).mappings().first()
     return None if row is None else dict(row)
 
 
@@ -196,6 +210,8 @@ def _select_matching(search: Search) -> sa.Select[Any]:
     query = scored_paragraphs.select().where(*build_conditions(view, search.filters))
     if search.flags_only:
         query = query.where(view.flagged == sa.true())
+    if search.subset:
+        query = query.where(_SUBSETS[search.subset])
     if search.status:
         query = query.where(view.review_status == search.status)
     if search.url:

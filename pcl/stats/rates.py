@@ -1,5 +1,6 @@
 """A proportion with its confidence interval."""
 
+from collections.abc import Collection
 from math import sqrt
 from typing import Literal, NamedTuple, Self
 
@@ -51,3 +52,16 @@ class Rate(NamedTuple):
 
     def __str__(self) -> str:
         return "unknown" if self.value is None else str(Share(self.value, *self.interval))
+
+
+def compute_clustered_interval(hits_by_cluster: Collection[int], total: int) -> tuple[float, float]:
+    """Return a 95% interval for the rate of rare hits that come in clusters, such as flags in articles.
+
+    Five hits in one cluster say less than five in five clusters. So this is the Wilson interval of a sample
+    that is smaller by the design effect, which is the sum of the squared counts over the sum of the counts.
+    """
+    hits = sum(hits_by_cluster)
+    if not hits:
+        return Rate(0, total).interval
+    effective = round(hits**2 / sum(count**2 for count in hits_by_cluster))
+    return Rate(effective, round(total * effective / hits)).interval

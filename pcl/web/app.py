@@ -20,6 +20,7 @@ from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reports, sign_in
 from pcl.web.communities import CommunityUpdater
 from pcl.web.desk import SIGNED_IN, WITH_COMMUNITIES, Desk
+from pcl.web.editors import articles, overview
 from pcl.web.guard import Guard
 from pcl.web.pages import redirect, render
 
@@ -52,7 +53,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (queue, browse, reports):
+    for pages in (queue, browse, reports, articles, overview):
         app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN, WITH_COMMUNITIES])
     for kind in (PclError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _respond_to_error)

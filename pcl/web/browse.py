@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
-from pcl.db.search import Search
+from pcl.db.search import Search, Subset
 from pcl.records.errors import InputError, ModelError, SourceUnavailableError
 from pcl.services.review import decisions, paragraphs
 from pcl.web.desk import Id, Moderator, QueryFilters, TheDesk
@@ -18,9 +18,10 @@ PAGE_SIZE = 25
 
 
 def _parse_search(
-    filters: QueryFilters, show: Literal["flags", "all"] = "flags", status: Literal["", Status] = ""
+    filters: QueryFilters, show: Literal["flags", "all", Subset] = "flags", status: Literal["", Status] = ""
 ) -> Search:
-    return Search(filters, show == "flags", status or None)
+    subset = None if show == "flags" or show == "all" else show
+    return Search(filters, show == "flags", status or None, subset=subset)
 
 
 QuerySearch = Annotated[Search, Depends(_parse_search)]

@@ -1,4 +1,4 @@
-"""The overview, downloads, and the API's reference page."""
+"""Downloads, and the API's reference page."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,6 @@ from pcl.formats.writers import sheets
 from pcl.records.errors import PclError
 from pcl.services.flags import listing
 from pcl.services.review import decisions
-from pcl.services.review.overview import build_overview
 from pcl.services.review.paragraphs import find_all
 from pcl.web.browse import QuerySearch
 from pcl.web.desk import OriginFilters, TheDesk
@@ -25,11 +24,6 @@ _MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-
-
-@router.get("/overview")
-def show_overview(request: Request, desk: TheDesk) -> Response:
-    return render(request, "overview.html", overview=build_overview(desk.workspace))
 
 
 @router.get("/docs")

@@ -31,6 +31,14 @@ ORDERS = {
     "newest": "Latest arrival first",
 }
 KINDS = {"headline": "Headline", "standfirst": "Standfirst", "caption": "Caption", "body": "Body text"}
+STATES = {
+    "confirmed": "confirmed",
+    "waiting": "waiting",
+    "unsure": "unsure",
+    "dismissed": "dismissed",
+    "blind": "held for a blind check",
+    "not_scored": "not scored",
+}
 TAGS = {
     "entities": {"PER": "People", "ORG": "Organisations", "LOC": "Places", "MISC": "Other names"},
     "sentiment": {"POS": "Positive words", "NEG": "Negative words"},
@@ -51,6 +59,11 @@ def describe_certainty(uncertainty: float) -> str:
 def format_percent(share: float) -> str:
     """Format a share as a percentage, without rounding it to 0% or 100%."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def format_rate(rate: float) -> str:
+    """Format a rate with one decimal if it is under 10, without rounding it to 0."""
+    return "<0.1" if 0 < rate < 0.05 else f"{rate:.1f}" if 0.05 <= rate < 9.95 else f"{rate:,.0f}"
 
 
 def format_sentence(clause: str) -> str:

@@ -84,7 +84,15 @@ def test_highlights_land_after_an_emoji_and_markup_stays_text(newsroom, serve, p
     page.locator("textarea").fill(markup)
     with page.expect_navigation():
         page.get_by_role("button", name="Confirm").click()
-    for path in ("/", "/flags", "/paragraphs/1", "/overview"):
+    for path in (
+        "/",
+        "/flags",
+        "/paragraphs/1",
+        "/overview",
+        "/articles",
+        "/articles/1",
+        "/articles/1/writer",
+    ):
         page.goto(f"{url}{path}")
         expect(page.locator("main")).to_contain_text("<script>alert(1)")
         assert page.locator("main :is(script, img, [href^=javascript])").count() == 0
@@ -104,6 +112,7 @@ def test_every_page_passes_axe_and_fits_a_phone(newsroom, serve, page):
     judge(newsroom, "ana", ids[0], "dismissed")
     url, axe, found = serve().base_url, Axe(), []
     paths = "/ /?blind=true /?source=none /flags /paragraphs/1 /overview /check /docs /sign-in /nothing"
+    paths += " /articles /articles/1 /articles/1/writer"
     for path in paths.split():
         page.goto(f"{url}{path}")
         for width, scheme in ((1280, "light"), (360, "dark")):

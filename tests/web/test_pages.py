@@ -3,10 +3,8 @@ import io
 import json
 import re
 import shutil
-from datetime import UTC, datetime, timedelta
 
 import openpyxl
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +12,6 @@ from pcl.db import registry
 from pcl.records.scores import Goal, Score
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.review.decisions import list_decisions
-from pcl.services.review.overview import build_overview
 from pcl.web.wording import split_highlights
 from tests.newsroom import deliver, flags, judge, scored, sentence, statuses, take
 from tests.tiny import PITY, PLAIN
@@ -62,7 +59,8 @@ def test_any_paragraph_can_be_found_and_reported_as_a_miss(database_url, newsroo
     desk.post("/paragraphs/decide", data={"paragraph_id": miss, "verdict": "confirmed"})
     assert "1–1 of 1 paragraph," in said(desk.get("/flags?show=all&status=confirmed"))
     [row] = list_decisions(newsroom)
-    assert (row["via"], row["flagged"], build_overview(newsroom).misses) == ("list", False, 1)
+    assert (row["via"], row["flagged"]) == ("list", False)
+    assert "also confirmed 1 paragraph that had no flag" in said(desk.get("/overview"))
     desk.post(f"/paragraphs/undo/{row['decision_id']}")
     assert statuses(newsroom)[miss] == "unreviewed"
 
@@ -142,25 +140,6 @@ def test_checking_a_draft_installs_the_bundled_model(bundled, serve):
     desk = serve()
     assert "<mark" in desk.post("/check", data={"draft": PITY}).text
     assert "bundled-tiny" in said(desk.get("/overview"))
-
-
-def test_the_overview_counts(database_url, newsroom, serve):
-    yesterday = datetime.now(UTC).replace(hour=23, minute=30) - timedelta(days=1)
-    rows = [
-        {"text": f"{sentence(n)} Homeless women asked.", "url": f"https://news.example/{n}", "source": "Post"}
-        | {"published_at": yesterday.isoformat(), "score": scored(0.8)}
-        for n in range(5)
-    ]
-    ids = list(deliver(newsroom, rows).values())
-    for each, verdict in zip(ids, ["confirmed", "confirmed", "dismissed", "unsure"], strict=False):
-        judge(newsroom, "ana", each, verdict)
-    found, counts = build_overview(newsroom), {"confirmed": 2, "dismissed": 1, "unsure": 1, "unreviewed": 1}
-    assert {day: each for day, each in found.days.items() if each} == {yesterday.date(): counts}
-    assert (found.sources, found.communities) == ({"Post": counts}, {"homeless": counts, "women": counts})
-    assert [each.total() for each in found.backlog.values()] == [1, 0, 0, 0, 0]
-    assert (found.champion.decided, found.champion.confirmed.value) == (3, pytest.approx(2 / 3))
-    assert datetime.now(UTC) - found.last_run < timedelta(minutes=5)
-    assert "of 3 decided flags 67% 21% to 94%" in said(serve().get("/overview"))
 
 
 def test_bad_addresses_get_a_page_that_names_the_cause(serve):

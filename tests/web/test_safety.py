@@ -53,6 +53,7 @@ def test_with_an_account_every_route_but_signing_in_needs_one(database_url, news
     desk = serve()
     accounts.add_account(newsroom, "Ben", PASSWORD)
     pages = "/ /flags /check /overview /docs /paragraphs/1 /paragraphs/1/tags /export/flags.csv"
+    pages += " /overview/day /articles /articles/1 /articles/1/writer"
     forms = "/decide /undo/1 /bring-back /check /paragraphs/decide /paragraphs/undo/1"
     refused = [*map(desk.get, pages.split()), *(desk.post(path, data=DECISION) for path in forms.split())]
     assert {response.headers["Location"].partition("?")[0] for response in refused} == {"/sign-in"}

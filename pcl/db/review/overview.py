@@ -1,35 +1,76 @@
 """Counts for the overview."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from pcl.db.search import build_conditions
 from pcl.db.tables.models import scores
-from pcl.db.tables.views import decisions, flagged_paragraphs
+from pcl.db.tables.news import articles
+from pcl.db.tables.views import decisions, flagged_paragraphs, scored_paragraphs
+from pcl.records.filters import Filters
 
-_flag = flagged_paragraphs.c
+
+class Cell(NamedTuple):
+    """The counts of an article's paragraphs that have the same date and mention the same communities."""
+
+    article_id: int
+    day: str  # in UTC, as YYYY-MM-DD
+    communities: str
+    paragraphs: int  # those with a score
+    not_scored: int
+    flags: int
+    confirmed: int
+    dismissed: int
+    unsure: int
+    misses: int
+    source: str | None
+    section: str | None
+    author: str | None
 
 
-def count_flags(connection: sa.Connection) -> list[tuple[Any, ...]]:
-    """Count the flags for each combination of day (UTC, as text), source, communities and review status."""
-    moment = sa.func.coalesce(_flag.published_at, _flag.ingested_at)
+def count_cells(connection: sa.Connection, filters: Filters) -> list[Cell]:
+    """Count the current paragraphs that match the filters."""
+    view, count = scored_paragraphs.c, sa.func.count
+    flagged = view.flagged == sa.true()
+    day = _format_day(connection, sa.func.coalesce(view.published_at, view.ingested_at))
+    counts = (
+        sa.select(
+            view.article_id,
+            day.label("day"),
+            view.communities,
+            count(view.probability),
+            count() - count(view.probability),
+            count().filter(flagged),
+            *(
+                count().filter(flagged, view.review_status == name)
+                for name in ("confirmed", "dismissed", "unsure")
+            ),
+            count().filter(view.flagged.is_not(sa.true()), view.review_status == "confirmed"),
+        )
+        .where(*build_conditions(view, filters))
+        .group_by(view.article_id, "day", view.communities)
+        .subquery()
+    )
+    details = articles.c["source", "section", "author"]
+    query = sa.select(counts, *details).join_from(counts, articles, articles.c.id == counts.c.article_id)
+    return list(map(Cell._make, connection.execute(query)))
+
+
+def _format_day(connection: sa.Connection, moment: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
     if connection.dialect.name == "postgresql":
-        day = sa.func.to_char(sa.func.timezone("UTC", moment), "YYYY-MM-DD")
-    else:
-        day = sa.func.date(moment)
-    rows = sa.select(day.label("day"), *_flag["source", "communities", "review_status"]).subquery()
-    return list(map(tuple, connection.execute(sa.select(rows, sa.func.count()).group_by(*rows.c))))
+        return sa.func.to_char(sa.func.timezone("UTC", moment), "YYYY-MM-DD")
+    return sa.func.substr(moment, 1, 10, type_=sa.Text)
 
 
-def measure_backlog(connection: sa.Connection, cuts: Sequence[datetime]) -> tuple[datetime | None, list[int]]:
-    """Return when the oldest unreviewed flag arrived, and counts: all of them, then those before each cut."""
-    older = (sa.func.count().filter(_flag.ingested_at < cut) for cut in cuts)
-    query = sa.select(sa.func.min(_flag.ingested_at), sa.func.count(), *older)
-    oldest, *counts = connection.execute(query.where(_flag.review_status == "unreviewed")).one()
-    return oldest, counts
+def find_longest_wait(connection: sa.Connection, filters: Filters) -> datetime | None:
+    """Return when the first of the unreviewed flags that match the filters arrived."""
+    view = flagged_paragraphs.c
+    query = sa.select(sa.func.min(view.ingested_at)).where(view.review_status == "unreviewed")
+    moment: datetime | None = connection.scalar(query.where(*build_conditions(view, filters)))
+    return moment
 
 
 def count_verdicts(connection: sa.Connection) -> Counter[tuple[str | None, bool | None, str]]:

@@ -69,7 +69,10 @@ def build_passage(connection: Connection, row: Row, *, blind: bool = False) -> P
         id=row["paragraph_id"],
         kind=kind,
         text=row["text"],
-        article={name: row[name] for name in ("title", "source", "author", "section", "url", "published_at")},
+        article={
+            name: row[name]
+            for name in ("article_id", "title", "source", "author", "section", "url", "published_at")
+        },
         standfirst=standfirst,
         before=before,
         after=after,

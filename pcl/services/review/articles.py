@@ -1,0 +1,137 @@
+"""Read a whole article with its flags, decisions and style findings, and rank articles."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from pcl.db.review import articles
+from pcl.db.review.articles import Order
+from pcl.records.filters import KINDS, Filters, Kind
+from pcl.records.scores import Score
+from pcl.services.review.paragraphs import NotFoundError, Row, parse_score, split_names
+from pcl.services.workspace import Workspace
+from pcl.text.style.schema import StyleFile
+from pcl.text.style.terms import StyleFinding, find_terms
+
+# "blind" is a paragraph that is held for a blind check, and "clear" one that has no flag and no decision.
+State = Literal["confirmed", "dismissed", "unsure", "waiting", "blind", "not_scored", "clear"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A paragraph of an article, with only what its reader may see."""
+
+    id: int
+    kind: Kind
+    text: str
+    state: State
+    score: Score | None = None
+    decisions: tuple[Row, ...] = ()  # the one that stands, and then each other moderator's latest
+    findings: tuple[StyleFinding, ...] = ()
+
+    @property
+    def standing(self) -> Row | None:
+        return next((decision for decision in self.decisions if decision["state"] == "stands"), None)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the paragraph has a flag or a confirmation that nobody has dismissed."""
+        is_flagged = bool(self.score and self.score.flagged)
+        return self.state == "confirmed" or (is_flagged and self.state != "dismissed")
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The categories that the moderator chose or, if they changed none, the model's."""
+        if self.state == "confirmed" and self.standing and self.standing["categories"] is not None:
+            return split_names(self.standing["categories"])
+        return self.score.categories if self.score else ()
+
+
+@dataclass(frozen=True)
+class Report:
+    article: Row
+    parts: list[Part]  # the current text, in reading order
+    removed: list[Part]  # decided paragraphs that an edit has since rewritten or removed
+    counts: Counter[State]  # of the current text
+
+
+class Ranking(NamedTuple):
+    rows: list[Row]
+    total: int
+
+
+def read_report(workspace: Workspace, article_id: int, moderator: str, style: StyleFile | None) -> Report:
+    """Return an article as this moderator may see it: a paragraph held for a blind check is only its text."""
+    with workspace.db.read() as connection:
+        if (article := articles.get_article(connection, article_id)) is None:
+            raise NotFoundError(f"There is no article {article_id}.")
+        rows = articles.list_paragraphs(connection, article_id)
+        by_text = defaultdict(list)
+        for decision in articles.list_decisions(connection, article_id):
+            by_text[decision["digest"]].append(decision)
+        blind = articles.list_blind_paragraphs(connection, moderator)
+
+    rows.sort(key=lambda row: KINDS.index(row["kind"]))
+    current = [row for row in rows if row["superseded_at"] is None]
+    texts = [row["text"] for row in current]
+    findings = find_terms(style, texts) if style else [[] for _ in texts]
+    parts = [
+        Part(row["paragraph_id"], row["kind"], row["text"], "blind")
+        if row["paragraph_id"] in blind
+        else _build_part(row, by_text[row["digest"]], found)
+        for row, found in zip(current, findings, strict=True)
+    ]
+    kept = {row["digest"] for row in current}
+    gone = {
+        row["digest"]: row for row in rows if row["digest"] not in kept and row["paragraph_id"] not in blind
+    }
+    removed = [_build_part(row, by_text[digest], []) for digest, row in gone.items() if by_text[digest]]
+    return Report(article, parts, removed, Counter(part.state for part in parts))
+
+
+def select_for_writer(report: Report, *, with_undecided: bool) -> Report:
+    """Return the report without what a writer should not see.
+
+    What remains is the style findings and the confirmed paragraphs, each with its standing decision. With
+    `with_undecided`, the flags that are waiting or unsure remain too, without their decisions.
+    """
+    parts = []
+    for part in report.parts:
+        if part.state == "confirmed" and part.standing:
+            parts.append(replace(part, decisions=(part.standing,)))
+        elif with_undecided and part.is_marked:
+            parts.append(replace(part, state="waiting", decisions=()))
+        else:
+            parts.append(replace(part, state="clear", score=None, decisions=()))
+    return Report(report.article, parts, [], report.counts)
+
+
+def rank_articles(
+    workspace: Workspace, moderator: str, filters: Filters, order: Order, offset: int, limit: int
+) -> Ranking:
+    """Return one page of the articles that have a paragraph that matches the filters.
+
+    The counts are those of each article's own page, so they leave out what is held for a blind check.
+    """
+    with workspace.db.read() as connection:
+        blind = articles.list_blind_paragraphs(connection, moderator)
+        rows = articles.list_ranked(connection, filters, order, blind, offset, limit)
+        counts = articles.count_paragraphs(connection, [row["id"] for row in rows], blind)
+        for row in rows:
+            row["title"] = row["title"] or articles.get_opening(connection, row["id"])
+        total = articles.count_articles(connection, filters)
+    return Ranking([row | counts[row["id"]] for row in rows if row["id"] in counts], total)
+
+
+def _build_part(row: Row, decisions: list[Row], findings: list[StyleFinding]) -> Part:
+    state = row["review_status"]
+    if state == "unreviewed":
+        state = "waiting" if row["flagged"] else "not_scored" if row["probability"] is None else "clear"
+    standing = [decision for decision in decisions if decision["state"] == "stands"]
+    others = {decision["moderator"]: decision for decision in decisions}
+    for decision in standing:
+        del others[decision["moderator"]]
+    shown = (*standing, *others.values())
+    return Part(
+        row["paragraph_id"], row["kind"], row["text"], state, parse_score(row), shown, tuple(findings)
+    )

@@ -1,0 +1,1 @@
+"""The pages for editors: whole articles, and trends."""

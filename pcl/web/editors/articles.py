@@ -1,0 +1,83 @@
+"""Pages that rank articles and show one whole, and the copy of an article for its writer."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from pcl.db.review.articles import Order
+from pcl.formats.style import read_style
+from pcl.records.errors import ConfigurationError
+from pcl.services.review import articles
+from pcl.web.desk import Id, Moderator, TheDesk
+from pcl.web.editors.links import EditorFilters, build_filter_values
+from pcl.web.pages import render
+
+router = APIRouter()
+
+PAGE_SIZE = 25
+
+_STATIC = Path(__file__).parent.parent / "static"
+_STYLESHEETS = ("base.css", "findings.css", "articles.css")
+
+
+@router.get("/articles")
+def show_articles(
+    request: Request,
+    desk: TheDesk,
+    moderator: Moderator,
+    filters: EditorFilters,
+    order: Order = "confirmed",
+    page: Annotated[int, Query(ge=1, le=100_000)] = 1,
+) -> Response:
+    offset = (page - 1) * PAGE_SIZE
+    ranking = articles.rank_articles(desk.workspace, moderator, filters, order, offset, PAGE_SIZE)
+    values = build_filter_values(desk.workspace, filters)
+    return render(request, "articles.html", ranking=ranking, order=order, page=page, offset=offset, **values)
+
+
+@router.get("/articles/{article_id}")
+def show_article(request: Request, desk: TheDesk, moderator: Moderator, article_id: Id) -> Response:
+    """Show an article. A mistake in style.toml costs only the style findings, and the page says so."""
+    try:
+        style, style_error = read_style(desk.workspace.settings.style_file), None
+        report = articles.read_report(desk.workspace, article_id, moderator, style)
+    except ConfigurationError as error:
+        report, style_error = articles.read_report(desk.workspace, article_id, moderator, None), str(error)
+    return render(request, "article.html", report=report, style_error=style_error)
+
+
+@router.get("/articles/{article_id}/writer")
+def show_writers_copy(
+    request: Request,
+    desk: TheDesk,
+    moderator: Moderator,
+    article_id: Id,
+    notes: bool = False,
+    undecided: bool = False,
+    download: bool = False,
+) -> Response:
+    """Show the copy for the writer. With `download`, send it as one file that holds its stylesheets."""
+    style = read_style(desk.workspace.settings.style_file)
+    report = articles.read_report(desk.workspace, article_id, moderator, style)
+    response = render(
+        request,
+        "writer.html",
+        report=articles.select_for_writer(report, with_undecided=undecided),
+        with_notes=notes,
+        with_undecided=undecided,
+        today=datetime.now(UTC),
+        stylesheets=_STYLESHEETS,
+        inline_css=_read_stylesheets() if download else None,
+    )
+    if download:
+        words = re.findall("[a-z0-9]+", (report.article["title"] or "").lower()[:60])
+        name = "-".join(["article", str(article_id), *words])
+        response.headers["Content-Disposition"] = f'attachment; filename="{name}.html"'
+    return response
+
+
+def _read_stylesheets() -> str:
+    return "\n".join((_STATIC / name).read_text(encoding="utf-8") for name in _STYLESHEETS)

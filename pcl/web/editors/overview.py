@@ -1,0 +1,53 @@
+"""The overview, and the full table for each of its breakdowns."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from pcl.services.review import trends
+from pcl.services.review.overview import build_overview
+from pcl.web.desk import TheDesk
+from pcl.web.editors.links import EditorFilters, build_filter_values
+from pcl.web.pages import render
+
+router = APIRouter()
+
+PAGE_SIZE = 50
+
+
+@router.get("/overview")
+def show_overview(request: Request, desk: TheDesk, filters: EditorFilters) -> Response:
+    overview = build_overview(desk.workspace, filters)
+    return render(
+        request,
+        "overview.html",
+        overview=overview,
+        limits=trends,
+        **build_filter_values(desk.workspace, filters),
+    )
+
+
+@router.get("/overview/{dimension}")
+def show_breakdown(
+    request: Request,
+    desk: TheDesk,
+    filters: EditorFilters,
+    dimension: trends.Dimension,
+    page: Annotated[int, Query(ge=1, le=100_000)] = 1,
+) -> Response:
+    if dimension not in ("month", "day"):
+        filters = replace(filters, **{dimension: None})
+    groups = trends.measure_trends(desk.workspace, filters, [dimension]).groups[dimension]
+    offset = (page - 1) * PAGE_SIZE
+    return render(
+        request,
+        "breakdown.html",
+        dimension=dimension,
+        groups=groups[offset : offset + PAGE_SIZE],
+        offset=offset,
+        page=page,
+        limits=trends,
+        has_more=len(groups) > offset + PAGE_SIZE,
+        **build_filter_values(desk.workspace, filters),
+    )

@@ -1,0 +1,131 @@
+import random
+import re
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import lxml.html
+import numpy as np
+import pytest
+
+from pcl.records.filters import Filters
+from pcl.records.scores import Score
+from pcl.services.review.overview import build_overview
+from pcl.services.review.trends import DIMENSIONS, measure_trends
+from pcl.stats.rates import Rate, compute_clustered_interval
+from tests.newsroom import deliver, judge, scored, sentence
+from tests.web.test_pages import said
+
+SOURCES = ["Écho & Post", "ÉCHO & POST", "écho & post", "The  Wire", "The Wire", None]
+SECTIONS = ["News", "news; Health", "Health , Local news", "Children’s", "children's", None]
+AUTHORS = ["Ann Lee", "By ANN LEE and Bo O’Neil", "Mary Ann Lee", "Bo\u00a0O'Neil (AP), Jr.", "—", None]
+DATES = ["2026-01-31T23:59:59.9999Z", "2026-02-01", "2026-03-01T00:30+02:00", "2026-03-15T12:00Z", None]
+MENTIONS = ["", "Homeless women asked.", "Refugees asked."]
+
+
+def fill(workspace, articles=30):
+    """Articles whose details are spelt in many ways, with paragraphs in every state."""
+    rng, rows = random.Random(0), []
+    outcomes = [scored(0.8), scored(0.8), scored(0.01), Score(not_scored_reason="it is in French")]
+    for number in range(articles):
+        choices = {"source": SOURCES, "section": SECTIONS, "author": AUTHORS, "published_at": DATES}
+        details = {name: rng.choice(values) for name, values in choices.items()}
+        for _ in range(3):
+            text = f"{sentence(len(rows))} {rng.choice(MENTIONS)}".strip()
+            rows.append(
+                details
+                | {"url": f"https://news.example/{number}", "text": text, "score": rng.choice(outcomes)}
+            )
+    for paragraph_id in rng.sample(sorted(deliver(workspace, rows).values()), articles):
+        judge(workspace, "ben", paragraph_id, rng.choice(["confirmed", "confirmed", "dismissed", "unsure"]))
+
+
+def write_desk(workspace, source, articles, confirmed=0, waiting=0):
+    """Articles of 30 paragraphs, the first of which have one flag each."""
+    rows = [
+        {
+            "url": f"https://{source}.example/{article}",
+            "source": source,
+            "text": f"{source} {article} {line}.",
+        }
+        | {"score": scored(0.8 if line == 0 and article < confirmed + waiting else 0.01)}
+        for article in range(articles)
+        for line in range(30)
+    ]
+    ids = deliver(workspace, rows)
+    for article in range(confirmed):
+        judge(workspace, "ben", ids[f"{source} {article} 0."], "confirmed")
+
+
+def test_every_count_links_to_as_many_rows(database_url, newsroom, serve):
+    fill(newsroom)
+    desk, checked = serve(), set()
+
+    @cache
+    def count_rows(href):
+        summary = lxml.html.fromstring(desk.get(href).text).xpath("string(//*[@role='status'])")
+        return int(re.search(r"of\s+(\d+)", summary)[1]) if "–" in summary else 0
+
+    for path in ("/overview", "/overview?author=ann+lee&since=2026-02-01&until=2026-03-15T06:00Z"):
+        for link in lxml.html.fromstring(desk.get(path).text).xpath("//main//p/a"):
+            if figure := re.fullmatch(r"(\d+) ([a-z]+?)s?", link.text_content()):
+                assert count_rows(link.get("href")) == int(figure[1]), link.get("href")
+                checked.add(figure[2])
+    assert checked == {"article", "paragraph", "flag", "confirmed", "dismissed", "unsure", "waiting"}
+
+
+def test_each_group_has_the_totals_of_its_own_filters(workspace):
+    fill(workspace)
+    groups = measure_trends(workspace, Filters(), DIMENSIONS).groups
+    for group in (group for dimension in DIMENSIONS for group in groups[dimension]):
+        total = measure_trends(workspace, group.filters, ()).total
+        assert vars(total) | {"name": group.name} == vars(group)
+    names = {dimension: {group.name.lower() for group in groups[dimension]} for dimension in DIMENSIONS}
+    assert [len(groups[dimension]) for dimension in ("source", "section", "month")] == [2, 4, 4]
+    assert names["source"] == {"écho & post", "the wire"}
+    assert {"ann lee", "mary ann lee", "bo o’neil"} <= names["author"]
+    assert names["community"] == {"homeless", "women", "refugee"}
+
+
+def test_small_and_unreviewed_groups_are_not_ranked(newsroom, serve):
+    write_desk(newsroom, "calm", 10)
+    write_desk(newsroom, "loud", 10, confirmed=4, waiting=1)
+    write_desk(newsroom, "tiny", 2, confirmed=2)
+    write_desk(newsroom, "late", 12, waiting=6)
+    write_desk(newsroom, "half", 11, confirmed=5, waiting=5)
+    desk = serve()
+    page = lxml.html.fromstring(desk.get("/overview/source").text)
+    assert [" ".join(row.text_content().split()) for row in page.xpath("//main//li")] == [
+        "1 loud at least 13 (5.2 to 38) 5 flags in 300 paragraphs: 4 confirmed, 1 waiting",
+        "2 calm 0 (0 to 13) No flags in 300 paragraphs",
+        "Not ranked: too little text, or too few flags decided. The largest come first.",
+        "late Not reviewed yet 6 flags in 360 paragraphs: 0 confirmed, 6 waiting",
+        "half at least 15 (6.5 to 55) 10 flags in 330 paragraphs: 5 confirmed, 5 waiting",
+        "tiny between 9.2 and 114 2 flags in 60 paragraphs: 2 confirmed",
+    ]
+    assert "23 flags , 12 waiting" in said(desk.get("/overview"))
+    assert "No article matches" in said(desk.get("/overview?until=2001-01-01"))
+
+
+def test_the_interval_covers_the_rate_when_flags_cluster_in_articles():
+    rng, covered, covered_by_wilson = np.random.default_rng(0), 0, 0
+    for _ in range(500):  # one article in ten has flags, three on average
+        hits = (rng.poisson(3, 200) * (rng.random(200) < 0.1)).tolist()
+        low, high = compute_clustered_interval(hits, 200 * 25)
+        covered += low <= 0.3 / 25 <= high
+        low, high = Rate(sum(hits), 200 * 25).interval
+        covered_by_wilson += low <= 0.3 / 25 <= high
+    assert covered / 500 > 0.93
+    assert covered_by_wilson / 500 < 0.75
+    assert compute_clustered_interval([1, 0, 1, 1], 100) == Rate(3, 100).interval
+
+
+def test_the_model_s_figures_ignore_the_filters(database_url, newsroom, serve):
+    rows = [{"text": sentence(n), "url": f"https://news.example/{n}", "score": scored(0.8)} for n in range(5)]
+    ids = deliver(newsroom, rows).values()
+    for each, verdict in zip(ids, ["confirmed", "confirmed", "dismissed", "unsure"], strict=False):
+        judge(newsroom, "ana", each, verdict)
+    found = build_overview(newsroom, Filters(community="women"))
+    assert (found.trends.total.flags, found.oldest) == (0, None)
+    assert (found.champion.decided, found.champion.confirmed.value) == (3, pytest.approx(2 / 3))
+    assert datetime.now(UTC) - found.last_run < timedelta(minutes=5)
+    assert "of 3 decided flags 67% 21% to 94%" in said(serve().get("/overview"))
