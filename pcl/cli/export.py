@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pcl.cli.flags import warn_of_no_match
 from pcl.cli.options import AuthorFilter, KindFilter, Output, SectionFilter, open_workspace
 from pcl.cli.output import Row, write_rows
 from pcl.formats.writers.sheets import Format
@@ -37,7 +38,7 @@ def paragraphs(
     from pcl.services.flags.listing import COLUMNS, list_paragraphs
 
     filters = Filters(kind=kind, author=author, section=section)
-    _export_rows(partial(list_paragraphs, filters=filters), COLUMNS, form, output)
+    _export_rows(partial(list_paragraphs, filters=filters), COLUMNS, form, output, filters)
 
 
 @app.command()
@@ -52,7 +53,7 @@ def flags(
     from pcl.services.flags.listing import COLUMNS, list_flags
 
     filters = Filters(kind=kind, author=author, section=section)
-    _export_rows(partial(list_flags, filters=filters), COLUMNS, form, output)
+    _export_rows(partial(list_flags, filters=filters), COLUMNS, form, output, filters)
 
 
 @app.command()
@@ -67,7 +68,15 @@ def decisions(
     from pcl.services.review.decisions import COLUMNS, list_decisions
 
     filters = Filters(kind=kind, author=author, section=section)
-    _export_rows(partial(list_decisions, filters=filters), COLUMNS, form, output)
+    _export_rows(partial(list_decisions, filters=filters), COLUMNS, form, output, filters)
+
+
+@app.command()
+def audit(form: ExportFormat = None, output: Output = None) -> None:
+    """Export the blind audit's random draws, with their weights and moderators' answers."""
+    from pcl.services.review.decisions import DRAW_COLUMNS, list_draws
+
+    _export_rows(list_draws, DRAW_COLUMNS, form, output)
 
 
 @app.command()
@@ -83,9 +92,12 @@ def _export_rows(
     columns: Sequence[str],
     form: Format | None,
     output: Path | None,
+    filters: Filters | None = None,
 ) -> None:
     if form == "xlsx" and output is None and sys.stdout.isatty():
         raise typer.BadParameter("an xlsx file can't go to a terminal; name one", param_hint="--output")
     form = form or _FORMATS.get(output.suffix.lower() if output else "", "csv")
     with open_workspace() as workspace:
         write_rows(rows(workspace), columns, form, output)
+        if filters:
+            warn_of_no_match(workspace, filters)

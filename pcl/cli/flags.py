@@ -43,7 +43,7 @@ def flags(
     max_uncertainty: Annotated[
         float | None, _make_fraction_option("The highest uncertainty to list.")
     ] = None,
-    text: Annotated[str | None, typer.Option(metavar="WORDS", help="Contains these words.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="WORDS", help="Contains all of these words.")] = None,
     kind: KindFilter = None,
     author: AuthorFilter = None,
     section: SectionFilter = None,
@@ -78,6 +78,7 @@ def flags(
             show_flags(workspace, filters, limit or _TABLE_ROWS)
         else:
             write_rows(list_flags(workspace, filters, limit), COLUMNS, form)
+            warn_of_no_match(workspace, filters)
 
 
 def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
@@ -90,12 +91,21 @@ def show_flags(workspace: "Workspace", filters: Filters, limit: int) -> None:
     ]
     if not rows:
         log.info("No flags%s.", "" if filters == Filters() else " pass these filters")
+        warn_of_no_match(workspace, filters)
         if pending := count_paragraphs(workspace, "pending"):
             log.info("%s paragraph(s) are not scored yet. `pcl score` scores them.", f"{pending:,}")
         return
     write_rows(rows, ["probability", "article", "text"], "table")
     if len(rows) == limit and (total := count_flags(workspace, filters)) > limit:
         log.info("These are the first %d of %s flags. `pcl flags --limit N` shows more.", limit, f"{total:,}")
+
+
+def warn_of_no_match(workspace: "Workspace", filters: Filters) -> None:
+    """Log each filter that no paragraph could match."""
+    from pcl.services.flags.listing import explain_no_match
+
+    for cause in explain_no_match(workspace, filters):
+        log.warning("%s", cause)
 
 
 def _describe_article(row: Row, communities: "Communities") -> str:

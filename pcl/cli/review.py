@@ -112,11 +112,23 @@ def revoke(name: Name) -> None:
 @users.command()
 def remove(name: Name) -> None:
     """Remove an account, with its sessions and tokens. Its decisions stay."""
-    from pcl.services.review.accounts import remove_account
+    from pcl.services.review.accounts import has_accounts, remove_account
 
     with open_workspace() as workspace:
         remove_account(workspace, name)
-    print("The account is removed. Its decisions stay in the log.")
+        print("The account is removed. Its decisions stay in the log.")
+        if not has_accounts(workspace):
+            print("It was the last one. The desk stays closed until `pcl users add` or `pcl users open`.")
+
+
+@users.command("open")
+def open_() -> None:
+    """Let anyone on this machine use the desk without signing in, after the last account is removed."""
+    from pcl.services.review.accounts import open_desk
+
+    with open_workspace() as workspace:
+        open_desk(workspace)
+    print("The desk no longer asks its local user to sign in.")
 
 
 def _read_new_password() -> str:

@@ -13,7 +13,7 @@ from pcl.db.engine import stream_rows
 from pcl.db.tables.labels import tags
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs
-from pcl.db.tables.review import reviews
+from pcl.db.tables.review import review_log, reviews
 from pcl.db.tables.views import scored_paragraphs
 from pcl.records.filters import Filters, Kind
 from pcl.records.tags import Source, Tag
@@ -127,13 +127,23 @@ def _split_search_words(text: str) -> list[str]:
 
 
 def list_ranked(
-    connection: sa.Connection, search: Search, limit: int | None = None
+    connection: sa.Connection, search: Search, limit: int | None = None, *, with_decision: bool = False
 ) -> Iterator[dict[str, Any]]:
     """Yield the matching flags, most probable first, or all matching paragraphs, latest first.
 
-    A paragraph's date is its `published_at` or, without one, its `ingested_at`.
+    A paragraph's date is its `published_at` or, without one, its `ingested_at`. `with_decision` adds the
+    standing decision's `moderator`, `note` and `chosen_categories`.
     """
     view, query = scored_paragraphs.c, _select_matching(search).limit(limit)
+    if with_decision:
+        query = (
+            query.add_columns(
+                *review_log.c["moderator", "note"], review_log.c.categories.label("chosen_categories")
+            )
+            .join_from(scored_paragraphs, paragraphs, paragraphs.c.id == view.paragraph_id)
+            .outerjoin(reviews, ITS_REVIEW)
+            .outerjoin(review_log, review_log.c.id == reviews.c.decision_id)
+        )
     if search.flags_only:
         return stream_rows(connection, query.order_by(view.probability.desc(), view.paragraph_id))
     # Sorting the dated articles separately lets the database use their index.
@@ -188,7 +198,10 @@ def list_recent_names(connection: sa.Connection) -> dict[str, list[str]]:
     fields = ("source", "author", "section")
     query = sa.select(*articles.c[fields]).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES)
     rows = connection.execute(query).mappings().all()
-    return {name: sorted({row[name] for row in rows if row[name]}) for name in fields}
+    names = {field: {row[field] for row in rows if row[field]} for field in fields}
+    for listed in ("author", "section"):  # these may be lists
+        names[listed] = {name.strip() for joined in names[listed] for name in re.split("[,;]", joined)}
+    return {field: sorted(values) for field, values in names.items()}
 
 
 def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from pcl.db.search import Search
+from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import decisions, paragraphs
 from pcl.services.review.paragraphs import Row
 from pcl.web import schemas
@@ -46,7 +47,8 @@ def list_flags(
     """List the current flagged paragraphs, in the order they were stored."""
     criteria = Search(filters, not unflagged, status, url or None)
     rows = paragraphs.find_after(desk.workspace, criteria, after, limit + 1)
-    return _build_page(rows, "paragraph_id", limit)
+    warnings = [] if rows else explain_no_match(desk.workspace, filters)
+    return _build_page(rows, "paragraph_id", limit) | {"warnings": warnings}
 
 
 @router.get(
@@ -89,7 +91,8 @@ def undo_decision(desk: TheDesk, client: Client, decision_id: Id) -> Any:
 def list_decisions(desk: TheDesk, filters: OriginFilters, after: After = 0, limit: Limit = 100) -> Any:
     """List the decision log, oldest first. To poll it, pass the last id that you saw as `after`."""
     rows = list(decisions.list_decisions(desk.workspace, filters, after, limit + 1))
-    return _build_page(rows, "decision_id", limit)
+    warnings = [] if rows else explain_no_match(desk.workspace, filters)
+    return _build_page(rows, "decision_id", limit) | {"warnings": warnings}
 
 
 def _build_page(rows: list[Row], key: str, limit: int) -> dict[str, Any]:

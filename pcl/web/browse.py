@@ -6,7 +6,9 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from pcl.db.search import Search, Subset
 from pcl.records.errors import InputError, ModelError, SourceUnavailableError
+from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import decisions, paragraphs
+from pcl.services.review.forms import fill_form
 from pcl.web.desk import Id, Moderator, QueryFilters, TheDesk
 from pcl.web.pages import redirect, render
 from pcl.web.queue import DecisionForm
@@ -39,6 +41,7 @@ def show_flags(
         found=found,
         scores=[paragraphs.parse_score(row) for row in found.rows],
         wanted=wanted,
+        causes=[] if found.total else explain_no_match(desk.workspace, wanted.filters),
         page=page,
         offset=offset,
         suggestions=paragraphs.list_suggestions(desk.workspace),
@@ -46,9 +49,18 @@ def show_flags(
 
 
 @router.get("/paragraphs/{paragraph_id}")
-def show_paragraph(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
+def show_paragraph(
+    request: Request, desk: TheDesk, moderator: Moderator, paragraph_id: Id, ask: int | None = None
+) -> Response:
+    """Show a paragraph. With `ask`, ask whether that decision is to replace the one that stands."""
     passage, history = paragraphs.open_paragraph(desk.workspace, paragraph_id)
-    return render(request, "paragraph.html", passage=passage, history=history)
+    noted = [row for row in history if (row["moderator"], row["state"]) == (moderator, "noted")]
+    asked = next(
+        (row for row in noted if row["decision_id"] == ask and row["verdict"] not in ("skipped", "undo")),
+        None,
+    )
+    form = fill_form(history, moderator, entry=asked)
+    return render(request, "paragraph.html", passage=passage, history=history, form=form, asked=asked)
 
 
 @router.get("/paragraphs/{paragraph_id}/tags")
@@ -59,8 +71,9 @@ def show_tags(request: Request, desk: TheDesk, paragraph_id: Id) -> Response:
 
 @router.post("/paragraphs/decide")
 def decide(desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]) -> Response:
-    decisions.record_decision(desk.workspace, moderator, form.to_decision(), "list", desk.rules)
-    return redirect(f"/paragraphs/{form.paragraph_id}")
+    outcome = form.record(desk, moderator, "list")
+    question = "" if outcome.stands else f"ask={outcome.decision['decision_id']}"
+    return redirect(f"/paragraphs/{form.paragraph_id}", question)
 
 
 @router.post("/paragraphs/undo/{decision_id}")

@@ -56,7 +56,7 @@ def _identify_moderator(request: Request, desk: TheDesk) -> str:
     request.state.signed_in = name is not None
     # A proxy on this machine makes other people's requests look local.
     proxied = any(header in request.headers for header in ("forwarded", "x-forwarded-for", "x-real-ip"))
-    if name is None and not proxied and not accounts.has_accounts(desk.workspace):
+    if name is None and not proxied and not accounts.requires_sign_in(desk.workspace):
         name = desk.local_name
     if name is None:
         raise HTTPException(
@@ -106,7 +106,7 @@ def _parse_filters(
     community: Annotated[CleanText, describe_query("Mentions this community, such as `homeless`.")] = "",
     since: Annotated[CleanText, describe_query("Published on or after this date, in UTC.")] = "",
     until: Annotated[CleanText, describe_query("Published on or before this date, in UTC.")] = "",
-    text: Annotated[CleanText, describe_query("Contains these words, in any letter case.")] = "",
+    text: Annotated[CleanText, describe_query("Contains all of these words, in any order or case.")] = "",
 ) -> Filters:
     """Build the filters from the query string. An empty form field means no filter."""
     return replace(

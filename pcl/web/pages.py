@@ -8,8 +8,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pcl.services.review.decisions import MAX_NOTE_CHARACTERS
 from pcl.web import advice, wording
+
+QUEUE_COOKIE = "pcl_queue"  # the query string of the queue that this browser last showed
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -19,7 +20,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"words": wording, "MAX_NOTE": MAX_NOTE_CHARACTERS}
+_templates.globals |= {"words": wording}
 _templates.globals |= {"ADVICE": advice.ADVICE, "GENERAL_ADVICE": advice.GENERAL}
 
 
@@ -30,10 +31,13 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         return urlencode({name: value for name, value in fields.items() if value})
 
     community_list = getattr(request.state, "community_list", None)
+    is_queue = template == "queue.html" and not values["blind_only"]
+    queue_query = query_with() if is_queue else request.cookies.get(QUEUE_COOKIE, "")
     page = _templates.get_template(template).render(
         path=request.url.path,
         query=request.query_params,
         query_with=query_with,
+        queue_url=f"/?{queue_query}".rstrip("?"),
         moderator=getattr(request.state, "moderator", None),
         signed_in=getattr(request.state, "signed_in", False),
         communities=community_list and community_list.communities,

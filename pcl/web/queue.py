@@ -1,16 +1,17 @@
 """The queue page. Its forms post to URLs that carry its query string, so the filters survive a decision."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from pcl.db.review.queue import Order
+from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import decisions, queue
-from pcl.services.review.decisions import Decision, Verdict
+from pcl.services.review.decisions import Decision, Outcome, Verdict
 from pcl.services.review.paragraphs import list_suggestions
-from pcl.web.desk import MAX_ID, Id, Moderator, QueryFilters, TheDesk
-from pcl.web.pages import redirect, render
+from pcl.web.desk import MAX_ID, Desk, Id, Moderator, QueryFilters, TheDesk
+from pcl.web.pages import QUEUE_COOKIE, redirect, render
 
 router = APIRouter()
 
@@ -19,17 +20,26 @@ class DecisionForm(BaseModel):
     paragraph_id: int = Field(ge=1, le=MAX_ID)
     verdict: Verdict
     categories: list[str] = []
-    suggested: list[str] = []
+    suggested: list[str] = []  # the model's categories, if the form opened with those
+    chosen: bool = False  # whether it opened with a moderator's categories instead
     note: str = ""
     overrule: bool = False
+    based_on: int | None = None
+    moderator: str | None = None  # whom the form was shown to
 
-    def to_decision(self) -> Decision:
-        """Return the decision, with categories only if the moderator changed the model's suggestion.
+    def record(self, desk: Desk, moderator: str, via: Literal["queue", "list"]) -> Outcome:
+        """Log the decision, with categories only if a moderator chose them.
 
-        Unchanged categories are the model's own predictions, and must not become its training labels.
+        The model's own suggestions must not become its training labels.
         """
-        corrected = self.categories if set(self.categories) != set(self.suggested) else None
-        return Decision(self.paragraph_id, self.verdict, corrected, self.note, self.overrule)
+        if self.moderator not in (None, moderator):
+            raise HTTPException(401, "The form was shown to another account.")
+        is_chosen = self.chosen or set(self.categories) != set(self.suggested)
+        categories = self.categories if is_chosen else None
+        decision = Decision(
+            self.paragraph_id, self.verdict, categories, self.note, self.overrule, self.based_on
+        )
+        return decisions.record_decision(desk.workspace, moderator, decision, via, desk.rules)
 
 
 @router.get("/")
@@ -42,33 +52,38 @@ def show_queue(
     blind: bool = False,
 ) -> Response:
     found = queue.claim_next_item(desk.workspace, moderator, queue.Asked(order, filters, blind), desk.rules)
-    return render(
+    response = render(
         request,
         "queue.html",
         item=found if isinstance(found, queue.Item) else None,
         empty=found if isinstance(found, queue.Empty) else None,
+        causes=explain_no_match(desk.workspace, filters) if isinstance(found, queue.Empty) else [],
         last=decisions.get_latest_decision(desk.workspace, moderator),
         suggestions=list_suggestions(desk.workspace),
         order=order,
         blind_only=blind,
         count_up_to=queue.COUNT_UP_TO,
     )
+    if not blind:
+        response.set_cookie(QUEUE_COOKIE, request.url.query, httponly=True, samesite="lax")
+    return response
 
 
 @router.post("/decide")
 def decide(
     request: Request, desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Form()]
 ) -> Response:
-    decisions.record_decision(desk.workspace, moderator, form.to_decision(), "queue", desk.rules)
+    form.record(desk, moderator, "queue")
     return redirect("/", request.url.query)
 
 
 @router.post("/undo/{decision_id}")
 def undo(request: Request, desk: TheDesk, moderator: Moderator, decision_id: Id) -> Response:
-    undone = decisions.undo_decision(desk.workspace, moderator, decision_id, desk.rules).decision
-    if undone["via"] == "list":
-        return redirect(f"/paragraphs/{undone['paragraph_id']}")
-    return redirect("/", request.url.query)
+    """Undo a decision, and show its paragraph: in the queue if it can return there, else on its own page."""
+    undone = decisions.undo_decision(desk.workspace, moderator, decision_id, desk.rules)
+    if undone.requeued:
+        return redirect("/", request.url.query)
+    return redirect(f"/paragraphs/{undone.decision['paragraph_id']}")
 
 
 @router.post("/bring-back")

@@ -1,11 +1,11 @@
-"""Downloads, and the API's reference page."""
+"""Download flags, decisions and the audit's draws."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from pcl.formats.writers import sheets
@@ -13,9 +13,9 @@ from pcl.records.errors import PclError
 from pcl.services.flags import listing
 from pcl.services.review import decisions
 from pcl.services.review.paragraphs import find_all
+from pcl.web import spreadsheets
 from pcl.web.browse import QuerySearch
-from pcl.web.desk import OriginFilters, TheDesk
-from pcl.web.pages import render
+from pcl.web.desk import OriginFilters, TheCommunities, TheDesk
 
 router = APIRouter()
 
@@ -26,32 +26,36 @@ _MEDIA_TYPES = {
 }
 
 
-@router.get("/docs")
-def show_api_reference(request: Request) -> Response:
-    """Render the API reference from the OpenAPI document.
-
-    FastAPI's own page needs external and inline scripts, which the content security policy forbids.
-    """
-    return render(request, "docs.html", spec=request.app.openapi())
-
-
 @router.get("/export/flags.{form}")
-def export_flags(desk: TheDesk, criteria: QuerySearch, form: sheets.Format) -> Response:
-    name = "flags" if criteria.flags_only else "paragraphs"
-    return _send_file(name, find_all(desk.workspace, criteria), listing.COLUMNS, form)
+def export_flags(
+    desk: TheDesk, criteria: QuerySearch, communities: TheCommunities, form: sheets.Format
+) -> Response:
+    name, rows = "flags" if criteria.flags_only else "paragraphs", find_all(desk.workspace, criteria)
+    return _send_file(name, rows, listing.COLUMNS, spreadsheets.lay_out_flags(communities), form)
 
 
 @router.get("/export/decisions.{form}")
 def export_decisions(desk: TheDesk, filters: OriginFilters, form: sheets.Format) -> Response:
-    return _send_file("decisions", decisions.list_decisions(desk.workspace, filters), decisions.COLUMNS, form)
+    rows = decisions.list_decisions(desk.workspace, filters)
+    return _send_file("decisions", rows, decisions.COLUMNS, spreadsheets.DECISIONS, form)
 
 
-def _send_file(name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], form: str) -> Response:
-    """Send rows as a file.
+@router.get("/export/audit.{form}")
+def export_audit(desk: TheDesk, form: sheets.Format) -> Response:
+    rows = decisions.list_draws(desk.workspace)
+    return _send_file("audit", rows, decisions.DRAW_COLUMNS, spreadsheets.AUDIT, form)
+
+
+def _send_file(
+    name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], layout: spreadsheets.Layout, form: str
+) -> Response:
+    """Send rows as a file: JSON Lines with the stored `columns` for programs, or else in `layout`.
 
     It is written to disk first, so that an error never gives a partial download and a slow client holds no
     database connection.
     """
+    if form != "jsonl":
+        rows, columns = spreadsheets.apply_layout(layout, rows), list(layout)
     try:
         file = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is sent
         sheets.write_file(rows, columns, form, file)

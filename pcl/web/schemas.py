@@ -19,6 +19,11 @@ Status = Literal["unreviewed", "confirmed", "dismissed", "unsure"]
 Names = Annotated[list[str], BeforeValidator(split_names)]
 
 
+class Page(BaseModel):
+    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last page.")
+    warnings: list[str] = Field(description="If there are no items: each filter that nothing could match.")
+
+
 class Paragraph(BaseModel):
     paragraph_id: int
     article_id: int
@@ -51,13 +56,17 @@ class Paragraph(BaseModel):
     superseded_at: datetime | None = Field(None, description="When an edit replaced it.")
 
 
-class Paragraphs(BaseModel):
+class Paragraphs(Page):
     items: list[Paragraph]
-    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last page.")
 
 
 class NewDecision(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(
+        extra="forbid",
+        json_schema_extra={
+            "examples": [{"paragraph_id": 1, "verdict": "unsure", "note": "A test of the API."}]
+        },
+    )
 
     paragraph_id: int = Field(ge=1, le=MAX_ID, strict=True)
     verdict: Literal["confirmed", "dismissed", "unsure"] = Field(
@@ -120,9 +129,8 @@ class Decision(BaseModel):
     undoes: int | None = Field(description="For an `undo`, the decision that it withdrew.")
 
 
-class Decisions(BaseModel):
+class Decisions(Page):
     items: list[Decision]
-    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last page.")
 
 
 class Outcome(BaseModel):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pcl.records.scores import Highlight
+from pcl.text.dates import parse_date
 from pcl.text.style.terms import StyleFinding
 
 
@@ -24,6 +25,7 @@ CATEGORIES = {
     "compassion": Category("Pity", "Invites pity, often in flowery words."),
     "the_poorer_the_merrier": Category("Happy in hardship", "Romanticises being poor or vulnerable."),
 }
+NO_CATEGORY = "None of the categories"
 ORDERS = {
     "uncertainty": "Least certain first",
     "likelihood": "Most likely first",
@@ -72,6 +74,12 @@ def format_sentence(clause: str) -> str:
 
 def format_day(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y}"
+
+
+def format_date_field(typed: str) -> str:
+    """Format a date filter for `<input type="date">`, which would drop one in any other format."""
+    typed = typed.replace("\x00", "").strip()
+    return parse_date(typed).date().isoformat() if typed else ""
 
 
 def format_age(moment: datetime) -> str:

@@ -1,5 +1,8 @@
 import json
 import re
+import shlex
+from html import unescape
+from itertools import pairwise
 
 from tests.newsroom import deliver, flags, has_labels, judge, scored, sentence
 from tests.support import CHECKOUT
@@ -71,7 +74,7 @@ def test_bad_requests_get_a_cause(newsroom, serve):
     ]:
         response = api.post("/api/decisions", content=body, headers={"Content-Type": "application/json"})
         assert (response.status_code, cause in response.json()["detail"]) == (status, True), body
-    assert api.get("/api/decisions").json() == {"items": [], "next_after": None}
+    assert api.get("/api/decisions").json() == {"items": [], "next_after": None, "warnings": []}
 
 
 def test_every_operation_is_on_the_reference_page_and_in_the_manual(serve):
@@ -82,3 +85,17 @@ def test_every_operation_is_on_the_reference_page_and_in_the_manual(serve):
     for method, path in operations:
         assert f"{method}</span> <code>{path}</code>" in page
         assert f"`{method} {path}`" in MANUAL.read_text()
+
+
+def test_the_examples_on_the_reference_page_work(bundled, newsroom, serve):
+    flags(newsroom, 1)
+    desk = serve()
+    commands = re.findall(r"<pre><code>(curl .*?)</code>", desk.get("/docs").text, re.DOTALL)
+    assert len(commands) == sum(map(len, desk.get("/openapi.json").json()["paths"].values()))
+    for command in commands:
+        words = shlex.split(unescape(command).replace("\\\n", ""))
+        options = dict(pairwise(words))
+        url = next(word for word in words if word.startswith(str(desk.base_url)))
+        headers = dict([options["-H"].split(": ")]) if "-H" in options else {}
+        response = desk.request(options.get("-X", "GET"), url, headers=headers, content=options.get("-d"))
+        assert response.is_success, (command, response.text)

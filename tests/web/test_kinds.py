@@ -118,5 +118,5 @@ def test_a_moderator_sees_what_she_is_judging(newsroom, serve, page):
         shown = page.locator("main").text_content()
         assert (shown.count(HEADLINE), shown.count(STANDFIRST)) == (1, 1)
         assert Axe().run(page).response["violations"] == []
-    page.goto(page.url.replace("/?", "/flags?").replace("caption", "headline"))
+    page.goto(page.url.replace("/?order=newest&", "/flags?").replace("caption", "headline"))
     assert page.locator("main").text_content().count(HEADLINE) == 1

@@ -38,9 +38,9 @@ def test_the_queue_tells_of_others_claims_and_of_a_late_decision(newsroom, serve
 def test_a_blind_item_gives_nothing_of_its_score_away(newsroom, serve):
     score = scored(0.8765, categories=("metaphor",), highlights=((4, 11),), quoted=True)
     deliver(newsroom, [{"text": sentence(0), "score": score}])
-    desk, signs = serve(), ("88%", "87.6", "<mark>", 'name="suggested"', "quotation")
+    desk, signs = serve(minutes=0), ("88%", "87.6", "<mark>", 'name="suggested"', "quotation")
     assert all(sign in desk.get("/").text for sign in signs)
-    blind = desk.get("/?blind=true").text
+    blind = serve("ben").get("/?blind=true").text
     assert sentence(0) in blind
     assert [sign for sign in signs if sign in blind] == []
 
@@ -81,7 +81,7 @@ def test_downloads_follow_the_search(newsroom, serve):
         json.loads(line)["text"] for line in desk.get("/export/flags.jsonl?text=report+2").iter_lines()
     ] == [sentence(2)]
     [row] = csv.DictReader(io.StringIO(desk.get("/export/decisions.csv").content.decode("utf-8-sig")))
-    assert (row["decision_id"], row["note"]) == ("1", "'=1+1")
+    assert (row["Decision ID"], row["Note"]) == ("1", "'=1+1")
     sheet = openpyxl.load_workbook(io.BytesIO(desk.get("/export/flags.xlsx").content)).active
     assert sheet.max_row == 4
 

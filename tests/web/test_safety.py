@@ -55,8 +55,8 @@ def test_with_an_account_every_route_but_signing_in_needs_one(database_url, news
     pages = "/ /flags /check /overview /docs /paragraphs/1 /paragraphs/1/tags /export/flags.csv"
     pages += " /overview/day /articles /articles/1 /articles/1/writer"
     forms = "/decide /undo/1 /bring-back /check /paragraphs/decide /paragraphs/undo/1"
-    refused = [*map(desk.get, pages.split()), *(desk.post(path, data=DECISION) for path in forms.split())]
-    assert {response.headers["Location"].partition("?")[0] for response in refused} == {"/sign-in"}
+    assert {desk.get(path).headers["Location"].partition("?")[0] for path in pages.split()} == {"/sign-in"}
+    assert {desk.post(path, data=DECISION).status_code for path in forms.split()} == {401}
     for path, methods in desk.get("/openapi.json").json()["paths"].items():
         for method in methods:
             assert desk.request(method, path.format(paragraph_id=1, decision_id=1)).status_code == 401

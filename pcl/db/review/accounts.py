@@ -12,12 +12,16 @@ from pcl.db.tables.review import accounts, credentials, sign_in_attempts
 Kind = Literal["session", "token"]
 
 
-def has_accounts(connection: sa.Connection) -> bool:
-    return connection.execute(accounts.select().limit(1)).first() is not None
+_CURRENT = accounts.select().where(accounts.c.removed_at.is_(None))
+
+
+def has_accounts(connection: sa.Connection, *, with_removed: bool = False) -> bool:
+    query = accounts.select() if with_removed else _CURRENT
+    return connection.execute(query.limit(1)).first() is not None
 
 
 def get_account(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
-    return connection.execute(accounts.select().filter_by(name=name)).first()
+    return connection.execute(_CURRENT.filter_by(name=name)).first()
 
 
 def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
@@ -25,7 +29,7 @@ def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
     tokens = sa.select(sa.func.count()).where(
         credentials.c.account == accounts.c.name, credentials.c.kind == "token"
     )
-    query = sa.select(
+    query = _CURRENT.with_only_columns(
         *accounts.c["name", "created_at"],
         accounts.c.password_hash.is_not(None).label("signs_in"),
         tokens.scalar_subquery().label("tokens"),
@@ -33,12 +37,24 @@ def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
     return list(stream_rows(connection, query.order_by(accounts.c.name)))
 
 
-def store_account(connection: sa.Connection, name: str, password_hash: str | None) -> None:
-    upsert(connection, accounts, [{"name": name, "password_hash": password_hash}])
+def add_account(connection: sa.Connection, name: str, password_hash: str | None) -> None:
+    """Store a new account, in place of any removed one with that name."""
+    row = {"name": name, "password_hash": password_hash, "created_at": now(), "removed_at": None}
+    upsert(connection, accounts, [row])
+
+
+def update_account(connection: sa.Connection, name: str, **changes: Any) -> None:
+    connection.execute(accounts.update().filter_by(name=name).values(changes))
 
 
 def remove_account(connection: sa.Connection, name: str) -> None:
-    connection.execute(accounts.delete().filter_by(name=name))
+    """Mark an account as removed, and delete its password, sessions and tokens."""
+    update_account(connection, name, password_hash=None, removed_at=now())
+    connection.execute(credentials.delete().filter_by(account=name))
+
+
+def delete_removed_accounts(connection: sa.Connection) -> None:
+    connection.execute(accounts.delete().where(accounts.c.removed_at.is_not(None)))
 
 
 def add_credential(

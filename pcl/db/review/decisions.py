@@ -7,14 +7,28 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db.engine import stream_rows, upsert
-from pcl.db.search import build_origin_conditions
+from pcl.db.search import ITS_REVIEW, build_origin_conditions
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import paragraphs
-from pcl.db.tables.review import review_log, reviews
+from pcl.db.tables.review import audit_draws, review_log, reviews
 from pcl.db.tables.views import decisions
 from pcl.records.filters import Filters
 
 COLUMNS = decisions.c.keys()
+
+_DRAWS = (
+    sa.select(audit_draws.c.id.label("draw_id"), *audit_draws.c["drawn_at", "paragraph_id"])
+    .add_columns(
+        *paragraphs.c["article_id", "text"], *audit_draws.c["model_version", "probability", "flagged"]
+    )
+    .add_columns(*audit_draws.c["stratum", "sampling_probability"])
+    .add_columns(sa.type_coerce(1.0 / audit_draws.c.sampling_probability, sa.Double).label("weight"))
+    .add_columns(sa.func.coalesce(reviews.c.status, "unreviewed").label("review_status"), review_log.c.via)
+    .join_from(audit_draws, paragraphs)
+    .outerjoin(reviews, ITS_REVIEW)
+    .outerjoin(review_log, review_log.c.id == reviews.c.decision_id)
+)
+DRAW_COLUMNS = _DRAWS.selected_columns.keys()
 
 Entry = sa.Row[Any]
 
@@ -26,11 +40,6 @@ _NOT_WITHDRAWN = review_log.select().where(
 
 def append_entry(connection: sa.Connection, **values: Any) -> int:
     return int(connection.execute(review_log.insert().returning(review_log.c.id), values).scalar_one())
-
-
-def get_active_entry(connection: sa.Connection, decision_id: int) -> Entry | None:
-    """Return a log entry, or None if it was withdrawn."""
-    return connection.execute(_NOT_WITHDRAWN.where(review_log.c.id == decision_id)).first()
 
 
 def list_active_entries(connection: sa.Connection, article_id: int, digest: str) -> list[Entry]:
@@ -83,6 +92,11 @@ def list_decisions(
     conditions = build_origin_conditions(decisions.c, filters)
     query = decisions.select().where(decisions.c.decision_id > after, *conditions)
     return stream_rows(connection, query.order_by(decisions.c.decision_id).limit(limit))
+
+
+def list_draws(connection: sa.Connection) -> Iterator[dict[str, Any]]:
+    """Yield the audit's draws, oldest first, each with its weight and the decision that answers it."""
+    return stream_rows(connection, _DRAWS.order_by(audit_draws.c.id))
 
 
 def _match_text(article_id: int, digest: str) -> sa.ColumnElement[bool]:

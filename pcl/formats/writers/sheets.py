@@ -22,7 +22,7 @@ _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
 
 _TRUNCATION_NOTE = " [cut: too long for a cell]"
-_WIDTHS = {"text": 90, "title": 40, "note": 40, "url": 30}
+_WIDTHS = {"text": 90, "title": 40, "headline": 40, "highlighted words": 40, "note": 40, "url": 30}
 # Characters that XML forbids, and an underscore that Excel would read as the start of an _xHHHH_ escape.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # Unicode line separators, at which some readers split, and the control characters that JSON allows unescaped.
@@ -103,7 +103,9 @@ def _add_sheet(book: Any, columns: Sequence[str]) -> Any:
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
     for number, column in enumerate(columns, 1):
-        sheet.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(column, 19)
+        sheet.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(
+            column.lower(), max(19, len(column) + 2)
+        )
     sheet.append(list(columns))
     return sheet
 

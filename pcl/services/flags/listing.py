@@ -1,9 +1,10 @@
 """List stored flags, paragraphs and rejected rows."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
-from pcl.db import files, flags, scores
+from pcl.db import files, flags, scores, search
 from pcl.records.filters import Filters
 from pcl.services.workspace import Workspace
 
@@ -19,6 +20,27 @@ def list_flags(workspace: Workspace, filters: Filters, limit: int | None = None)
 def count_flags(workspace: Workspace, filters: Filters) -> int:
     with workspace.db.read() as connection:
         return flags.count_flags(connection, filters)
+
+
+def explain_no_match(workspace: Workspace, filters: Filters) -> list[str]:
+    """Return a sentence for each filter that no paragraph could match, such as a mistyped source."""
+    causes = []
+    if filters.since and filters.until and filters.since > filters.until:
+        causes.append(
+            f"The period starts on {filters.since.date()}, after it ends on {filters.until.date()}."
+        )
+    with workspace.db.read() as connection:
+        for field, name in (
+            ("source", filters.source),
+            ("author", filters.author),
+            ("section", filters.section),
+        ):
+            if name and not search.has_name(connection, field, name):
+                known = {each.lower(): each for each in search.list_recent_names(connection)[field]}
+                similar = get_close_matches(name.lower(), known, 1)
+                advice = f" Did you mean “{known[similar[0]]}”?" if similar else ""
+                causes.append(f"No article has the {field} “{name[:80]}”.{advice}")
+    return causes
 
 
 def count_paragraphs(workspace: Workspace, selection: scores.Selection) -> int:

@@ -12,7 +12,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from pcl.db import Connection
-from pcl.db.review import accounts
+from pcl.db.review import accounts, queue
 from pcl.db.review.accounts import Kind
 from pcl.records.errors import InputError
 from pcl.services.workspace import Workspace
@@ -48,6 +48,20 @@ def has_accounts(workspace: Workspace) -> bool:
         return accounts.has_accounts(connection)
 
 
+def requires_sign_in(workspace: Workspace) -> bool:
+    """Return whether an account was ever added, since the desk was last opened to its local user."""
+    with workspace.db.read() as connection:
+        return accounts.has_accounts(connection, with_removed=True)
+
+
+def open_desk(workspace: Workspace) -> None:
+    """Let the local user work without signing in again, once every account is removed."""
+    with workspace.db.write() as connection:
+        if accounts.has_accounts(connection):
+            raise InputError("The desk has accounts. Remove them first: `pcl users list` shows them.")
+        accounts.delete_removed_accounts(connection)
+
+
 def list_accounts(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.db.read() as connection:
         return accounts.list_accounts(connection)
@@ -61,7 +75,7 @@ def add_account(workspace: Workspace, name: str, password: str | None) -> None:
             raise InputError(
                 f"There is an account {name!r} already. `pcl users password` changes its password."
             )
-        accounts.store_account(connection, name, hashed)
+        accounts.add_account(connection, name, hashed)
 
 
 def set_password(workspace: Workspace, name: str, password: str) -> None:
@@ -69,14 +83,16 @@ def set_password(workspace: Workspace, name: str, password: str) -> None:
     hashed = _hash_password(password)
     with workspace.db.write() as connection:
         name = _require_account(connection, name)
-        accounts.store_account(connection, name, hashed)
+        accounts.update_account(connection, name, password_hash=hashed)
         accounts.revoke_credentials(connection, "session", account=name)
         accounts.forget_attempts(connection, name_digest=_hash_secret(name))
 
 
 def remove_account(workspace: Workspace, name: str) -> None:
     with workspace.db.write() as connection:
-        accounts.remove_account(connection, _require_account(connection, name))
+        name = _require_account(connection, name)
+        accounts.remove_account(connection, name)
+        queue.expire_claims(connection, name)
 
 
 def create_token(workspace: Workspace, name: str) -> str:

@@ -6,7 +6,7 @@ the training label.
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -22,13 +22,14 @@ from pcl.services.workspace import Workspace
 from pcl.text.words import fingerprint
 
 COLUMNS = decisions.COLUMNS
+DRAW_COLUMNS = decisions.DRAW_COLUMNS
 MAX_NOTE_CHARACTERS = 2000
+RECENT = timedelta(hours=12)  # how long the queue offers to undo a decision
 
 Verdict = Literal["confirmed", "dismissed", "unsure", "skipped"]
 
 _SCORE = ("model_version", "probability", "uncertainty", "threshold", "flagged")
 _SECOND_REVIEW_WITHIN = timedelta(days=14)
-_RECENT = timedelta(hours=12)
 
 
 class NotYoursError(InputError):
@@ -68,6 +69,7 @@ class Outcome:
     decision: Row
     standing: Row | None
     repeated: bool = False
+    requeued: bool = False  # after an undo, the paragraph is the next in its moderator's queue
 
     @property
     def stands(self) -> bool:
@@ -151,26 +153,27 @@ def undo_decision(
             raise NotYoursError(f"Only {original['moderator']} can undo this decision. You can overrule it.")
         row = read_paragraph(connection, original["paragraph_id"])
         text_key = (row["article_id"], row["digest"])
-        if decisions.get_active_entry(connection, decision_id) is None:
-            return _read_outcome(connection, decision_id, text_key, repeated=True)
-
-        copied = _get_text_fields(row) | {name: original[name] for name in ("moderator", "via", *_SCORE)}
-        decisions.append_entry(connection, **copied, verdict="undo", undoes=decision_id)
-        queue.remove_skips(connection, moderator, row["paragraph_id"])
-        _update_standing(connection, *text_key)
+        repeated = original["state"] == "withdrawn"
+        if not repeated:
+            copied = _get_text_fields(row) | {name: original[name] for name in ("moderator", "via", *_SCORE)}
+            decisions.append_entry(connection, **copied, verdict="undo", undoes=decision_id)
+            queue.remove_skips(connection, moderator, row["paragraph_id"])
+            _update_standing(connection, *text_key)
+        outcome = _read_outcome(connection, decision_id, text_key, repeated=repeated)
         lane = original["via"]
         from_queue = lane in ("queue", "audit", "second")
         if rules and from_queue and queue.is_open(connection, moderator, row["paragraph_id"], lane):
             score, until = get_score_fields(row), datetime.now(UTC) + rules.hold
             queue.store_claim(connection, moderator, row["paragraph_id"], lane, None, score, until)
-        return _read_outcome(connection, decision_id, text_key)
+            return replace(outcome, requeued=True)
+        return outcome
 
 
 def get_latest_decision(workspace: Workspace, moderator: str) -> Outcome | None:
     """Return the moderator's latest decision of the past 12 hours, which Undo would withdraw."""
     with workspace.db.read() as connection:
         entry = decisions.get_latest_entry(connection, moderator)
-        if entry is None or entry.decided_at < datetime.now(UTC) - _RECENT:
+        if entry is None or entry.decided_at < datetime.now(UTC) - RECENT:
             return None
         return _read_outcome(connection, entry.id, (entry.article_id, entry.digest))
 
@@ -181,6 +184,12 @@ def list_decisions(
     """Yield the log, oldest first. Of the filters, only kind, author and section apply."""
     with workspace.db.read() as connection:
         yield from decisions.list_decisions(connection, filters or Filters(), after, limit)
+
+
+def list_draws(workspace: Workspace) -> Iterator[Row]:
+    """Yield the blind audit's draws, each with its weight and the decision that answers it."""
+    with workspace.db.read() as connection:
+        yield from decisions.list_draws(connection)
 
 
 def get_score_fields(row: Row) -> dict[str, Any]:
@@ -194,7 +203,9 @@ def _validate_decision(decision: Decision) -> dict[str, Any]:
         raise InputError(f"{min(unknown)[:40]!r} is not a category; use {', '.join(CATEGORIES)}.")
     note = (decision.note or "").replace("\x00", "").replace("\r\n", "\n").strip()
     if len(note) > MAX_NOTE_CHARACTERS:
-        raise InputError(f"A note may have up to {MAX_NOTE_CHARACTERS:,} characters.")
+        raise InputError(
+            f"A note may have up to {MAX_NOTE_CHARACTERS:,} characters. This one has {len(note):,}."
+        )
     chosen = decision.categories
     categories = None if chosen is None else ",".join(name for name in CATEGORIES if name in chosen)
     return {"verdict": decision.verdict, "categories": categories, "note": note or None}

@@ -1,7 +1,6 @@
 """Search for paragraphs, and read one with its article, score and decisions."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -123,7 +122,7 @@ def find_page(workspace: Workspace, criteria: Search, offset: int, limit: int) -
 
 def find_all(workspace: Workspace, criteria: Search) -> Iterator[Row]:
     with workspace.db.read() as connection:
-        yield from search.list_ranked(connection, criteria)
+        yield from search.list_ranked(connection, criteria, with_decision=True)
 
 
 def find_after(workspace: Workspace, criteria: Search, after: int, limit: int) -> list[Row]:
@@ -135,7 +134,4 @@ def find_after(workspace: Workspace, criteria: Search, after: int, limit: int) -
 def list_suggestions(workspace: Workspace) -> dict[str, list[str]]:
     """Return values to suggest for the filters `source`, `author` and `section`."""
     with workspace.db.read() as connection:
-        names = search.list_recent_names(connection)
-    for field in ("author", "section"):  # these may be lists
-        names[field] = sorted({name.strip() for joined in names[field] for name in re.split("[,;]", joined)})
-    return names
+        return search.list_recent_names(connection)

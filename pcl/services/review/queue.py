@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from pcl.db import Connection
-from pcl.db.review import queue
+from pcl.db.review import decisions, queue
 from pcl.db.review.queue import Lane, Order
 from pcl.records.filters import Filters
 from pcl.services.review import audit
 from pcl.services.review.decisions import Rules, get_score_fields
+from pcl.services.review.forms import Form, fill_form
 from pcl.services.review.paragraphs import Passage, build_passage, read_paragraph
 from pcl.services.workspace import Workspace
 from pcl.text.words import digest
@@ -31,6 +32,7 @@ class Asked:
 @dataclass(frozen=True)
 class Item:
     passage: Passage
+    form: Form
     waiting: int  # flags that pass the filters, counted up to COUNT_UP_TO
 
 
@@ -68,7 +70,12 @@ def claim_next_item(
     with workspace.db.read() as connection:
         if choice:
             waiting = queue.count_waiting(connection, asked.filters, COUNT_UP_TO)
-            return Item(build_passage(connection, row, blind=lane != "queue"), waiting)
+            history, blind = (
+                decisions.list_history(connection, row["article_id"], row["digest"]),
+                lane != "queue",
+            )
+            form = fill_form(history, moderator, blind=blind)
+            return Item(build_passage(connection, row, blind=blind), form, waiting)
         return Empty(
             queue.count_held(connection, moderator, asked.filters),
             queue.count_skipped(connection, moderator, asked.filters),
