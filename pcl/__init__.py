@@ -7,9 +7,9 @@ from pcl.records.errors import PclError
 from pcl.records.scores import Score
 
 if TYPE_CHECKING:
-    from pcl.api import load_champion, read_flags
+    from pcl.api import check, load_champion, read_flags
 
-__all__ = ["PclError", "Score", "load_champion", "read_flags"]
+__all__ = ["PclError", "Score", "check", "load_champion", "read_flags"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The Python API. docs/python.md describes it."""
 
+import threading
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from pcl.formats.drafts import split_draft
 from pcl.records.filters import Filters
 from pcl.services.flags import listing as flags
 from pcl.services.flags.filters import parse_bound, parse_kind
+from pcl.services.review.draft_check import CheckedParagraph, DraftChecker
 from pcl.services.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -23,6 +26,19 @@ _TYPES = {
     "quoted": "boolean",
     **_NUMBERS,
 }
+
+_checker, _checker_lock = DraftChecker(), threading.Lock()
+
+
+def check(text: str, title: str | None = None, *, home: str | Path | None = None) -> list[CheckedParagraph]:
+    """Check a draft, in plain text or HTML, with the champion and the house style. Nothing is stored.
+
+    The champion stays loaded between calls.
+    """
+    if not isinstance(text, str) or not isinstance(title, str | None):
+        raise TypeError("check() takes the draft and its title as strings.")
+    with _checker_lock, open_workspace(home) as workspace:
+        return _checker.check(workspace, [split_draft(text, title)])[0]
 
 
 def load_champion(home: str | Path | None = None) -> "Model":

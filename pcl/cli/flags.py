@@ -1,7 +1,6 @@
-"""The commands `pcl flags` and `pcl check`."""
+"""The command `pcl flags`."""
 
 import logging
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,8 +20,6 @@ log = logging.getLogger(__name__)
 app = typer.Typer()
 
 _TABLE_ROWS = 20
-_CHECK_COLUMNS = """probability uncertainty flagged not_scored_reason model_version text
-    stage categories highlights quoted communities""".split()
 
 
 def _make_fraction_option(help: str) -> Any:
@@ -121,40 +118,3 @@ def _describe_article(row: Row, communities: "Communities") -> str:
         f"{row['kind']} #{row['paragraph_id']}",
     )
     return "\n".join(filter(None, about))
-
-
-@app.command()
-def check(
-    texts: Annotated[
-        list[str] | None, typer.Argument(help="Default: the paragraphs on standard input.")
-    ] = None,
-    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Skip the fast first stage.")] = False,
-    form: Format = "table",
-) -> None:
-    """Score text with the champion (the model in use), without storing it."""
-    from pcl.formats.paragraphs import split_paragraphs
-
-    if not texts or texts == ["-"]:
-        if sys.stdin.isatty():
-            log.info("Type or paste the text, then press Ctrl-D.")
-        texts = [sys.stdin.read().removeprefix("\ufeff")]
-    texts = [part for text in texts for part in (split_paragraphs(text) or [text])]
-    if not any(text.strip() for text in texts):
-        raise typer.BadParameter("there is no text to check")
-    texts = [text.encode(errors="replace").decode() for text in texts]
-
-    from pcl.services.scoring.model import Model
-    from pcl.services.versions.install import ensure_champion
-
-    with open_workspace() as workspace:
-        model = Model(workspace, ensure_champion(workspace))
-        scores = model.score(texts, exhaustive=exhaustive)
-    rows = [
-        score.as_row()
-        | {"text": text, "model_version": model.version, "communities": ",".join(score.communities)}
-        for text, score in zip(texts, scores, strict=True)
-    ]
-    if form == "table":
-        write_rows([row | format_cells(row) for row in rows], ["probability", "flagged", "text"], form)
-    else:
-        write_rows(rows, _CHECK_COLUMNS, form)

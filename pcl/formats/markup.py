@@ -17,6 +17,8 @@ _INLINE = frozenset(
     thead time u wbr""".split()
 )
 _TAG = re.compile(r"</?([a-z][a-z\d:]{0,11})(?:\s*/?>|\s[^<>=]{1,200}=[^<>]*>)|<!--", re.IGNORECASE)
+# An end tag, or a tag that needs none. A lone <video> or <name> is more likely a writer's placeholder.
+_SURE_TAG = re.compile(r"</[a-z][a-z\d:]{0,11}>|<(?:p|br|img|li)(?:\s*/?>|\s[^<>=]{1,200}=)", re.IGNORECASE)
 _STRAY_BRACKET = re.compile(r"<(?![!?]|/?[a-z][a-z\d:-]*(?:/?>|\s[^<>]*>))", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z]\w{1,30});")
 CAPTION_CLASS = re.compile(
@@ -25,6 +27,11 @@ CAPTION_CLASS = re.compile(
 _BREAK = "\0"  # marks a <br>; NUL has already been removed from all input
 
 _Block = tuple[str, bool]  # its text, and whether it is a caption
+
+
+def is_html(text: str) -> bool:
+    """Return whether a draft is HTML, rather than plain text that may have angle brackets."""
+    return bool(_SURE_TAG.search(text))
 
 
 def strip_html(cell: str) -> str:

@@ -23,12 +23,18 @@ from pcl.web.desk import (
     describe_query,
 )
 
-router = APIRouter(
-    prefix="/api",
-    dependencies=[WITH_TOKEN, WITH_COMMUNITIES],
-    responses={"4XX": {"model": schemas.Failure, "description": "The request was refused."}},
-    generate_unique_id_function=lambda route: route.name,
-)
+
+def make_router() -> APIRouter:
+    """Return a router for API requests, which need a token."""
+    return APIRouter(
+        prefix="/api",
+        dependencies=[WITH_TOKEN, WITH_COMMUNITIES],
+        responses={"4XX": {"model": schemas.Failure, "description": "The request was refused."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+router = make_router()
 
 After = Annotated[int, Query(ge=0, le=MAX_ID, description="Only rows with a higher id.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="Rows on a page, up to 1,000.")]

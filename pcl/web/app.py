@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from pcl.records.errors import PclError
 from pcl.services.review.decisions import Rules
-from pcl.services.review.draft_check import DeskModels
+from pcl.services.review.desk_models import DeskModels
 from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reference, reports, sign_in
 from pcl.web.communities import CommunityUpdater
@@ -20,6 +20,7 @@ from pcl.web.editors import articles, overview
 from pcl.web.errors import respond_to_error
 from pcl.web.guard import Guard
 from pcl.web.parameters import WITH_KNOWN_PARAMETERS
+from pcl.web.writers import check
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -46,8 +47,9 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     app.add_middleware(Guard, names=names)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
+    app.include_router(check.api_router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (queue, browse, reference, reports, articles, overview):
+    for pages in (queue, browse, check, reference, reports, articles, overview):
         app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN, WITH_COMMUNITIES])
     for kind in (PclError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, respond_to_error)

@@ -1,11 +1,10 @@
-"""Pages to search paragraphs, to show one paragraph with its decisions, and to check a draft."""
+"""Pages to search paragraphs, and to show one paragraph with its decisions."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from pcl.db.search import Search, Subset
-from pcl.records.errors import InputError, ModelError, SourceUnavailableError
 from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import decisions, paragraphs
 from pcl.services.review.forms import fill_form
@@ -80,19 +79,3 @@ def decide(desk: TheDesk, moderator: Moderator, form: Annotated[DecisionForm, Fo
 def undo(desk: TheDesk, moderator: Moderator, decision_id: Id) -> Response:
     undone = decisions.undo_decision(desk.workspace, moderator, decision_id).decision
     return redirect(f"/paragraphs/{undone['paragraph_id']}")
-
-
-@router.get("/check")
-def show_draft_form(request: Request) -> Response:
-    return render(request, "check.html", draft="", results=[], failure=None)
-
-
-@router.post("/check")
-def check_draft(request: Request, desk: TheDesk, draft: Annotated[str, Form()] = "") -> Response:
-    """Score a draft. An error is shown beside the draft, so that the text is not lost."""
-    try:
-        results = desk.models.check_draft(draft)
-    except (InputError, ModelError, SourceUnavailableError) as error:
-        status = 400 if isinstance(error, InputError) else 503
-        return render(request, "check.html", status, draft=draft, results=[], failure=str(error))
-    return render(request, "check.html", draft=draft, results=results, failure=None)

@@ -11,7 +11,7 @@ from pcl.records.filters import Filters
 from pcl.services.flags.filters import parse_bound, parse_kind
 from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
-from pcl.services.review.draft_check import DeskModels
+from pcl.services.review.desk_models import DeskModels
 from pcl.services.workspace import Workspace
 from pcl.text.communities import Communities
 from pcl.web.communities import CommunityUpdater

@@ -8,7 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pcl.web import advice, wording
+from pcl.web import wording
+from pcl.web.writers import advice
 
 QUEUE_COOKIE = "pcl_queue"  # the query string of the queue that this browser last showed
 

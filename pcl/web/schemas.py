@@ -24,16 +24,7 @@ class Page(BaseModel):
     warnings: list[str] = Field(description="If there are no items: each filter that nothing could match.")
 
 
-class Paragraph(BaseModel):
-    paragraph_id: int
-    article_id: int
-    row_id: str | None = Field(description="The `id` that it was ingested with.")
-    source: str | None
-    url: str | None
-    title: str | None
-    author: str | None
-    section: str | None
-    published_at: datetime | None
+class ScoredText(BaseModel):
     kind: Kind = Field(
         description="The part of the article. A standfirst is the introduction under the headline."
     )
@@ -51,6 +42,18 @@ class Paragraph(BaseModel):
     )
     quoted: bool | None = Field(description="Whether the highlighted words lie in a quotation.")
     model_version: str | None
+
+
+class Paragraph(ScoredText):
+    paragraph_id: int
+    article_id: int
+    row_id: str | None = Field(description="The `id` that it was ingested with.")
+    source: str | None
+    url: str | None
+    title: str | None
+    author: str | None
+    section: str | None
+    published_at: datetime | None
     scored_at: datetime | None
     review_status: Status
     superseded_at: datetime | None = Field(None, description="When an edit replaced it.")

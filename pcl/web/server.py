@@ -3,6 +3,7 @@
 import getpass
 import logging
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,10 +48,12 @@ class DeskServer:
             )
         if not is_loopback(address.host) and not address.certificate:
             log.warning("Without --certificate, passwords and text cross the network unencrypted.")
+        app = create_app(
+            workspace, rules or Rules(), validate_name(name) if name else _get_login_name(), names
+        )
+        self._models = app.state.desk.models
         config = uvicorn.Config(
-            create_app(
-                workspace, rules or Rules(), validate_name(name) if name else _get_login_name(), names
-            ),
+            app,
             ssl_certfile=address.certificate,
             ssl_keyfile=address.key,
             log_config=None,
@@ -69,7 +72,9 @@ class DeskServer:
         self.url = f"{'https' if address.certificate else 'http'}://{host}:{self._socket.getsockname()[1]}"
 
     def run(self) -> None:
-        with self._socket, suppress(KeyboardInterrupt):
+        """Serve requests. The model loads meanwhile, so only a draft check waits for it."""
+        with ThreadPoolExecutor(1) as loader, self._socket, suppress(KeyboardInterrupt):
+            loader.submit(self._models.load_champion)
             self._server.run([self._socket])
 
     def stop(self) -> None:

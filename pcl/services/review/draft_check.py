@@ -1,101 +1,79 @@
-"""Run models for the review desk: score a draft, and find a paragraph's entities and sentiment words.
+"""Check drafts with the champion (the model version in use) and the house style. Nothing is stored."""
 
-Each model is loaded on first use, so that the desk starts without importing PyTorch.
-"""
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-import threading
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-from pcl.db import registry, search
-from pcl.formats.paragraphs import split_paragraphs
-from pcl.records.errors import InputError, SourceUnavailableError
+from pcl.db import registry
+from pcl.formats.drafts import Part
+from pcl.formats.style import read_style
+from pcl.records.filters import Kind
 from pcl.records.scores import Score
-from pcl.records.tags import Source, Tag, TagFailure
-from pcl.services.review.paragraphs import get_paragraph
 from pcl.services.versions.install import ensure_champion
 from pcl.services.workspace import Workspace
+from pcl.text.language import check_language
+from pcl.text.style.terms import StyleFinding, find_terms
 
 if TYPE_CHECKING:
     from pcl.services.scoring.model import Model
 
-MAX_DRAFT_CHARACTERS = 50_000
-MAX_DRAFT_PARAGRAPHS = 300
-
 
 @dataclass(frozen=True)
-class TaggedWords:
-    """A text's words grouped by their tag, or the reason why tagging is unavailable."""
+class CheckedParagraph:
+    """A paragraph of a draft, with the model's score and the house style's findings."""
 
-    by_label: dict[str, list[str]]
-    unavailable: str | None = None
+    kind: Kind
+    position: int  # from 0 within its kind
+    text: str
+    score: Score
+    style: tuple[StyleFinding, ...]
+    model_version: str
+    threshold: float
+
+    def as_row(self) -> dict[str, Any]:
+        """Return the columns that a stored flag has too."""
+        own = {
+            name: getattr(self, name) for name in ("kind", "position", "text", "model_version", "threshold")
+        }
+        return self.score.as_row() | own | {"communities": ",".join(self.score.communities)}
 
 
-class DeskModels:
-    """The models that the desk has loaded. They serve one request at a time."""
+class DraftChecker:
+    """Checks drafts, and keeps the champion loaded between checks. Use it from one thread at a time."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self._lock = threading.Lock()
+    def __init__(self) -> None:
         self._model: Model | None = None
-        self._loaded: object = None  # the version, and any threshold set for it
+        self._loaded: object = None  # the settings, the version, and any threshold set for it
 
-    def check_draft(self, draft: str) -> list[tuple[str, Score]]:
-        """Return each paragraph of a draft with the champion's score. Nothing is stored."""
-        draft = draft.replace("\r\n", "\n").replace("\x00", "")
-        texts = split_paragraphs(draft)
-        if not texts:
-            raise InputError("There is no text to check.")
-        if len(draft) > MAX_DRAFT_CHARACTERS or len(texts) > MAX_DRAFT_PARAGRAPHS:
-            raise InputError(
-                f"A draft may have up to {MAX_DRAFT_CHARACTERS:,} characters and {MAX_DRAFT_PARAGRAPHS} "
-                "paragraphs. Check it in parts."
-            )
-        with self._lock:
-            return list(zip(texts, self._load_champion().score(texts), strict=True))
+    def check(
+        self, workspace: Workspace, drafts: Sequence[Sequence[Part]], *, exhaustive: bool = False
+    ) -> list[list[CheckedParagraph]]:
+        """Return each draft's checked paragraphs, by the champion and the style.toml of this moment."""
+        texts = list(dict.fromkeys(part.text for draft in drafts for part in draft))
+        findings = dict(zip(texts, find_terms(read_style(workspace.settings.style_file), texts), strict=True))
+        # A short line may pass for English on its own, so each draft is judged as a whole too.
+        refusals = [check_language("\n".join(part.text for part in draft)) for draft in drafts]
+        english = [
+            part.text for draft, why in zip(drafts, refusals, strict=True) if not why for part in draft
+        ]
+        model, communities = self.load_champion(workspace), workspace.load_communities()
+        scores = dict(zip(english, model.score(english, exhaustive=exhaustive), strict=True))
 
-    def find_tagged_words(self, paragraph_id: int, source: Source) -> TaggedWords:
-        """Return a paragraph's tagged words, and tag it now if no tags are stored."""
-        row = get_paragraph(self.workspace, paragraph_id)
-        with self.workspace.db.read() as connection:
-            tags = search.get_tags(connection, row["digest"], source)
-        found = self._tag_text(row["text"], source) if tags is None else tags
-        if isinstance(found, TagFailure):
-            return TaggedWords({}, found.reason)
-        return TaggedWords(_group_words(row["text"], found))
+        def describe(part: Part, refusal: str | None) -> CheckedParagraph:
+            score = Score(not_scored_reason=refusal) if refusal else scores[part.text]
+            score = replace(score, communities=tuple(communities.find(part.text)))
+            return CheckedParagraph(*part, score, tuple(findings[part.text]), model.version, model.threshold)
 
-    def _load_champion(self) -> "Model":
-        version = ensure_champion(self.workspace)
-        with self.workspace.db.read() as connection:
-            wanted = (version, registry.get_threshold(connection, version))
+        return [[describe(part, why) for part in draft] for draft, why in zip(drafts, refusals, strict=True)]
+
+    def load_champion(self, workspace: Workspace) -> "Model":
+        """Return the champion. Load it only if it or its threshold has changed."""
+        version = ensure_champion(workspace)
+        with workspace.db.read() as connection:
+            wanted = (workspace.settings, version, registry.get_threshold(connection, version))
         if self._model is None or self._loaded != wanted:
-            from pcl.services.scoring.model import Model
+            from pcl.services.scoring.model import Model  # PyTorch is slow to import
 
             self._model = None  # so that two are never in memory
-            self._model, self._loaded = Model(self.workspace, version), wanted
+            self._model, self._loaded = Model(workspace, version), wanted
         return self._model
-
-    def _tag_text(self, text: str, source: Source) -> list[Tag] | TagFailure:
-        from pcl.services.enrich.tagging import Tagging
-
-        try:
-            with self._lock:
-                [document] = Tagging.installed(self.workspace, [source]).tag_texts([text])
-        except SourceUnavailableError as error:
-            return TagFailure(str(error))
-        return document if isinstance(document, TagFailure) else list(document.tags[source])
-
-
-def _group_words(text: str, tags: list[Tag]) -> dict[str, list[str]]:
-    """Group a text's words by tag, joining the words of one entity (tagged B, I and E)."""
-    spans: list[Tag] = []
-    for tag in tags:
-        part, _, label = tag.label.rpartition("-")
-        if part in ("I", "E") and spans and spans[-1].label == label:
-            spans[-1] = spans[-1]._replace(end=tag.end)
-        else:
-            spans.append(tag._replace(label=label))
-    grouped: dict[str, dict[str, None]] = {}
-    for start, end, label in spans:
-        grouped.setdefault(label, {})[text[start:end]] = None
-    return {label: list(words) for label, words in grouped.items()}

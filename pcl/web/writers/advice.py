@@ -1,5 +1,6 @@
 """Advice for writers on each category of patronizing language. The templates know it as `ADVICE`."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -61,3 +62,8 @@ GENERAL = Advice(
     "We must open our hearts to these unfortunate people.",
     "The 60 residents have asked the council to restore their bus route.",
 )
+
+
+def list_advice(categories: Iterable[str]) -> list[Advice]:
+    """Return the advice for each of a flag's categories, or the general advice if it has none."""
+    return [ADVICE.get(name, GENERAL) for name in categories] or [GENERAL]

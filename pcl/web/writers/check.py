@@ -1,0 +1,88 @@
+"""Check a draft before it is published: on the page /check, or from a CMS with POST /api/check."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from pcl.records.errors import DatabaseError, InputError, PclError
+from pcl.services.review.desk_models import MAX_DRAFT_CHARACTERS
+from pcl.services.review.draft_check import CheckedParagraph
+from pcl.web import api, schemas
+from pcl.web.desk import TheDesk
+from pcl.web.pages import render
+from pcl.web.writers.advice import list_advice
+
+router = APIRouter()
+api_router = api.make_router()
+
+_EXAMPLE = {"title": "Hope for the needy", "text": "<p>These poor souls have nobody but us.</p>"}
+
+
+class Draft(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})
+
+    title: str | None = Field(None, description="The headline.")
+    text: str = Field(
+        description=f"Plain text or HTML, with up to {MAX_DRAFT_CHARACTERS:,} visible characters."
+    )
+
+
+class StyleFinding(BaseModel):
+    start: int = Field(description="Where the words start in the paragraph's `text`, in Unicode code points.")
+    end: int
+    words: str
+    reason: str
+    suggestion: str | None = Field(description="What to write instead.")
+    quoted: bool = Field(description="Whether the words lie in a quotation.")
+
+
+class Advice(BaseModel):
+    reason: str = Field(description="Why the model marked the words.")
+    remedy: str
+    before: str = Field(description="An example, which `after` rewrites.")
+    after: str
+
+
+class DraftParagraph(schemas.ScoredText):
+    advice: list[Advice] = Field(description="For a flag: one for each of `categories`, or one general one.")
+    style: list[StyleFinding] = Field(description="What the rules of the house style found, in order.")
+
+
+class CheckedDraft(BaseModel):
+    paragraphs: list[DraftParagraph] = Field(description="The headline, then the body, then any captions.")
+
+
+@api_router.post("/check", response_model=CheckedDraft, response_description="Every paragraph of the draft.")
+def check_draft(desk: TheDesk, draft: Draft) -> Any:
+    """Check a draft with the model and the house style. Nothing is stored."""
+    return {"paragraphs": list(map(_describe_paragraph, desk.models.check_draft(draft.text, draft.title)))}
+
+
+@router.get("/check")
+def show_form(request: Request) -> Response:
+    return render(request, "check.html", title="", draft="", results=[], failure=None)
+
+
+@router.post("/check")
+def show_results(
+    request: Request, desk: TheDesk, title: Annotated[str, Form()] = "", draft: Annotated[str, Form()] = ""
+) -> Response:
+    """Check a draft. An error is shown beside the draft, so that the text is not lost."""
+    results, status, failure = [], 200, None
+    try:
+        results = desk.models.check_draft(draft, title)
+    except DatabaseError:
+        raise  # its message is for the log
+    except PclError as error:
+        status, failure = 400 if isinstance(error, InputError) else 503, str(error)
+    return render(request, "check.html", status, title=title, draft=draft, results=results, failure=failure)
+
+
+def _describe_paragraph(paragraph: CheckedParagraph) -> dict[str, Any]:
+    advice = list_advice(paragraph.score.categories) if paragraph.score.flagged else []
+    return paragraph.as_row() | {
+        "advice": [each._asdict() for each in advice],
+        "style": [asdict(finding) for finding in paragraph.style],
+    }
