@@ -4,6 +4,7 @@ import shlex
 from html import unescape
 from itertools import pairwise
 
+from pcl.db import registry
 from tests.newsroom import deliver, flags, has_labels, judge, scored, sentence
 from tests.support import CHECKOUT
 
@@ -81,14 +82,16 @@ def test_every_operation_is_on_the_reference_page_and_in_the_manual(serve):
     desk = serve()
     paths, page = desk.get("/openapi.json").json()["paths"], desk.get("/docs").text
     operations = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    assert len(operations) == 5
+    assert len(operations) == 6
     for method, path in operations:
         assert f"{method}</span> <code>{path}</code>" in page
         assert f"`{method} {path}`" in MANUAL.read_text()
 
 
-def test_the_examples_on_the_reference_page_work(bundled, newsroom, serve):
+def test_the_examples_on_the_reference_page_work(champion, newsroom, serve):
     flags(newsroom, 1)
+    with newsroom.db.write() as connection:  # the flag's model has no folder, so it can't check a draft
+        registry.add_promotion(connection, champion, "for the test")
     desk = serve()
     commands = re.findall(r"<pre><code>(curl .*?)</code>", desk.get("/docs").text, re.DOTALL)
     assert len(commands) == sum(map(len, desk.get("/openapi.json").json()["paths"].values()))

@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+import threading
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -13,6 +14,7 @@ from pcl.formats.drafts import split_draft
 from pcl.records.labels import CATEGORIES
 from pcl.services.review import accounts
 from pcl.services.review.draft_check import DraftChecker
+from pcl.web import communities
 from pcl.web.writers.advice import ADVICE
 from tests.newsroom import deliver, scored
 from tests.support import CHECKOUT, eventually, free_port
@@ -182,3 +184,16 @@ def test_a_draft_survives_everything_but_a_change_of_user(cascade, newsroom, ser
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-in")
     assert page.evaluate("sessionStorage.getItem('draft')") is None
+
+
+def test_a_page_says_so_while_communities_are_being_updated(newsroom, serve, home, monkeypatch):
+    deliver(newsroom, [{"text": "A veteran spoke."}])
+    may_go_on, update_batch = threading.Event(), communities.update_batch
+    monkeypatch.setattr(communities, "_SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr(communities, "update_batch", lambda db: may_go_on.wait(60) and update_batch(db))
+    (home / "style.toml").write_text('[[communities]]\nname = "Veterans"\nkeywords = ["veteran"]')
+    desk, url = serve(), "/flags?show=all&community=veterans"
+    assert "still being updated" in desk.get(url).text
+    may_go_on.set()
+    eventually(lambda: "still being updated" not in desk.get(url).text)
+    assert "A veteran spoke." in desk.get(url).text

@@ -17,7 +17,10 @@ from pcl.web.writers.advice import list_advice
 router = APIRouter()
 api_router = api.make_router()
 
-_EXAMPLE = {"title": "Hope for the needy", "text": "<p>These poor souls have nobody but us.</p>"}
+_EXAMPLE: dict[str, Any] = {
+    "title": "Hope for the needy",
+    "text": "<p>These poor souls have nobody but us.</p>",
+}
 
 
 class Draft(BaseModel):
