@@ -53,13 +53,13 @@ def audit(news: Sequence[Paragraph], draws: int, rng: random.Random) -> list[Ans
     while len(answers) < draws:
         paragraph = news[pick := rng.randrange(len(news))]
         if chance := keep_pick(rng, find_stratum(paragraph.probability, paragraph.flagged), len(news)):
-            answers.append(Answer(pick, chance, paragraph.flagged, paragraph.patronizing))
+            answers.append(Answer(pick, chance, paragraph.probability, paragraph.patronizing))
     return answers
 
 
 def coverage(news: Sequence[Paragraph], draws: int, audits: int) -> dict[str, Coverage]:
     rng = random.Random(0)
-    results = [estimate_accuracy(audit(news, draws, rng)) for _ in range(audits)]
+    results = [estimate_accuracy(audit(news, draws, rng), THRESHOLD) for _ in range(audits)]
     hits = sum(row.flagged and row.patronizing for row in news)
     return {
         "recall": _summarize(hits / sum(row.patronizing for row in news), [r.recall for r in results]),

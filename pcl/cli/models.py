@@ -32,12 +32,13 @@ def show(version: Version = None) -> None:
 @app.command()
 def promote(version: Annotated[str, typer.Argument(help="A model version, or `bundled`.")]) -> None:
     """Make a version the champion, even if it failed the comparison with the current one."""
-    from pcl.services.versions import install, promotion
+    from pcl.services.scoring.promotion import promote_version
+    from pcl.services.versions import install
 
     with open_workspace() as workspace:
         if version == "bundled":
             version = install.install_bundled(workspace)
-        promotion.promote_version(workspace, version, "promoted by hand")
+        promote_version(workspace, version, "promoted by hand")
     print(f"Version {version} is now champion. `pcl score --rescore` updates the stored scores.")
 
 

@@ -67,7 +67,7 @@ def threshold(
         raise typer.BadParameter("give one goal: a threshold can aim at only one")
 
     from pcl.services.scoring.score_stored import set_goal
-    from pcl.services.versions.thresholds import estimate_outlook
+    from pcl.services.versions.outlook import estimate_outlook
 
     with open_workspace() as workspace:
         if goals and not dry_run:

@@ -12,8 +12,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
+from pcl.records.errors import InputError
 from pcl.stats.arrays import Bools, Floats
+from pcl.stats.goals import CERTAINTY
 from pcl.stats.rates import Rate, Share
 
 # Roughly proportional to the square root of each stratum's share of positives, which gives the narrowest
@@ -27,7 +30,7 @@ class Answer(NamedTuple):
 
     paragraph: int
     chance: float
-    flagged: bool
+    probability: float  # the model's
     patronizing: bool
 
 
@@ -51,29 +54,46 @@ def keep_pick(rng: random.Random, stratum: str, ids: int) -> float | None:
     return KEEP_RATES[stratum] / ids if rng.random() < KEEP_RATES[stratum] else None
 
 
-def estimate_accuracy(answers: Sequence[Answer]) -> Audit:
-    """Estimate precision and recall by inverse-probability weighting.
+def count_paragraphs(answers: Sequence[Answer]) -> int:
+    return len({answer.paragraph for answer in answers})
 
-    With equal weights, the intervals are Jeffreys intervals.
+
+def estimate_accuracy(answers: Sequence[Answer], threshold: float, tail: float = 0.025) -> Audit:
+    """Estimate precision and recall at a threshold, by inverse-probability weighting.
+
+    Each interval leaves a probability of `tail` on either side. With equal weights, it is Jeffreys' interval.
     """
-    paragraphs = len({answer.paragraph for answer in answers})
-    if paragraphs < MIN_PARAGRAPHS:
+    if (paragraphs := count_paragraphs(answers)) < MIN_PARAGRAPHS:
         return Audit(paragraphs)
-    _, chance, flagged, patronizing = map(np.array, zip(*answers, strict=True))
-    if not flagged.any():
+    _, chance, probability, patronizing = map(np.array, zip(*answers, strict=True))
+    if not (flagged := probability >= threshold).any():
         return Audit(paragraphs)
     weights = chance.max() / chance
     hits = _sum_weights(weights[flagged], patronizing[flagged])
-    precision = _estimate_share(hits, _sum_weights(weights[flagged], ~patronizing[flagged]))
+    precision = _estimate_share(hits, _sum_weights(weights[flagged], ~patronizing[flagged]), tail)
     if flagged.all():
         return Audit(paragraphs, precision)
     misses = _sum_weights(weights[~flagged], patronizing[~flagged])
-    return Audit(paragraphs, precision, _estimate_share(hits, misses))
+    return Audit(paragraphs, precision, _estimate_share(hits, misses, tail))
+
+
+def choose_recall_threshold(answers: Sequence[Answer], least: float) -> float:
+    """Return the highest threshold at which the answers make a recall of `least` probable."""
+    best = 0.0
+    for threshold in sorted({answer.probability for answer in answers if answer.patronizing}, reverse=True):
+        if recall := estimate_accuracy(answers, threshold, 1 - CERTAINTY).recall:
+            if recall.low >= least:
+                return threshold
+            best = max(best, recall.low)
+    raise InputError(
+        f"No threshold gives a recall of {least:g}: the best that the blind audit's "
+        f"{count_paragraphs(answers):,} paragraphs support is {np.floor(100 * best) / 100:.2f}."
+    )
 
 
 def estimate_proportion(count: int, total: int) -> Share | None:
     """Return `count / total` with its Wilson interval, or None if `total` is 0."""
-    return Share(count / total, *Rate(count, total).interval) if total else None
+    return Rate(count, total).share
 
 
 def compute_kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
@@ -103,13 +123,11 @@ def _sum_weights(weights: Floats, counted: Bools) -> _Total:
     return _Total(float(seen.sum()), float(mean**2 / variance), float(variance / mean))
 
 
-def _estimate_share(part: _Total, rest: _Total) -> Share | None:
-    """Return `part / (part + rest)` with its 95% interval, or None if both are empty."""
-    from scipy.special import betaincinv  # slow to import, and sampling doesn't need it
-
+def _estimate_share(part: _Total, rest: _Total, tail: float) -> Share | None:
+    """Return `part / (part + rest)` with its interval, or None if both are empty."""
     if not part.seen + rest.seen:
         return None
     value = part.seen / (part.seen + rest.seen)
-    beta = betaincinv(part.shape, rest.shape, [0.025, 0.975])
+    beta = betaincinv(part.shape, rest.shape, [tail, 1 - tail])
     low, high = part.scale * beta / (part.scale * beta + rest.scale * (1 - beta))
     return Share(value, min(float(low), value), max(float(high), value))

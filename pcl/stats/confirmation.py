@@ -10,12 +10,13 @@ others. Where there are no decisions, the interval widens.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from pcl.stats.arrays import Bools, Floats
+from pcl.stats.population import Population
 from pcl.stats.rates import Share
 
 ENOUGH_DECISIONS = 30  # from this many, the desk's decisions weigh far more than the prior
@@ -28,17 +29,6 @@ _KNOTS = np.arange(-6.0, 7.0)
 _DRAWS = 1000
 _BIN_WIDTH = 0.01  # in log-odds
 _NEWTON_STEPS = 50
-
-
-class Population(NamedTuple):
-    """The model's probabilities for a sample of news, and how many paragraphs each of them stands for."""
-
-    probabilities: Floats
-    weights: Floats
-
-    @classmethod
-    def of(cls, probabilities: Floats) -> Self:
-        return cls(probabilities, np.ones(len(probabilities)))
 
 
 @dataclass(frozen=True)
@@ -84,10 +74,10 @@ class ConfirmationCurve:
 
     def estimate_precision(self, threshold: float, news: Population) -> Share | None:
         """Return the share of the flags in `news` that the desk would confirm, or None if there are none."""
-        flagged = news.probabilities >= threshold
-        if not flagged.any():
+        flags = news.select_flags(threshold)
+        if not flags.weights.size:
             return None
-        _, values, draws = self.trace_precision(Population(*(column[flagged] for column in news)))
+        _, values, draws = self.trace_precision(flags)
         low, high = np.quantile(draws[-1], [0.025, 0.975]).tolist()
         return Share(float(values[-1]), low, high)
 

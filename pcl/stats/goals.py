@@ -9,7 +9,11 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from pcl.records.errors import InputError
 from pcl.stats.arrays import Bools, Floats
+from pcl.stats.confirmation import ENOUGH_DECISIONS, ConfirmationCurve
+from pcl.stats.population import Population
 from pcl.stats.rates import Rate
+
+CERTAINTY = 0.8  # how probable the desk's decisions must make it that a goal is met
 
 _MIN_FLAGS = 10  # fewer flags give no usable estimate of precision
 
@@ -61,6 +65,30 @@ class Validation(BaseModel):
         chances = _fit_chances_by_rank(flags)
         first_kept = np.searchsorted(np.cumsum(chances), (1 - flags_kept) * chances.sum())
         return min(float(screen[:first_kept].max(initial=0)), threshold)
+
+
+def choose_precision_threshold(
+    least: float, curve: ConfirmationCurve, news: Population, validation: Validation
+) -> float:
+    """Return the lowest threshold that the evidence shows to have a precision of `least` on the news.
+
+    With enough decisions, the goal must be probable and some decided flags must reach the threshold. With
+    fewer, it must be met both on the validation labels and by the curve's best estimate.
+    """
+    thresholds, expected, draws = curve.trace_precision(news)
+    if (count := len(curve.decided)) >= ENOUGH_DECISIONS:
+        supported = thresholds <= np.sort(curve.decided)[-_MIN_FLAGS]
+        reached = np.where(supported, np.quantile(draws, 1 - CERTAINTY, axis=1), 0)
+        floor, source = 0.0, f"this desk's {count:,} decisions support"
+    else:
+        floor, source = validation.choose_threshold("precision", least), "the recent scores support"
+        reached = expected
+    if not (reached >= least).any():
+        best = np.floor(100 * reached.max()) / 100
+        raise InputError(
+            f"No threshold gives a precision of {least:g}: the best that {source} is {best:.2f}."
+        )
+    return max(floor, float(thresholds[reached >= least].min()))
 
 
 def _fit_chances_by_rank(outcomes: Bools) -> Floats:

@@ -42,6 +42,10 @@ class Rate(NamedTuple):
         half = _Z * sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4) / (total + _Z**2)
         return max(0.0, middle - half), min(1.0, middle + half)
 
+    @property
+    def share(self) -> Share | None:
+        return Share(self.hits / self.total, *self.interval) if self.total else None
+
     def change_from(self, usual: "Rate") -> Literal["flood", "collapse"] | None:
         """Return "flood" if the rate is over twice `usual`, "collapse" if under half, and else None.
 
@@ -51,7 +55,7 @@ class Rate(NamedTuple):
         return "flood" if low > 2 * usual_high else "collapse" if high < usual_low / 2 else None
 
     def __str__(self) -> str:
-        return "unknown" if self.value is None else str(Share(self.value, *self.interval))
+        return str(self.share or "unknown")
 
 
 def compute_clustered_interval(hits_by_cluster: Collection[int], total: int) -> tuple[float, float]:

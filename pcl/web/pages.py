@@ -1,5 +1,6 @@
 """Render the HTML templates, with every value escaped."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -8,7 +9,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pcl.web import wording
+from pcl.services.review.chance import estimate_chance
+from pcl.web import advice, wording
 from pcl.web.writers import advice
 
 QUEUE_COOKIE = "pcl_queue"  # the query string of the queue that this browser last showed
@@ -39,6 +41,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         query=request.query_params,
         query_with=query_with,
         queue_url=f"/?{queue_query}".rstrip("?"),
+        estimate_chance=partial(estimate_chance, request.app.state.desk.workspace),
         moderator=getattr(request.state, "moderator", None),
         signed_in=getattr(request.state, "signed_in", False),
         communities=community_list and community_list.communities,

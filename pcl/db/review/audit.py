@@ -5,17 +5,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db.review.evidence import DECIDED_TEXT, DEFINITE
 from pcl.db.search import ITS_REVIEW
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import paragraphs
-from pcl.db.tables.review import audit_draws, reviews
+from pcl.db.tables.review import audit_draws, review_log, reviews
 from pcl.db.tables.views import decisions
-
-_DEFINITE = ("confirmed", "dismissed")
 
 
 def get_highest_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(scores.c.paragraph_id))) or 0
+
+
+def get_score(connection: sa.Connection, paragraph_id: int) -> sa.Row[Any] | None:
+    return connection.execute(scores.select().where(scores.c.paragraph_id == paragraph_id)).first()
 
 
 def get_scores(connection: sa.Connection, ids: Iterable[int]) -> dict[int, sa.Row[Any]]:
@@ -35,21 +38,14 @@ def add_draw(connection: sa.Connection, score: sa.Row[Any], stratum: str, chance
 
 
 def list_answered(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """Return the draws that were confirmed or dismissed.
-
-    Each counts for the version that had scored it when it was drawn, because a later version may have been
-    trained on the answer.
-    """
-    same_version = scores.c.model_version == audit_draws.c.model_version
-    # Prefer the version's current flag to the one stored at the draw, so that a new threshold shows at once.
-    flagged = sa.func.coalesce(sa.case((same_version, scores.c.flagged)), audit_draws.c.flagged)
+    """Return the draws that were confirmed or dismissed, each with its score at the draw and now."""
     query = (
-        sa.select(*audit_draws.c["paragraph_id", "model_version", "sampling_probability"], reviews.c.status)
-        .add_columns(flagged.label("flagged"))
+        sa.select(audit_draws, paragraphs.c.ingested_at, *DECIDED_TEXT)
         .join_from(audit_draws, paragraphs)
         .join(reviews, ITS_REVIEW)
+        .join(review_log, review_log.c.id == reviews.c.decision_id)
         .outerjoin(scores, scores.c.paragraph_id == paragraphs.c.id)
-        .where(reviews.c.status.in_(_DEFINITE))
+        .where(reviews.c.status.in_(DEFINITE))
     )
     return list(connection.execute(query.order_by(audit_draws.c.id)))
 
@@ -64,5 +60,5 @@ def list_second_reviews(connection: sa.Connection) -> list[sa.Row[Any]]:
         .where(second.c.via == "second")
     )
     for review in (first, second):
-        query = query.where(review.c.verdict.in_(_DEFINITE), review.c.state != "withdrawn")
+        query = query.where(review.c.verdict.in_(DEFINITE), review.c.state != "withdrawn")
     return list(connection.execute(query.order_by(second.c.decision_id.desc())))

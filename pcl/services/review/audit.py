@@ -4,14 +4,12 @@ In the blind audit, moderators judge a random sample of scored paragraphs withou
 """
 
 import random
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from pcl.db import Connection
-from pcl.db.review import audit, queue
+from pcl.db import Connection, registry
+from pcl.db.review import audit, evidence, queue
 from pcl.evaluation.audit import (
-    Answer,
     Audit,
     compute_kappa,
     estimate_accuracy,
@@ -19,6 +17,9 @@ from pcl.evaluation.audit import (
     find_stratum,
     keep_pick,
 )
+from pcl.records.errors import ModelError
+from pcl.services.versions.evidence import list_audit_answers
+from pcl.services.versions.thresholds import get_threshold
 from pcl.services.workspace import Workspace
 from pcl.stats.rates import Share
 
@@ -56,14 +57,15 @@ def draw_paragraph(connection: Connection, moderator: str, rng: random.Random) -
 
 
 def estimate_audits(workspace: Workspace) -> dict[str, Audit]:
-    """Return the audit's estimates for each model version."""
-    answers = defaultdict(list)
+    """Return the audit's estimates for each model version that its answers can grade."""
     with workspace.db.read() as connection:
-        for row in audit.list_answered(connection):
-            confirmed = row.status == "confirmed"
-            answer = Answer(row.paragraph_id, row.sampling_probability, row.flagged, confirmed)
-            answers[row.model_version].append(answer)
-    return {version: estimate_accuracy(of_version) for version, of_version in answers.items()}
+        draws, champion = audit.list_answered(connection), registry.get_champion(connection)
+    audits = {}
+    for version in filter(None, {champion, *(draw.model_version for draw in draws)}):
+        answers = list_audit_answers(workspace, version, draws)
+        if answers and (threshold := _find_last_threshold(workspace, version)) is not None:
+            audits[version] = estimate_accuracy(answers, threshold)
+    return audits
 
 
 def measure_agreement(workspace: Workspace) -> Agreement:
@@ -75,3 +77,12 @@ def measure_agreement(workspace: Workspace) -> Agreement:
     return Agreement(
         len(rows), estimate_proportion(len(rows) - len(disputed), len(rows)), compute_kappa(pairs), disputed
     )
+
+
+def _find_last_threshold(workspace: Workspace, version: str) -> float | None:
+    """Return a version's threshold. If its folder is gone, return the one in the log of decisions."""
+    try:
+        return get_threshold(workspace, version)[1]
+    except ModelError:
+        with workspace.db.read() as connection:
+            return evidence.get_last_threshold(connection, version)

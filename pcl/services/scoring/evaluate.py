@@ -18,6 +18,8 @@ from pcl.records.labels import Label
 from pcl.records.scores import Score
 from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.scoring.model import Model
+from pcl.services.versions.learnt import read_learnt
+from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Bools, Floats, get_truth
 from pcl.stats.calibration import Calibration, pool_draws
@@ -27,12 +29,23 @@ def predict_holdout(
     workspace: Workspace, version: str | None = None, *, in_full: bool = False
 ) -> Predictions:
     """Score the holdout with a version, by default the champion. See `predict` for `in_full`."""
-    labels = load_holdout_labels(workspace)
+    labels = load_unseen_holdout(workspace, *filter(None, [version or get_champion(workspace)]))
     if len({label.positive for label in labels}) < 2:
         raise InputError(
             "The holdout needs both patronizing and other paragraphs. Add labels with `pcl labels import`."
         )
     return predict(Model(workspace, version, store_tags=True), labels, in_full=in_full)
+
+
+def load_unseen_holdout(workspace: Workspace, *versions: str) -> list[Label]:
+    """Return the holdout, without the copies of texts that any of these versions has learnt from.
+
+    Training avoids the holdout, but a text may join it after a copy was trained on.
+    """
+    learnt = [read_learnt(workspace, version) for version in versions]
+    return [
+        label for label in load_holdout_labels(workspace) if not any(label.text in each for each in learnt)
+    ]
 
 
 def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Predictions:

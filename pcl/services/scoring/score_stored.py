@@ -11,8 +11,9 @@ from pcl.services.counts import Counts
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.scoring.claims import claim_pages
 from pcl.services.scoring.language import find_foreign_paragraphs
+from pcl.services.versions.outlook import Outlook, estimate_outlook, find_threshold
 from pcl.services.versions.registry import read_manifest
-from pcl.services.versions.thresholds import Outlook, apply_threshold, estimate_outlook, set_threshold
+from pcl.services.versions.thresholds import apply_threshold, set_threshold
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -78,10 +79,11 @@ def set_goal(workspace: Workspace, goal: Goal) -> Outlook:
     A lower threshold sends paragraphs that the screen had cleared to the ensemble, which may rank them
     differently. That can move the threshold for a flags-a-day goal, so the steps repeat until it is stable.
     """
-    expected = estimate_outlook(workspace, goal)
+    version = read_manifest(workspace).version
+    threshold = find_threshold(workspace, version, goal)
     for _ in range(_ROUNDS_FOR_A_GOAL):
-        set_threshold(workspace, adopted := expected)
-        score_paragraphs(workspace)
-        if (expected := estimate_outlook(workspace, goal)).threshold == adopted.threshold:
+        set_threshold(workspace, version, goal, adopted := threshold)
+        score_paragraphs(workspace, version)
+        if goal.kind != "flags-a-day" or (threshold := find_threshold(workspace, version, goal)) == adopted:
             break
     return estimate_outlook(workspace)

@@ -8,12 +8,10 @@ from pcl.db import scores
 from pcl.evaluation import gate
 from pcl.evaluation.gate import Check
 from pcl.progress import progress
-from pcl.services.labels.datasets import load_holdout_labels
-from pcl.services.scoring.evaluate import predict
+from pcl.services.scoring.evaluate import load_unseen_holdout, predict
 from pcl.services.scoring.model import Model
-from pcl.services.versions.promotion import replace_champion
+from pcl.services.scoring.promotion import inherit_threshold, replace_champion
 from pcl.services.versions.registry import get_champion
-from pcl.services.versions.thresholds import inherit_threshold
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import get_truth
 from pcl.stats.rates import Rate
@@ -57,7 +55,7 @@ def _run_checks(workspace: Workspace, version: str, champion_version: str) -> It
 
     Both models get the same labels and news, and each uses the threshold that it would have as champion.
     """
-    labels = load_holdout_labels(workspace)
+    labels = load_unseen_holdout(workspace, version, champion_version)
     yield (enough := gate.check_enough_labels(get_truth(labels)))
     if not enough.passed:
         return

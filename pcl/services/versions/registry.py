@@ -36,6 +36,11 @@ def read_manifest(workspace: Workspace, version: str | None = None) -> Manifest:
     return Manifest.read(get_model_folder(workspace, version))
 
 
+def verify_version(workspace: Workspace, version: str) -> None:
+    """Raise ModelError if any of a version's files is missing or damaged."""
+    read_manifest(workspace, version).verify(get_model_folder(workspace, version))
+
+
 def load_decision_scores(workspace: Workspace, version: str) -> dict[str, float]:
     """Return a learnt version's probability for each text that was decided before it, by fingerprint.
 

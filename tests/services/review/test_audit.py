@@ -87,13 +87,13 @@ def test_a_second_review_is_blind_by_somebody_else_and_replaces_nothing(workspac
 
 
 def test_answers_weigh_the_inverse_of_their_chance():
-    flagged = [Answer(n, 0.01, True, n < 15) for n in range(20)]
-    cleared = [Answer(20 + n, 0.001, False, n < 1) for n in range(20)]
-    audit = estimate_accuracy(flagged + cleared)
+    flagged = [Answer(n, 0.01, 0.9, n < 15) for n in range(20)]
+    cleared = [Answer(20 + n, 0.001, 0.1, n < 1) for n in range(20)]
+    audit = estimate_accuracy(flagged + cleared, 0.5)
     assert (audit.precision.value, audit.recall.value) == pytest.approx((15 / 20, 15 / 25))
-    without_a_miss = estimate_accuracy(flagged + cleared[1:]).recall
+    without_a_miss = estimate_accuracy(flagged + cleared[1:], 0.5).recall
     assert (without_a_miss.value, without_a_miss.low < 0.6) == (1, True)
-    assert estimate_accuracy(flagged * 5).precision is None, (
+    assert estimate_accuracy(flagged * 5, 0.5).precision is None, (
         "twenty paragraphs are too few, however often drawn"
     )
 

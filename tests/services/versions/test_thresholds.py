@@ -3,13 +3,15 @@ import json
 import pytest
 
 from pcl.records.filters import Filters
-from pcl.records.scores import Goal
+from pcl.records.scores import Goal, Score
 from pcl.services.flags.listing import count_flags, list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.scoring.model import Model
+from pcl.services.scoring.promotion import promote_version
 from pcl.services.scoring.score_stored import score_paragraphs
 from pcl.services.versions import thresholds
-from pcl.services.versions.promotion import promote_version
+from pcl.services.versions.outlook import estimate_outlook
+from tests.newsroom import deliver, rescore
 from tests.support import write_jsonl
 from tests.tiny import make_labels
 
@@ -75,8 +77,24 @@ def test_a_new_champion_takes_over_the_goal_and_an_old_one_gets_its_own_back(
     pcl("threshold", "--recall", 0.6)
     first = Model(workspace).threshold
     promote_version(workspace, cascade, "for the test")
-    taken_over = thresholds.estimate_outlook(workspace)
-    assert (taken_over.goal, taken_over.recall.value) == (Goal("recall", 0.6), pytest.approx(0.65, abs=0.05))
+    taken_over = estimate_outlook(workspace)
+    assert (taken_over.goal, taken_over.recall.share.value) == (
+        Goal("recall", 0.6),
+        pytest.approx(0.65, abs=0.05),
+    )
     pcl("threshold", "--precision", 0.7)
     promote_version(workspace, champion, "for the test")
     assert json.loads(pcl("status", "--json").out)["threshold"] == first
+
+
+@pytest.mark.parametrize("goal", [Goal("flags-a-day", 10), Goal("precision", 1)], ids=str)
+def test_an_inherited_goal_keeps_the_number_of_flags_whatever_the_old_threshold_was(
+    workspace, cascade, champion, goal
+):
+    """The old champion's probabilities are tiny: at its threshold, the new one would flag everything."""
+    ids = deliver(workspace, [{"text": label.text} for label in make_labels(90, seed=7)])
+    rescore(workspace, {each: Score(1e-6 * each, flagged=each > 80) for each in ids.values()}, champion)
+    thresholds.set_threshold(workspace, champion, goal, 80.5e-6)
+    promote_version(workspace, cascade, "for the test")
+    assert thresholds.get_threshold(workspace, cascade)[0] == goal
+    assert score_paragraphs(workspace, rescore=True).flagged == 10

@@ -1,0 +1,95 @@
+"""Make a version the champion (the version that scores the news), and carry the editor's goal over to it."""
+
+import logging
+
+import numpy as np
+
+from pcl.db import registry, volume
+from pcl.records.errors import InputError, ModelError
+from pcl.records.scores import Goal
+from pcl.services.versions.learnt import read_learnt
+from pcl.services.versions.outlook import find_threshold
+from pcl.services.versions.registry import get_champion, read_manifest, verify_version
+from pcl.services.workspace import Workspace
+from pcl.stats.population import Population, draw_by_rank
+from pcl.text.words import fingerprint
+
+log = logging.getLogger(__name__)
+
+_LATEST_PARAGRAPHS = 50_000
+_SAMPLE = 300
+
+
+def promote_version(workspace: Workspace, version: str, reason: str) -> None:
+    replace_champion(workspace, get_champion(workspace), version, reason)
+
+
+def replace_champion(workspace: Workspace, previous: str | None, version: str, reason: str) -> None:
+    """Replace the champion `previous` with `version`, which inherits its threshold goal.
+
+    Raise ModelError if the version's files are damaged, or if `previous` is no longer the champion.
+    """
+    verify_version(workspace, version)
+    inherited_goal = inherit_threshold(workspace, previous, version) if previous else None
+    with workspace.db.write() as connection:
+        if registry.get_champion(connection) != previous:
+            raise ModelError(
+                f"The champion changed meanwhile, so {version} was not promoted. Run this again."
+            )
+        if inherited_goal:
+            registry.set_threshold(connection, version, *inherited_goal)
+        registry.add_promotion(connection, version, reason)
+    if inherited_goal:
+        log.info("The goal, %s, carries over with a threshold of %.3f.", *inherited_goal)
+
+
+def inherit_threshold(workspace: Workspace, old: str, new: str) -> tuple[Goal, float] | None:
+    """Return the goal that a new champion inherits from the old one, and its threshold for that goal.
+
+    Return None if the new one has its own goal, or the old one has only the default. The old threshold itself
+    is never copied: two models may be calibrated on different labels.
+    """
+    with workspace.db.read() as connection:
+        chosen, own = registry.get_threshold(connection, old), registry.get_threshold(connection, new)
+    if own or not chosen or (goal := chosen[0]) == Goal():
+        return None
+    try:
+        if goal.kind != "flags-a-day":
+            return goal, find_threshold(workspace, new, goal)
+    except InputError as error:
+        log.warning("%s can't be set for %s, so it keeps the number of flags instead. %s", new, goal, error)
+    flags_a_day = goal.value if goal.kind == "flags-a-day" else None
+    return goal, _match_volume(workspace, new, flags_a_day) or read_manifest(workspace, new).threshold
+
+
+def _match_volume(workspace: Workspace, version: str, flags_a_day: float | None) -> float | None:
+    """Score a sample of recent news with a version, and return its threshold for a number of flags.
+
+    That number is `flags_a_day` or, if it is None, the number of stored flags. Return None if there is too
+    little news.
+    """
+    from pcl.services.scoring.model import Model  # PyTorch is slow to import
+
+    with workspace.db.read() as connection:
+        if (recent := volume.find_recent_news(connection)) is None:
+            return None
+        news = volume.list_scores(connection, recent, _LATEST_PARAGRAPHS)
+    if flags_a_day is None:
+        flags = float(sum(row.flagged for row in news))
+    else:
+        flags = flags_a_day * recent.days * len(news) / recent.paragraphs
+
+    learnt = read_learnt(workspace, version)
+    rows, weights = draw_by_rank(np.array([row.probability for row in news]), _SAMPLE, flags / len(news))
+    texts = [news[row].text for row in rows]
+    fingerprints = [fingerprint(text) for text in texts]
+    known = dict(zip(texts, map(learnt.cross_validated.get, fingerprints), strict=True))
+    unseen = [text for text, probability in known.items() if probability is None and text not in learnt]
+    scores = Model(workspace, version, store_tags=True).score(unseen)
+    known |= {text: score.probability for text, score in zip(unseen, scores, strict=True)}
+
+    probabilities = np.array([known[text] for text in texts], dtype=float)  # NaN for a text without one
+    usable = ~np.isnan(probabilities)
+    return Population(probabilities[usable], (weights * learnt.weigh(fingerprints))[usable]).find_threshold(
+        flags
+    )
