@@ -51,7 +51,9 @@ class Screen:
         count, probabilities = len(ensemble.networks), self.best_member_calibration(best.plain)
         worst_case_mean = (expit(best.plain) + (count - 1) * _WORST_CASE_PROBABILITY) / count
         at_most = np.maximum(ensemble.calibration(logit(worst_case_mean)), probabilities)
-        rows = np.flatnonzero(at_most < ensemble.threshold).tolist()
+        # If the best member predicts more than 90% itself, the others may well do so too.
+        is_bounded = expit(best.plain) < _WORST_CASE_PROBABILITY
+        rows = np.flatnonzero(is_bounded & (at_most < ensemble.threshold)).tolist()
         return {texts[row]: _make_cleared_score(float(probabilities[row])) for row in rows}
 
 

@@ -168,3 +168,15 @@ def test_a_download_without_temporary_space_gives_the_cause(newsroom, serve, mon
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     response = desk.get("/export/flags.xlsx")
     assert (response.status_code, "No such file or directory" in response.text) == (503, True)
+
+
+def test_a_paragraphs_page_says_how_many_of_100_this_desk_would_confirm(newsroom, serve):
+    *decided, waiting = flags(newsroom, 41)
+    desk = serve()
+    assert "about 90 (" in (before := said(desk.get(f"/paragraphs/{waiting}")))
+    assert ("Very likely patronizing" in before, "the model's validation alone" in before) == (True, True)
+    for number, each in enumerate(decided):
+        judge(newsroom, "ana", each, "dismissed" if number % 8 else "confirmed")
+    after = said(desk.get("/"))
+    assert re.search(r"this desk would confirm about 1\d \(\d+ to \d+\), going by its 40 decisions", after)
+    assert "Probably not patronizing score 90%" in after

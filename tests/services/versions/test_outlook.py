@@ -122,12 +122,13 @@ def test_recall_comes_from_the_audit(desk, champion):
 
 
 def test_no_estimate_counts_the_scores_that_a_model_has_memorised(workspace, champion):
-    """Half of the flags are right, and half of the cases are missed, by the old model and by the new."""
+    """Only the decisions in the holdout show how often the new model's 100 flags are right."""
     news = deliver_scored(workspace, champion, [0.6] * 100 + [0.1] * 60)
     ids = list(news)
     patronizing = {*ids[:100:2], *ids[100:150]}
     decide_in_queue_order(workspace, 100, lambda _, paragraph: paragraph in patronizing)
     learnt = load_training_labels(workspace, "labels")
+    right = np.mean([label.positive for label in load_holdout_labels(workspace)])
     promote_copy(workspace, champion, "retrained", learnt)
     texts = {label.text for label in learnt}
     memorised = {
@@ -138,8 +139,9 @@ def test_no_estimate_counts_the_scores_that_a_model_has_memorised(workspace, cha
 
     audited, outlook = estimate_audits(workspace)["retrained"], estimate_outlook(workspace)
     assert audited.paragraphs == 160 - len(learnt)
-    for share in (audited.precision, audited.recall, outlook.precision.share, outlook.recall.share):
-        assert share.value == pytest.approx(0.5, abs=0.15)
+    assert audited.precision.value == pytest.approx(right)
+    assert outlook.precision.share.value == pytest.approx(right, abs=0.05)
+    assert audited.recall.value == outlook.recall.share.value == pytest.approx(right / (right + 0.5))
     assert outlook.flags_a_day == pytest.approx(100)
 
 
