@@ -22,7 +22,7 @@ from pcl.stats.goals import choose_precision_threshold
 from pcl.stats.population import Population
 from pcl.stats.rates import Share
 
-_ENOUGH_FLAGS = 30  # to show how the scores of flags are distributed
+_ENOUGH_FLAGS = 20  # to show how the scores of flags are distributed
 
 
 class Estimate(NamedTuple):
@@ -60,13 +60,18 @@ def estimate_outlook(workspace: Workspace, goal: Goal | None = None, version: st
         threshold,
         forecast.estimate_precision(threshold),
         forecast.estimate_recall(threshold),
-        forecast.daily and forecast.daily.count_flags(threshold),
+        forecast.complete and forecast.complete.scores.count_flags(threshold) / forecast.complete.days,
     )
 
 
 def find_threshold(workspace: Workspace, version: str, goal: Goal) -> float:
     """Return the threshold that meets a goal. Raise InputError if the evidence supports none."""
     return _Forecast(workspace, version).find_threshold(goal)
+
+
+class _Period(NamedTuple):
+    scores: Population
+    days: float
 
 
 class _Forecast:
@@ -118,31 +123,29 @@ class _Forecast:
         return evidence.list_audit_answers(self.workspace, self.version)
 
     @cached_property
-    def daily(self) -> Population | None:
-        """Return the scores of an average recent day, from the news of which the version has scored all."""
+    def complete(self) -> _Period | None:
+        """Return the recent news of which the version has scored every paragraph."""
         with self.workspace.db.read() as connection:
             after = volume.find_last_of_other_versions(connection, self.version)
-            recent = volume.find_recent_news(connection, after)
-        if recent is None:
-            return None
-        probabilities, weights = evidence.load_population(self.workspace, self.version, recent)
-        return Population(probabilities, weights / recent.days)
+        return self._load_period(after)
 
     @cached_property
     def news(self) -> Population:
         """Return the best sample of scores that has enough flags to average the precision over."""
         lowest = min(self.manifest.threshold, get_threshold(self.workspace, self.version)[1])
-        if self.daily and len(self.daily.select_flags(lowest).weights) >= _ENOUGH_FLAGS:
-            return self.daily
-        with self.workspace.db.read() as connection:
-            recent = volume.find_recent_news(connection)
-        if recent:  # a new champion may have scores only for the flags of the one before
-            flags = evidence.load_population(self.workspace, self.version, recent).select_flags(lowest)
-            if len(flags.weights) >= _ENOUGH_FLAGS:
-                return flags
+        if self.complete and self.complete.scores.count_flags(lowest) >= _ENOUGH_FLAGS:
+            return self.complete.scores
+        # A new champion may have scores only for the flags of the one before, so leave out its lower scores.
+        if (recent := self._load_period(after=0)) and recent.scores.count_flags(lowest) >= _ENOUGH_FLAGS:
+            return recent.scores.select_flags(lowest)
         if len(self.curve.decided) >= ENOUGH_DECISIONS:
             return Population.of(self.curve.decided)
         return Population.of(np.array(self.validation.probabilities))
+
+    def _load_period(self, after: int) -> _Period | None:
+        with self.workspace.db.read() as connection:
+            recent = volume.find_recent_news(connection, after)
+        return recent and _Period(evidence.load_population(self.workspace, self.version, recent), recent.days)
 
     def _find_recall_threshold(self, least: float) -> float:
         if (audited := audit.count_paragraphs(self.answers)) >= audit.MIN_PARAGRAPHS:
@@ -155,12 +158,13 @@ class _Forecast:
         return self.validation.choose_threshold("recall", least)
 
     def _find_volume_threshold(self, goal: Goal) -> float:
-        if self.daily is None:
+        if self.complete is None:
             raise InputError(
                 "Flags a day are counted on news that this model has scored, and there is none. "
                 "Run `pcl score --rescore` first."
             )
-        if (threshold := self.daily.find_threshold(goal.value)) is None:
-            paragraphs = self.daily.weights.sum()
+        scores, days = self.complete
+        if (threshold := scores.find_threshold(max(1, round(goal.value * days)))) is None:
+            paragraphs = scores.weights.sum() / days
             raise InputError(f"No threshold gives {goal}: there are only {paragraphs:,.0f} paragraphs a day.")
         return threshold
