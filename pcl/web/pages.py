@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pcl.services.review.chance import estimate_chance
-from pcl.web import advice, wording
+from pcl.web import wording
 from pcl.web.writers import advice
 
 QUEUE_COOKIE = "pcl_queue"  # the query string of the queue that this browser last showed
