@@ -9,6 +9,7 @@ import typer
 from pcl.cli import desk
 from pcl.cli.options import Format, open_workspace
 from pcl.cli.output import write_rows
+from pcl.records.roles import DEFAULT_ROLE, Role, Scope
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,8 @@ users = typer.Typer(help="Manage accounts for the review desk.", no_args_is_help
 app.add_typer(users, name="users")
 
 Name = Annotated[str, typer.Argument(help="The account's name, as the log will show it.")]
+
+_ROLE_HELP = "A writer checks drafts and reads articles, a moderator also decides, and an editor may do all."
 
 
 @app.command()
@@ -62,14 +65,17 @@ def add(
     no_password: Annotated[
         bool, typer.Option("--no-password", help="For a program, which uses tokens and never signs in.")
     ] = False,
+    role: Annotated[Role, typer.Option(case_sensitive=False, help=_ROLE_HELP)] = DEFAULT_ROLE,
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
     from pcl.services.review.accounts import add_account, validate_name
 
     name = validate_name(name)
     with open_workspace() as workspace:
-        add_account(workspace, name, None if no_password else _read_new_password())
-    print(f"Added {name}. The desk now asks everyone to sign in.")
+        add_account(workspace, name, None if no_password else _read_new_password(), role)
+    print(
+        f"Added {name} as {'an' if role == 'editor' else 'a'} {role}. The desk now asks everyone to sign in."
+    )
 
 
 @users.command("list")
@@ -78,7 +84,7 @@ def list_(form: Format = "table") -> None:
     from pcl.services.review.accounts import list_accounts
 
     with open_workspace() as workspace:
-        write_rows(list_accounts(workspace), ["name", "signs_in", "tokens", "created_at"], form)
+        write_rows(list_accounts(workspace), ["name", "signs_in", "tokens", "created_at", "role"], form)
 
 
 @users.command()
@@ -92,12 +98,28 @@ def password(name: Name) -> None:
 
 
 @users.command()
-def token(name: Name) -> None:
+def role(name: Name, role: Annotated[Role, typer.Argument(case_sensitive=False, help=_ROLE_HELP)]) -> None:
+    """Change an account's role."""
+    from pcl.services.review.accounts import set_role
+
+    with open_workspace() as workspace:
+        set_role(workspace, name, role)
+    print(f"The role is now {role}.")
+
+
+@users.command()
+def token(
+    name: Name,
+    scope: Annotated[
+        Scope | None,
+        typer.Option(help="Limit it to reading, or to checking drafts. Default: the account's role."),
+    ] = None,
+) -> None:
     """Create an API token and print it. It can't be shown again."""
     from pcl.services.review.accounts import create_token
 
     with open_workspace() as workspace:
-        print(create_token(workspace, name))
+        print(create_token(workspace, name, scope))
 
 
 @users.command()

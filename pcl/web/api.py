@@ -13,10 +13,9 @@ from pcl.web import schemas
 from pcl.web.desk import (
     MAX_ID,
     WITH_COMMUNITIES,
-    WITH_TOKEN,
     CleanText,
-    Client,
     Id,
+    Moderator,
     OriginFilters,
     QueryFilters,
     TheDesk,
@@ -25,10 +24,10 @@ from pcl.web.desk import (
 
 
 def make_router() -> APIRouter:
-    """Return a router for API requests, which need a token."""
+    """Return a router for API requests."""
     return APIRouter(
         prefix="/api",
-        dependencies=[WITH_TOKEN, WITH_COMMUNITIES],
+        dependencies=[WITH_COMMUNITIES],
         responses={"4XX": {"model": schemas.Failure, "description": "The request was refused."}},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -78,7 +77,7 @@ def get_paragraph(desk: TheDesk, paragraph_id: Id) -> Any:
         },
     },
 )
-def post_decision(desk: TheDesk, client: Client, new: schemas.NewDecision, response: Response) -> Any:
+def post_decision(desk: TheDesk, client: Moderator, new: schemas.NewDecision, response: Response) -> Any:
     """Record a decision on any paragraph, as the token's account. The request is safe to repeat."""
     outcome = decisions.record_decision(desk.workspace, client, new.to_decision(), "api", desk.rules)
     response.status_code = 409 if not outcome.stands else 200 if outcome.repeated else 201
@@ -88,7 +87,7 @@ def post_decision(desk: TheDesk, client: Client, new: schemas.NewDecision, respo
 @router.post(
     "/decisions/{decision_id}/undo", response_model=schemas.Outcome, response_description="Withdrawn."
 )
-def undo_decision(desk: TheDesk, client: Client, decision_id: Id) -> Any:
+def undo_decision(desk: TheDesk, client: Moderator, decision_id: Id) -> Any:
     """Withdraw one of your own decisions, and the training label that it gave."""
     return asdict(decisions.undo_decision(desk.workspace, client, decision_id))
 

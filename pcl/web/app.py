@@ -13,13 +13,15 @@ from pcl.records.errors import PclError
 from pcl.services.review.decisions import Rules
 from pcl.services.review.desk_models import DeskModels
 from pcl.services.workspace import Workspace
-from pcl.web import api, browse, queue, reference, reports, sign_in
+from pcl.web import api, browse, queue, reference
 from pcl.web.communities import CommunityUpdater
-from pcl.web.desk import SIGNED_IN, WITH_COMMUNITIES, Desk
-from pcl.web.editors import articles, overview
+from pcl.web.desk import WITH_COMMUNITIES, Desk
+from pcl.web.editors import articles, downloads, overview
 from pcl.web.errors import respond_to_error
-from pcl.web.guard import Guard
 from pcl.web.parameters import WITH_KNOWN_PARAMETERS
+from pcl.web.security import sign_in
+from pcl.web.security.access import WITH_PERMISSION
+from pcl.web.security.guard import Guard
 from pcl.web.writers import check
 
 MAX_REQUEST_BYTES = 1024 * 1024
@@ -35,7 +37,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
         title="pcl review desk",
         version=version("pcl-moderation"),
         description="Read flags and post moderators' decisions.",
-        dependencies=[WITH_KNOWN_PARAMETERS],
+        dependencies=[WITH_PERMISSION, WITH_KNOWN_PARAMETERS],
         docs_url=None,
         redoc_url=None,
         max_body_size=MAX_REQUEST_BYTES,
@@ -49,8 +51,8 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     app.include_router(api.router)
     app.include_router(check.api_router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (queue, browse, check, reference, reports, articles, overview):
-        app.include_router(pages.router, include_in_schema=False, dependencies=[SIGNED_IN, WITH_COMMUNITIES])
+    for pages in (queue, browse, check, reference, downloads, articles, overview):
+        app.include_router(pages.router, include_in_schema=False, dependencies=[WITH_COMMUNITIES])
     for kind in (PclError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, respond_to_error)
     return app

@@ -3,23 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Path, Query, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
 from pcl.records.filters import Filters
 from pcl.services.flags.filters import parse_bound, parse_kind
-from pcl.services.review import accounts
 from pcl.services.review.decisions import Rules
 from pcl.services.review.desk_models import DeskModels
 from pcl.services.workspace import Workspace
 from pcl.text.communities import Communities
 from pcl.web.communities import CommunityUpdater
 
-SESSION_COOKIE = "pcl_session"
 MAX_ID = 2**63 - 1
-
-_bearer = HTTPBearer(auto_error=False, description="A token from `pcl users token NAME`.")
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ class Desk:
     rules: Rules
     models: DeskModels
     communities: CommunityUpdater
-    local_name: str | None  # the moderator's name while there are no accounts; None on a shared desk
+    local_name: str | None  # the moderator's name while nobody need sign in; None on a shared desk
 
 
 def _get_desk(request: Request) -> Desk:
@@ -49,32 +44,9 @@ WITH_COMMUNITIES = Depends(_refresh_communities)
 TheCommunities = Annotated[Communities, WITH_COMMUNITIES]
 
 
-def _identify_moderator(request: Request, desk: TheDesk) -> str:
-    """Return the signed-in moderator, or the local user while there are no accounts. Otherwise raise 401."""
-    secret = request.cookies.get(SESSION_COOKIE)
-    name = accounts.find_owner(desk.workspace, "session", secret) if secret else None
-    request.state.signed_in = name is not None
-    # A proxy on this machine makes other people's requests look local.
-    proxied = any(header in request.headers for header in ("forwarded", "x-forwarded-for", "x-real-ip"))
-    if name is None and not proxied and not accounts.requires_sign_in(desk.workspace):
-        name = desk.local_name
-    if name is None:
-        raise HTTPException(
-            401, "Send a token from `pcl users token NAME` as a bearer token.", {"WWW-Authenticate": "Bearer"}
-        )
-    request.state.moderator = name
+def _get_caller_name(request: Request) -> str:
+    name: str = request.state.caller.name
     return name
-
-
-def _identify_client(
-    request: Request, desk: TheDesk, token: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> str:
-    """Return the account of the API token or, if no token was sent, the moderator."""
-    if token is None:
-        return _identify_moderator(request, desk)
-    if name := accounts.find_owner(desk.workspace, "token", token.credentials):
-        return name
-    raise HTTPException(401, "The token is wrong or was revoked.", {"WWW-Authenticate": "Bearer"})
 
 
 def _clean_text(text: str) -> str:
@@ -119,10 +91,6 @@ def _parse_filters(
     )
 
 
-SIGNED_IN = Depends(_identify_moderator)
-WITH_TOKEN = Depends(_identify_client)
-
-Moderator = Annotated[str, SIGNED_IN]
-Client = Annotated[str, WITH_TOKEN]
+Moderator = Annotated[str, Depends(_get_caller_name)]
 QueryFilters = Annotated[Filters, Depends(_parse_filters)]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]

@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from pcl.records.errors import DatabaseError, InputError
 from pcl.services.review.decisions import NotYoursError
 from pcl.services.review.paragraphs import NotFoundError
-from pcl.web import sign_in
 from pcl.web.pages import redirect, render
+from pcl.web.security import sign_in
+from pcl.web.security.routes import is_for_programs
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +35,11 @@ async def respond_to_error(request: Request, error: Exception) -> Response:
         case _:
             status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
             message = str(error)
-    if request.url.path.startswith("/api/"):
+    if is_for_programs(request.url.path):
         return JSONResponse({"detail": message}, status, headers)
+
+    if (status, request.url.path) == (403, "/"):  # a writer's first page
+        return redirect("/check")
 
     fields = await sign_in.read_other_fields(request)
     if status != 401:

@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pcl.services.review.chance import estimate_chance
 from pcl.web import wording
+from pcl.web.security.routes import may_use
 from pcl.web.writers import advice
 
 QUEUE_COOKIE = "pcl_queue"  # the query string of the queue that this browser last showed
@@ -33,6 +34,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         fields = {**request.query_params, **changes}
         return urlencode({name: value for name, value in fields.items() if value})
 
+    caller = getattr(request.state, "caller", None)
     community_list = getattr(request.state, "community_list", None)
     is_queue = template == "queue.html" and not values["blind_only"]
     queue_query = query_with() if is_queue else request.cookies.get(QUEUE_COOKIE, "")
@@ -42,7 +44,8 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         query_with=query_with,
         queue_url=f"/?{queue_query}".rstrip("?"),
         estimate_chance=partial(estimate_chance, request.app.state.desk.workspace),
-        moderator=getattr(request.state, "moderator", None),
+        moderator=caller and caller.name,
+        may=partial(may_use, caller),
         signed_in=getattr(request.state, "signed_in", False),
         communities=community_list and community_list.communities,
         communities_are_stale=community_list and community_list.stale_up_to > 0,

@@ -15,7 +15,7 @@ from pcl.services.review.accounts import has_accounts, validate_name
 from pcl.services.review.decisions import Rules
 from pcl.services.workspace import Workspace
 from pcl.web.app import create_app
-from pcl.web.guard import is_loopback
+from pcl.web.security.guard import is_loopback
 
 log = logging.getLogger(__name__)
 

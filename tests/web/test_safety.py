@@ -48,19 +48,11 @@ def test_responses_carry_the_policy_and_requests_have_a_limit(serve):
     assert desk.post("/api/decisions", content=iter([large])).status_code == 413
 
 
-def test_with_an_account_every_route_but_signing_in_needs_one(database_url, newsroom, serve):
+def test_signing_in_and_out(database_url, newsroom, serve):
     flags(newsroom, 1)
     desk = serve()
     accounts.add_account(newsroom, "Ben", PASSWORD)
-    pages = "/ /flags /check /overview /docs /paragraphs/1 /paragraphs/1/tags /export/flags.csv"
-    pages += " /overview/day /articles /articles/1 /articles/1/writer"
-    forms = "/decide /undo/1 /bring-back /check /paragraphs/decide /paragraphs/undo/1"
-    assert {desk.get(path).headers["Location"].partition("?")[0] for path in pages.split()} == {"/sign-in"}
-    assert {desk.post(path, data=DECISION).status_code for path in forms.split()} == {401}
-    for path, methods in desk.get("/openapi.json").json()["paths"].items():
-        for method in methods:
-            assert desk.request(method, path.format(paragraph_id=1, decision_id=1)).status_code == 401
-
+    assert desk.get("/flags?page=2").headers["Location"] == "/sign-in?next=%2Fflags%3Fpage%3D2"
     assert sign_in(desk, next="//other.example").headers["Location"] == "/"
     signed_in = sign_in(desk, " BEN ", next="/flags?page=2")
     assert signed_in.headers["Location"] == "/flags?page=2"

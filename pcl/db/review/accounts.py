@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pcl.db.engine import stream_rows, upsert
 from pcl.db.tables.base import now
 from pcl.db.tables.review import accounts, credentials, sign_in_attempts
+from pcl.records.roles import Caller, Role, Scope
 
 Kind = Literal["session", "token"]
 
@@ -25,21 +26,27 @@ def get_account(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
 
 
 def list_accounts(connection: sa.Connection) -> list[dict[str, Any]]:
-    """Return each account's name, whether it can sign in, and its number of tokens."""
+    """Return each account's name and role, whether it can sign in, and its number of tokens."""
     tokens = sa.select(sa.func.count()).where(
         credentials.c.account == accounts.c.name, credentials.c.kind == "token"
     )
     query = _CURRENT.with_only_columns(
-        *accounts.c["name", "created_at"],
+        *accounts.c["name", "role", "created_at"],
         accounts.c.password_hash.is_not(None).label("signs_in"),
         tokens.scalar_subquery().label("tokens"),
     )
     return list(stream_rows(connection, query.order_by(accounts.c.name)))
 
 
-def add_account(connection: sa.Connection, name: str, password_hash: str | None) -> None:
+def add_account(connection: sa.Connection, name: str, password_hash: str | None, role: Role) -> None:
     """Store a new account, in place of any removed one with that name."""
-    row = {"name": name, "password_hash": password_hash, "created_at": now(), "removed_at": None}
+    row = {
+        "name": name,
+        "password_hash": password_hash,
+        "role": role,
+        "created_at": now(),
+        "removed_at": None,
+    }
     upsert(connection, accounts, [row])
 
 
@@ -58,19 +65,27 @@ def delete_removed_accounts(connection: sa.Connection) -> None:
 
 
 def add_credential(
-    connection: sa.Connection, name: str, kind: Kind, digest: str, until: datetime | None
+    connection: sa.Connection,
+    name: str,
+    kind: Kind,
+    digest: str,
+    until: datetime | None,
+    scope: Scope | None = None,
 ) -> None:
     """Store a session or token for an account, and delete those that have expired."""
     connection.execute(credentials.delete().where(credentials.c.expires_at < now()))
-    connection.execute(credentials.insert().values(account=name, kind=kind, digest=digest, expires_at=until))
+    row = {"account": name, "kind": kind, "digest": digest, "expires_at": until, "scope": scope}
+    connection.execute(credentials.insert(), row)
 
 
-def find_owner(connection: sa.Connection, kind: Kind, digest: str) -> str | None:
+def find_owner(connection: sa.Connection, kind: Kind, digest: str) -> Caller | None:
     """Return the account that owns a valid session or token, or None."""
     valid = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now())
-    query = sa.select(credentials.c.account).filter_by(kind=kind, digest=digest)
-    name: str | None = connection.scalar(query.where(valid))
-    return name
+    query = sa.select(*accounts.c["name", "role"], credentials.c.scope).join_from(credentials, accounts)
+    row = connection.execute(
+        query.where(credentials.c.kind == kind, credentials.c.digest == digest, valid)
+    ).first()
+    return None if row is None else Caller(*row)
 
 
 def revoke_credentials(connection: sa.Connection, kind: Kind, **which: str) -> int:

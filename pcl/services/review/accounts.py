@@ -1,4 +1,4 @@
-"""Accounts for the review desk: passwords, sessions and API tokens."""
+"""Accounts for the review desk: roles, passwords, sessions and API tokens."""
 
 import hashlib
 import re
@@ -15,6 +15,7 @@ from pcl.db import Connection
 from pcl.db.review import accounts, queue
 from pcl.db.review.accounts import Kind
 from pcl.records.errors import InputError
+from pcl.records.roles import DEFAULT_ROLE, Caller, Role, Scope
 from pcl.services.workspace import Workspace
 
 MIN_PASSWORD_CHARACTERS = 12
@@ -67,7 +68,7 @@ def list_accounts(workspace: Workspace) -> list[dict[str, Any]]:
         return accounts.list_accounts(connection)
 
 
-def add_account(workspace: Workspace, name: str, password: str | None) -> None:
+def add_account(workspace: Workspace, name: str, password: str | None, role: Role = DEFAULT_ROLE) -> None:
     """Add an account. One without a password can use API tokens, but can't sign in."""
     name, hashed = validate_name(name), None if password is None else _hash_password(password)
     with workspace.db.write() as connection:
@@ -75,7 +76,7 @@ def add_account(workspace: Workspace, name: str, password: str | None) -> None:
             raise InputError(
                 f"There is an account {name!r} already. `pcl users password` changes its password."
             )
-        accounts.add_account(connection, name, hashed)
+        accounts.add_account(connection, name, hashed, role)
 
 
 def set_password(workspace: Workspace, name: str, password: str) -> None:
@@ -95,11 +96,23 @@ def remove_account(workspace: Workspace, name: str) -> None:
         queue.expire_claims(connection, name)
 
 
-def create_token(workspace: Workspace, name: str) -> str:
+def set_role(workspace: Workspace, name: str, role: Role) -> None:
+    """Change an account's role. This applies at once to its sessions and tokens."""
+    with workspace.db.write() as connection:
+        accounts.update_account(connection, _require_account(connection, name), role=role)
+
+
+def create_token(workspace: Workspace, name: str, scope: Scope | None = None) -> str:
+    """Return a new API token. It may do what the account's role permits or, with `scope`, only that."""
     token = f"pcl_{secrets.token_urlsafe(32)}"
     with workspace.db.write() as connection:
         name = _require_account(connection, name)
-        accounts.add_credential(connection, name, "token", _hash_secret(token), None)
+        accounts.add_credential(connection, name, "token", _hash_secret(token), None, scope)
+        owner = accounts.find_owner(connection, "token", _hash_secret(token))
+        if owner and scope and not owner.has(scope):
+            raise InputError(
+                f"A {owner.role} may not {scope} through the API. `pcl users role` changes the role."
+            )
     return token
 
 
@@ -134,7 +147,7 @@ def sign_out(workspace: Workspace, secret: str) -> None:
         accounts.revoke_credentials(connection, "session", digest=_hash_secret(secret))
 
 
-def find_owner(workspace: Workspace, kind: Kind, secret: str) -> str | None:
+def find_owner(workspace: Workspace, kind: Kind, secret: str) -> Caller | None:
     """Return the account that owns a valid session or token, or None."""
     with workspace.db.read() as connection:
         return accounts.find_owner(connection, kind, _hash_secret(secret))

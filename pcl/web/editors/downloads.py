@@ -13,9 +13,9 @@ from pcl.records.errors import PclError
 from pcl.services.flags import listing
 from pcl.services.review import decisions
 from pcl.services.review.paragraphs import find_all
-from pcl.web import spreadsheets
 from pcl.web.browse import QuerySearch
 from pcl.web.desk import OriginFilters, TheCommunities, TheDesk
+from pcl.web.editors import spreadsheets
 
 router = APIRouter()
 

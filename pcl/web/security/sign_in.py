@@ -11,8 +11,9 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from pcl.services.review import accounts, queue
-from pcl.web.desk import SESSION_COOKIE, Moderator, TheDesk
+from pcl.web.desk import Moderator, TheDesk
 from pcl.web.pages import QUEUE_COOKIE, redirect, render
+from pcl.web.security.access import SESSION_COOKIE
 
 router = APIRouter()
 
@@ -42,7 +43,7 @@ def render_form(
     failure: str = "",
 ) -> Response:
     """Render the sign-in page. With `held`, signing in posts those fields to `return_to`."""
-    request.state.moderator = None
+    request.state.caller = None  # so that the page has no navigation
     return render(request, "sign_in.html", status, return_to=return_to, held=held, name=name, failure=failure)
 
 
