@@ -78,7 +78,7 @@ class NewDecision(BaseModel):
     categories: list[str] = Field(
         [],
         description=f"Any of: {', '.join(CATEGORIES)}. With none, it keeps the categories of the decision "
-        "that it replaces, unless it is a dismissal.",
+        "that it replaces, unless either is a dismissal.",
     )
     no_category: bool = Field(False, description="Record that none of the categories applies.")
     note: str | None = Field(

@@ -90,6 +90,13 @@ def test_unticking_every_category_is_a_label_and_leaving_them_is_none(desk, news
     ]
 
 
+def test_overruling_a_dismissal_does_not_take_over_its_empty_categories(desk, newsroom):
+    judge(newsroom, "ben", 1, "dismissed", categories=[])
+    form = open_form(desk)
+    form.send("confirmed", overrule="true")
+    assert (form.get_work()[0], standing(newsroom)) == (["metaphor"], ("confirmed", None, None))
+
+
 def test_a_reported_miss_gains_a_category(desk, newsroom):
     rescore(newsroom, {3: scored(0.01)})
     page = Form(desk, desk.get("/flags?show=all"), "//form[@action='/paragraphs/decide']").send("confirmed")

@@ -219,7 +219,7 @@ def _is_based_on(decision: Decision, standing: Entry | None) -> bool:
 def _carry_over(decision: Decision, replaced: Entry, *, revises: bool) -> dict[str, Any]:
     """Return the details that a decision does not give, and so keeps from the one that it replaces."""
     kept = {}
-    if decision.categories is None and decision.verdict != "dismissed":
+    if decision.categories is None and "dismissed" not in (decision.verdict, replaced.verdict):
         kept["categories"] = replaced.categories
     if decision.note is None and revises:
         kept["note"] = replaced.note

@@ -29,7 +29,9 @@ def fill_form(
     own = [row for row in history if row["moderator"] == moderator]
     standing = None if blind else next((row for row in history if row["state"] == "stands"), None)
     mine = entry or _find_last_work(own)
-    sources = sorted(filter(None, (standing, mine)), key=itemgetter("decision_id"), reverse=True)
+    # Unticking the categories of a paragraph that one dismisses says nothing of which would apply otherwise.
+    current = standing if standing and standing["verdict"] != "dismissed" else None
+    sources = sorted(filter(None, (current, mine)), key=itemgetter("decision_id"), reverse=True)
     choices = [row["categories"] for row in filter(None, (entry, *sources)) if row["categories"] is not None]
     return Form(
         categories=split_names(choices[0]) if choices else None,
