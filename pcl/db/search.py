@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal
 
@@ -146,10 +147,14 @@ def list_ranked(
         )
     if search.flags_only:
         return stream_rows(connection, query.order_by(view.probability.desc(), view.paragraph_id))
-    # Sorting the dated articles separately lets the database use their index.
-    dated = query.where(view.published_at.is_not(None)).order_by(view.published_at.desc())
-    undated = query.where(view.published_at.is_(None)).order_by(view.ingested_at.desc())
-    parts = [stream_rows(connection, part.order_by(view.paragraph_id.desc())) for part in (dated, undated)]
+    # Dated and undated articles are read separately, each in the order of an index. SQLite uses the indexes
+    # only if the query names the table itself, and gives a range rather than IS NOT NULL.
+    query = query.join_from(scored_paragraphs, articles, articles.c.id == view.article_id)
+    published = articles.c.published_at
+    dated = query.where(published >= datetime.min.replace(tzinfo=UTC)).order_by(published.desc())
+    undated = query.where(published.is_(None))
+    ties = (articles.c.id.desc(), view.paragraph_id)
+    parts = [stream_rows(connection, part.order_by(*ties)) for part in (dated, undated)]
     merged = heapq.merge(*parts, key=lambda row: row["published_at"] or row["ingested_at"], reverse=True)
     return islice(merged, limit)
 
