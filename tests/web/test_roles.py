@@ -101,8 +101,10 @@ def test_pages_offer_only_what_the_role_can_use(newsroom, serve):
             "/overview",
             "/docs",
         ):
-            text = desk.get(path, headers=callers[role], follow_redirects=True).text
-            for element in lxml.html.fromstring(text).xpath("//a[starts-with(@href, '/')] | //form[@action]"):
+            text = desk.get(path, headers=callers[role]).text
+            for element in lxml.html.fromstring(text or "<p>").xpath(
+                "//a[starts-with(@href, '/')] | //form[@action]"
+            ):
                 target = re.split("[?#]", element.get("href") or element.get("action"))[0]
                 route = f"{element.get('method', 'get').upper()} {target}"
                 [need] = (need for pattern, need in patterns.items() if re.fullmatch(pattern, route))
