@@ -14,7 +14,7 @@ from secrets import token_hex
 import sqlalchemy as sa
 
 from pcl.config.settings import Settings
-from pcl.db import Database
+from pcl.db import Database, totals
 from pcl.services.communities import update_list
 from pcl.services.workspace import Workspace
 
@@ -48,6 +48,7 @@ def fill_database(db: Database, size: int) -> None:
     with db.write() as connection:
         for statement in statements:
             connection.exec_driver_sql(f"INSERT INTO {statement}")
+        totals.recount(connection)
         if connection.dialect.name == "postgresql":  # as autovacuum soon would
             connection.exec_driver_sql("ANALYZE")
 

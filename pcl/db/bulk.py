@@ -26,13 +26,13 @@ def insert(connection: sa.Connection, table: sa.TableClause, columns: Columns) -
 
 
 def match_any(
-    connection: sa.Connection, column: sa.ColumnElement[str], values: Sequence[str]
+    connection: sa.Connection, column: sa.ColumnElement[Any], values: Sequence[Any]
 ) -> sa.ColumnElement[bool]:
     """Return the condition `column IN values`, using one bound parameter for any number of values."""
     if connection.dialect.name == "sqlite":
         listed = sa.func.json_each(sa.literal(values, sa.JSON)).table_valued("value")
         return column.in_(sa.select(listed.c.value))
-    return column == sa.any_(sa.literal(values, sa.ARRAY(sa.Text)))
+    return column == sa.any_(sa.literal(values, sa.ARRAY(column.type)))
 
 
 def _insert_values(connection: sa.Connection, table: sa.TableClause, columns: Columns) -> None:

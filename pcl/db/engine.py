@@ -125,11 +125,16 @@ def stream_rows(connection: sa.Connection, query: sa.Executable) -> Iterator[dic
     return map(dict, connection.execute(query.execution_options(yield_per=1000)).mappings())
 
 
-def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    """Insert rows, replacing those with the same primary key."""
+def build_insert(connection: sa.Connection, table: sa.Table) -> Any:
+    """Return the database's own kind of INSERT statement, which can take an ON CONFLICT clause."""
     from sqlalchemy.dialects import postgresql, sqlite
 
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    """Insert rows, replacing those with the same primary key."""
     if rows:
-        insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+        insert = build_insert(connection, table)
         changes = {name: insert.excluded[name] for name in rows[0]}
         connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)

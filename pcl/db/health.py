@@ -1,19 +1,24 @@
-"""Counts of recent news, for `pcl status`."""
+"""Counts of recent news, for `pcl status`. None of them reads the older news."""
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db import totals
+from pcl.db.tables.models import scores
 from pcl.db.tables.news import paragraphs, rejected_rows
-from pcl.db.tables.views import scored_paragraphs
 
-_view = scored_paragraphs.c
+SAMPLE_SIZE = 50_000
+SAMPLE_RUNS = 250
 
 
 def get_oldest_pending_time(connection: sa.Connection) -> datetime | None:
-    """Return when the oldest unscored paragraph was ingested."""
-    query = sa.select(sa.func.min(_view.ingested_at)).where(_view.scored_at.is_(None))
+    """Return when the first of the unscored paragraphs was ingested."""
+    if (first := totals.get_first_pending_id(connection)) is None:
+        return None
+    query = totals.select_pending(first, paragraphs.c.ingested_at).order_by(paragraphs.c.id).limit(1)
     moment: datetime | None = connection.scalar(query)
     return moment
 
@@ -35,8 +40,31 @@ def count_rejected(connection: sa.Connection, since: datetime) -> list[int]:
 def count_score_distribution(
     connection: sa.Connection, version: str, start: datetime, end: datetime, edges: Sequence[float]
 ) -> list[int]:
-    """Count a version's scores for news ingested in a period: the flags, then those at or above each edge."""
-    kinds = (_view.flagged, *(_view.probability >= edge for edge in edges))
-    query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(scored_paragraphs)
-    period = (_view.model_version == version, _view.ingested_at >= start, _view.ingested_at < end)
-    return list(connection.execute(query.where(*period)).one())
+    """Count a version's scores for news ingested in a period: the flags, then those at or above each edge.
+
+    If the period has more than SAMPLE_SIZE paragraphs, only an evenly spread sample of that size is counted.
+    """
+    arrival = paragraphs.c.ingested_at
+    period = sa.and_(arrival >= start, arrival < end)
+    in_period = sa.select(paragraphs.c.id).where(period)
+    if connection.scalar(in_period.order_by(arrival).offset(SAMPLE_SIZE).limit(1)) is None:
+        chosen = period
+    else:
+        orders = ((arrival, paragraphs.c.id), (arrival.desc(), paragraphs.c.id.desc()))
+        ends = (in_period.order_by(*order).limit(1) for order in orders)
+        chosen = _match_sample(*sorted(connection.execute(query).scalar_one() for query in ends))
+    # Ids are chosen first and scores are then looked up, or a planner may start from all the scores.
+    ids = sa.select(paragraphs.c.id).where(chosen, paragraphs.c.superseded_at.is_(None))
+    is_chosen: Any = scores.c.paragraph_id.in_(ids)
+    if connection.dialect.name == "postgresql":
+        is_chosen = scores.c.paragraph_id == sa.any_(sa.func.array(ids.scalar_subquery()))
+    kinds = (scores.c.flagged, *(scores.c.probability >= edge for edge in edges))
+    query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).select_from(scores)
+    return list(connection.execute(query.where(is_chosen, scores.c.model_version == version)).one())
+
+
+def _match_sample(first_id: int, last_id: int) -> sa.ColumnElement[bool]:
+    """Match evenly spaced runs of consecutive ids. Runs are cheaper to read from disk than single rows."""
+    length = SAMPLE_SIZE // SAMPLE_RUNS
+    starts = (first_id + (last_id - first_id) * number // SAMPLE_RUNS for number in range(SAMPLE_RUNS))
+    return sa.or_(*(paragraphs.c.id.between(start, min(start + length - 1, last_id)) for start in starts))

@@ -1,4 +1,4 @@
-"""Queries on articles and paragraphs. A replaced paragraph is marked as superseded, never deleted."""
+"""Queries on articles and paragraphs. A replaced paragraph is marked as superseded, and kept."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db import bulk
+from pcl.db import bulk, ids, totals
 from pcl.db.communities import load_communities
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
@@ -23,6 +23,7 @@ def add_articles(connection: sa.Connection, new: Sequence[Article]) -> range:
     columns = {name: list(map(attrgetter(name), new)) for name in ("key", *_DETAILS)}
     columns["published_at"] = [date and bulk.format_time(date) for date in columns["published_at"]]
     columns["is_summary"] = [article.is_summary or None for article in new]
+    columns["id"] = ids.choose_ids(connection, articles, len(new))
     bulk.insert(connection, articles, columns)
     highest = connection.scalar(sa.select(sa.func.max(articles.c.id))) or 0
     return range(highest - len(new) + 1, highest + 1)
@@ -74,7 +75,9 @@ def add_paragraphs(connection: sa.Connection, new: Sequence[tuple[Any, ...]]) ->
     columns["digest"] = list(map(digest, columns["text"]))
     columns["communities"] = list(map(",".join, map(load_communities(connection).find, columns["text"])))
     columns["ingested_at"] = [bulk.format_time(now())] * len(new)
+    columns["id"] = ids.choose_ids(connection, paragraphs, len(new))
     bulk.insert(connection, paragraphs, columns)
+    totals.add_pending(connection, len(new))
 
 
 def move_paragraphs(connection: sa.Connection, moved: Sequence[Paragraph]) -> None:
@@ -84,7 +87,9 @@ def move_paragraphs(connection: sa.Connection, moved: Sequence[Paragraph]) -> No
 
 
 def supersede_paragraphs(connection: sa.Connection, gone: Sequence[Paragraph]) -> None:
-    _update(connection, [{"target": paragraph.id, "superseded_at": now()} for paragraph in gone])
+    if gone_ids := [paragraph.id for paragraph in gone if paragraph.id]:
+        with totals.track_changes(connection, gone_ids):
+            _update(connection, [{"target": each, "superseded_at": now()} for each in gone_ids])
 
 
 def _update(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:

@@ -5,45 +5,54 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from pcl.db import bulk, totals
 from pcl.db.engine import upsert
 from pcl.db.tables.base import now
-from pcl.db.tables.models import scores
+from pcl.db.tables.models import paragraph_totals, scores
 from pcl.db.tables.news import paragraphs
 from pcl.db.tables.views import scored_paragraphs
 from pcl.records.scores import Score
 
 Selection = Literal["all", "pending", "pending or screened", "flagged"]
 
-_view = scored_paragraphs.c
+_view, _total = scored_paragraphs.c, paragraph_totals.c
 _CONDITIONS: dict[Selection, Any] = {
     "all": sa.true(),
-    "pending": _view.scored_at.is_(None),
     "pending or screened": sa.or_(_view.scored_at.is_(None), _view.stage == "screen"),
     "flagged": _view.flagged == sa.true(),
+}
+_TOTALS: dict[Selection, Any] = {
+    "all": sa.true(),
+    "pending": totals.PENDING,
+    "pending or screened": sa.or_(totals.PENDING, _total.stage == "screen"),
+    "flagged": _total.flagged,
 }
 
 
 def count_paragraphs(connection: sa.Connection, selection: Selection) -> int:
-    return _count(connection, _CONDITIONS[selection])
+    return totals.count(connection, _TOTALS[selection])
 
 
 def count_from_other_versions(connection: sa.Connection, version: str) -> int:
-    return _count(connection, _view.model_version != version)
+    return totals.count(connection, ~totals.PENDING, _total.model_version != version)
 
 
 def read_page(connection: sa.Connection, selection: Selection, after: int, size: int) -> dict[int, str]:
     """Return the texts of the next `size` selected paragraphs after the id `after`, by id."""
-    return _read_texts(connection, _select_ids(selection, _view.paragraph_id > after).limit(size))
+    return dict(connection.execute(_select_texts(connection, selection, after).limit(size)).all())
 
 
 def list_next_ids(connection: sa.Connection, selection: Selection, after: int, size: int) -> list[int]:
-    return list(connection.scalars(_select_ids(selection, _view.paragraph_id > after).limit(size)))
+    query = _select_texts(connection, selection, after)
+    return list(connection.scalars(query.with_only_columns(query.selected_columns[0]).limit(size)))
 
 
 def read_ranges(connection: sa.Connection, selection: Selection, ids: Sequence[range]) -> dict[int, str]:
-    """Return the texts of the selected paragraphs whose ids lie in the given ranges."""
-    inside = sa.or_(*(_view.paragraph_id.between(span[0], span[-1]) for span in ids))
-    return _read_texts(connection, _select_ids(selection, inside))
+    """Return the texts of the selected paragraphs whose ids lie in the given ranges, which are in order."""
+    query = _select_texts(connection, selection, ids[0][0] - 1)
+    key = query.selected_columns[0]
+    inside = sa.or_(*(key.between(span[0], span[-1]) for span in ids))
+    return dict(connection.execute(query.where(inside, key <= ids[-1][-1])).all())
 
 
 def list_latest_texts(connection: sa.Connection, size: int) -> list[str]:
@@ -69,9 +78,14 @@ def sample_texts(connection: sa.Connection, size: int) -> dict[int, str]:
 def store_scores(
     connection: sa.Connection, version: str, threshold: float, by_paragraph: Mapping[int, Score]
 ) -> None:
+    """Store scores by paragraph id, skipping any paragraph that was deleted while it was being scored."""
+    is_listed = bulk.match_any(connection, paragraphs.c.id, list(by_paragraph))
+    remaining = connection.scalars(sa.select(paragraphs.c.id).where(is_listed))
+    by_paragraph = {key: by_paragraph[key] for key in remaining}
     common = {"model_version": version, "threshold": threshold, "scored_at": now()}
     rows = [{"paragraph_id": key, **score.as_row(), **common} for key, score in by_paragraph.items()]
-    upsert(connection, scores, rows)
+    with totals.track_changes(connection, by_paragraph):
+        upsert(connection, scores, rows)
     if flags := [key for key, score in by_paragraph.items() if score.flagged]:
         arrival = sa.select(paragraphs.c.ingested_at).where(paragraphs.c.id == scores.c.paragraph_id)
         update = scores.update().where(scores.c.paragraph_id == sa.bindparam("flag"))
@@ -82,7 +96,8 @@ def store_scores(
 
 def has_other_threshold(connection: sa.Connection, version: str, threshold: float) -> bool:
     """Return whether any of a version's scores was stored under a different threshold."""
-    return bool(connection.scalar(sa.select(sa.exists().where(_match_other_threshold(version, threshold)))))
+    is_other = sa.and_(_total.threshold >= 0, _total.threshold != threshold)
+    return totals.count(connection, _total.model_version == version, is_other) > 0
 
 
 def apply_threshold(connection: sa.Connection, version: str, threshold: float, screen_cut: float) -> None:
@@ -91,7 +106,8 @@ def apply_threshold(connection: sa.Connection, version: str, threshold: float, s
     Flags below the threshold are removed. Unflagged scores that now reach it, or reach the screen's cut, are
     deleted, so that the next scoring run gives those paragraphs to the ensemble.
     """
-    stale, score = _match_other_threshold(version, threshold), scores.c
+    score = scores.c
+    stale = sa.and_(score.model_version == version, score.threshold != threshold)
     cut = sa.case((score.stage == "screen", screen_cut), else_=threshold)
     connection.execute(scores.delete().where(stale, score.flagged == sa.false(), score.probability >= cut))
     unflagged = {"flagged": False, "categories": None, "highlights": None, "quoted": None}
@@ -99,28 +115,21 @@ def apply_threshold(connection: sa.Connection, version: str, threshold: float, s
         scores.update().where(stale, score.flagged, score.probability < threshold).values(unflagged)
     )
     connection.execute(scores.update().where(stale).values(threshold=threshold))
+    totals.recount(connection)
 
 
 def count_screened(connection: sa.Connection, version: str) -> list[int]:
     """Count a version's scores from the screen, its spot checks, and the spot checks that were flagged."""
-    score = scores.c
-    kinds = (score.stage == "screen", score.spot_check, sa.and_(score.spot_check, score.flagged))
-    query = sa.select(*(sa.func.count().filter(kind) for kind in kinds)).join_from(scores, paragraphs)
-    current = (score.model_version == version, paragraphs.c.superseded_at.is_(None))
-    return list(connection.execute(query.where(*current)).one())
+    kinds = (_total.stage == "screen", _total.spot_check, sa.and_(_total.spot_check, _total.flagged))
+    return [totals.count(connection, _total.model_version == version, kind) for kind in kinds]
 
 
-def _select_ids(selection: Selection, id_filter: sa.ColumnElement[bool]) -> sa.Select[int]:
-    return sa.select(_view.paragraph_id).where(_CONDITIONS[selection], id_filter).order_by(_view.paragraph_id)
-
-
-def _read_texts(connection: sa.Connection, ids: sa.Select[int]) -> dict[int, str]:
-    return {row.paragraph_id: row.text for row in connection.execute(ids.add_columns(_view.text))}
-
-
-def _match_other_threshold(version: str, threshold: float) -> sa.ColumnElement[bool]:
-    return sa.and_(scores.c.model_version == version, scores.c.threshold != threshold)
-
-
-def _count(connection: sa.Connection, condition: Any) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(scored_paragraphs).where(condition)) or 0
+def _select_texts(connection: sa.Connection, selection: Selection, after: int) -> sa.Select[int, str]:
+    """Select the id and text of the selected paragraphs after the id `after`, in order."""
+    if selection != "pending":
+        query = sa.select(_view.paragraph_id, _view.text).order_by(_view.paragraph_id)
+        return query.where(_CONDITIONS[selection], _view.paragraph_id > after)
+    columns = paragraphs.c["id", "text"]
+    if (first := totals.get_first_pending_id(connection)) is None:
+        return sa.select(*columns).where(sa.false())
+    return totals.select_pending(max(first, after + 1), *columns).order_by(paragraphs.c.id)

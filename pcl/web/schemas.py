@@ -108,19 +108,20 @@ class Decision(BaseModel):
     decision_id: int
     decided_at: datetime
     moderator: str
-    verdict: Literal["confirmed", "dismissed", "unsure", "skipped", "undo"]
+    verdict: Literal["confirmed", "dismissed", "unsure", "skipped", "undo", "erased", "lifted"]
     state: Literal["stands", "noted", "withdrawn"] = Field(description="One decision stands for each text.")
-    via: Literal["queue", "audit", "second", "list", "api"]
+    via: Literal["queue", "audit", "second", "list", "api", "erase"]
     categories: Names = Field(description="The categories that the moderator chose.")
     no_category: Annotated[bool, BeforeValidator(lambda joined: joined == "")] = Field(
         validation_alias="categories", description="Whether the moderator said that no category applies."
     )
     note: str | None
-    paragraph_id: int
+    paragraph_id: int | None = Field(description="Null for `erased` and `lifted`, which concern an article.")
+    article_id: int | None
     url: str | None
     author: str | None
     section: str | None
-    kind: Kind
+    kind: Kind | None
     text: str = Field(description="The paragraph's text at the time of the decision.")
     model_version: str | None = Field(description="This and the next four fields are as at the decision.")
     probability: float | None

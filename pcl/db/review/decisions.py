@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db import ids
 from pcl.db.engine import stream_rows, upsert
 from pcl.db.search import ITS_REVIEW, build_origin_conditions
 from pcl.db.tables.models import scores
@@ -39,6 +40,7 @@ _NOT_WITHDRAWN = review_log.select().where(
 
 
 def append_entry(connection: sa.Connection, **values: Any) -> int:
+    values["id"] = ids.take_id(connection, review_log)
     return int(connection.execute(review_log.insert().returning(review_log.c.id), values).scalar_one())
 
 
@@ -74,15 +76,16 @@ def set_standing(
 
 
 def get_decision(connection: sa.Connection, decision_id: int) -> dict[str, Any] | None:
-    query = decisions.select().where(decisions.c.decision_id == decision_id)
+    """Return a moderator's entry in the log. An entry about an erasure is not one."""
+    query = decisions.select().where(decisions.c.decision_id == decision_id, decisions.c.via != "erase")
     row = connection.execute(query).mappings().first()
     return None if row is None else dict(row)
 
 
 def list_history(connection: sa.Connection, article_id: int, digest: str) -> list[dict[str, Any]]:
     """Return all log entries about a text, oldest first."""
-    ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
-    query = decisions.select().where(decisions.c.decision_id.in_(ids))
+    entry_ids = sa.select(review_log.c.id).where(_match_text(article_id, digest))
+    query = decisions.select().where(decisions.c.decision_id.in_(entry_ids))
     return list(stream_rows(connection, query.order_by(decisions.c.decision_id)))
 
 

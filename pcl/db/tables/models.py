@@ -55,3 +55,16 @@ scores = sa.Table(
     sa.Column("arrived_at", Moment),  # a flag's copy of `paragraphs.ingested_at`, for the queue's index
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )
+
+# The number of current paragraphs with each kind of score. `pcl.db.totals` keeps it up to date.
+paragraph_totals = sa.Table(
+    "paragraph_totals",
+    metadata,
+    sa.Column("model_version", sa.Text, primary_key=True),  # empty for those that wait for a score
+    sa.Column("threshold", sa.Double, primary_key=True),
+    sa.Column("stage", sa.Text, primary_key=True),
+    sa.Column("spot_check", sa.Boolean, primary_key=True),
+    sa.Column("flagged", sa.Boolean, primary_key=True),
+    required("paragraphs", sa.BigInteger),
+    required("first_id", sa.BigInteger),  # none of them has a lower id
+)

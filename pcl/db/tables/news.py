@@ -84,6 +84,7 @@ paragraphs = sa.Table(
     # headline, standfirst, caption or body. `position` counts from 0 within each kind.
     required("kind", sa.Text, server_default="body"),
     sa.Index("ix_paragraphs_file_id", "file_id", "line"),
+    sa.Index("ix_paragraphs_ingested_at", "ingested_at", "id"),
 )
 
 # One row: the list that `paragraphs.communities` follows. See StoredList for its columns.

@@ -5,12 +5,12 @@ import sqlalchemy as sa
 from pcl.db.tables.base import Id, Moment, metadata, now, required
 from pcl.db.tables.models import scores
 
-# Append-only: triggers refuse updates and deletes.
+# Append-only: triggers refuse updates, and deletes unless the article's erasure is logged.
 review_log = sa.Table(
     "review_log",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), index=True),
     required("article_id", Id, sa.ForeignKey("articles.id")),
     required("digest", sa.Text),
     required("text", sa.Text),
@@ -21,7 +21,7 @@ review_log = sa.Table(
     required("via", sa.Text, index=True),
     sa.Column("categories", sa.Text),  # null if the moderator chose none, and empty if they removed them all
     sa.Column("note", sa.Text),
-    sa.Column("follows", Id, sa.ForeignKey("review_log.id")),  # the decision that stood at the time
+    sa.Column("follows", Id, sa.ForeignKey("review_log.id"), index=True),  # the decision that stood then
     required("overrules", sa.Boolean, default=False),
     sa.Column("undoes", Id, sa.ForeignKey("review_log.id"), unique=True),
     sa.Column("second_until", Moment),  # the deadline, if it was sampled for a second review
@@ -61,14 +61,14 @@ skips = sa.Table(
     "skips",
     metadata,
     sa.Column("moderator", sa.Text, primary_key=True),
-    sa.Column("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), primary_key=True),
+    sa.Column("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), primary_key=True, index=True),
 )
 
 audit_draws = sa.Table(
     "audit_draws",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id")),
+    required("paragraph_id", Id, sa.ForeignKey("paragraphs.id"), index=True),
     required("model_version", sa.Text),
     required("probability", sa.Double),
     required("flagged", sa.Boolean),

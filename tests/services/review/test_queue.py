@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pcl.db import totals
 from pcl.db.tables.news import paragraphs
 from pcl.records.filters import Filters
 from pcl.services.review.decisions import list_decisions, undo_decision
@@ -117,6 +118,7 @@ def test_a_decided_paragraph_stays_out_when_its_score_is_dropped_and_made_anew(w
     judge(workspace, "ana", only, "dismissed")
     with workspace.db.write() as connection:
         connection.exec_driver_sql("DELETE FROM scores")
+        totals.recount(connection)
     rescore(workspace, {only: scored(0.9)})
     assert take(workspace, "ana") == Empty(0, 0)
 
