@@ -33,6 +33,11 @@ def test_any_gap_matches_a_space_or_a_hyphen(gap):
     assert marked(text, TERM) == [f"WHEELCHAIR{gap}bound", f"sink{gap}estate"]
 
 
+def test_a_dash_between_spaces_is_not_a_hyphen():
+    assert marked("A wheelchair - bound for Rome - and a sink- estate", TERM) == []
+    assert marked("Poor - but happy", 'terms = [{pattern = "poor - but", reason = "No."}]') == ["Poor - but"]
+
+
 def test_typography_in_a_pattern_makes_no_difference():
     style = "terms = [{pattern = 'life’s\xa0(?-i:Lo)[a-z]{2}\u2011out', reason = 'No.'}]"
     assert marked("Life's Lose out, life’s Lo\xadse-out, life's lose out", style) == [
@@ -109,6 +114,7 @@ def test_a_file_from_notepad(file, encoding):
         ('[[terms]]\nreason = """b\nc"""\npattern = " "', 4, "`pattern`: it is empty"),
         ('[[terms]]\nreason = "b"\npattern = 7', 3, "text in quotes"),
         ('[[terms]]\nreason = "b"\npattern = "a)(b"', 3, "not a valid regular expression"),
+        ('[[terms]]\nreason = "b"\npattern = "(a{9000}){9000}"', 3, "too large"),
         ('[[terms]]\nreason = "b"\npattern = "a|"', 3, "no text"),
         ('[[terms]]\npattern = "a"\nreason = "b"\nexceptions = "c"', 4, "must be a list"),
         ('[[terms]]\npattern = "a"\nreason = "b"\nexceptions = [\n"c",\n"[d",\n"e"]', 6, "not a valid"),

@@ -75,7 +75,7 @@ def _search(
         started = time.thread_time()
         try:
             spans = [match.span() for match in compiled.finditer(each.text, timeout=max(seconds_left, 1e-6))]
-        except TimeoutError as error:
+        except (TimeoutError, MemoryError) as error:
             raise file.make_error(
                 location, "it takes too long to match. Remove any repetition inside another, as in (a+)+"
             ) from error
