@@ -12,7 +12,7 @@ import pytest
 from pcl.config.recipes import load_recipe
 from pcl.config.recipes.experiment import load_experiment
 from pcl.config.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
-from pcl.config.settings import TABLES, Health, News, Retraining, Settings
+from pcl.config.settings import TABLES, Health, News, Retention, Retraining, Settings
 from pcl.services.workspace import open_workspace
 from tests.newsroom import judge
 from tests.support import CHECKOUT, unavailable
@@ -52,7 +52,7 @@ def test_every_option_and_setting_is_documented():
     assert [name for name in options if f"`{name}`" not in read("training.md")] == []
     variables = [f"`PCL_{name.upper()}`" for name in Settings.model_fields.keys() - TABLES]
     assert [name for name in variables if name not in read("running.md")] == []
-    scheduling = {name for table in (News, Retraining, Health) for name in table.model_fields}
+    scheduling = {name for table in (News, Retraining, Health, Retention) for name in table.model_fields}
     assert [name for name in scheduling if f"`{name}`" not in read("serving.md")] == []
 
 
@@ -60,6 +60,8 @@ def test_the_settings_example(home):
     home.mkdir()
     (home / "pcl.toml").write_text(example("serving.md", "toml"))
     assert Settings.load().retraining.min_new_labels == 300
+    (home / "pcl.toml").write_text(example("retention.md", "toml"))
+    assert Settings.load().retention == Retention(days=365, keep_versions=5)
 
 
 def test_backup_and_restore(postgres_url, request, monkeypatch, home, tmp_path, pcl):

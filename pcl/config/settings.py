@@ -6,9 +6,17 @@ from typing import Literal, Self
 from zoneinfo import available_timezones
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from pcl.config.schedule import Schedule
+from pcl.config.schedule import OFF, Schedule
 from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
 
@@ -39,7 +47,12 @@ class Health(Table):
     schedule: Schedule = "0 7 * * *"
 
 
-TABLES = ("news", "retraining", "health")
+class Retention(Table):
+    days: int | None = Field(None, ge=1, le=36_500, strict=True)
+    keep_versions: int | None = Field(None, ge=1, strict=True)
+
+
+TABLES = ("news", "retraining", "health", "retention")
 
 
 class Settings(Table):
@@ -57,6 +70,7 @@ class Settings(Table):
     news: News = News()
     retraining: Retraining = Retraining()
     health: Health = Health()
+    retention: Retention = Retention()
 
     @classmethod
     def load(cls, home: str | Path | None = None) -> Self:
@@ -77,6 +91,12 @@ class Settings(Table):
         if zone != "UTC" and zone not in available_timezones():
             raise ValueError("give a name like Europe/London")
         return zone
+
+    @model_validator(mode="after")
+    def _require_schedule_for_retention(self) -> Self:
+        if self.retention != Retention() and self.health.schedule == OFF:
+            raise ValueError('[retention] runs on the schedule of [health], which is "off"')
+        return self
 
     @property
     def uses_postgresql(self) -> bool:

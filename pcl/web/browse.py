@@ -40,7 +40,7 @@ def show_flags(
         found=found,
         scores=[paragraphs.parse_score(row) for row in found.rows],
         wanted=wanted,
-        causes=[] if found.total else explain_no_match(desk.workspace, wanted.filters),
+        causes=[] if found.total or found.deleted else explain_no_match(desk.workspace, wanted.filters),
         page=page,
         offset=offset,
         suggestions=paragraphs.list_suggestions(desk.workspace),

@@ -9,6 +9,7 @@ import pytest
 
 from pcl.records.filters import Filters
 from pcl.records.scores import Score
+from pcl.services.monitoring.retention import expire_news
 from pcl.services.review.overview import build_overview
 from pcl.services.review.trends import DIMENSIONS, measure_trends
 from pcl.stats.rates import Rate, compute_clustered_interval
@@ -56,14 +57,15 @@ def write_desk(workspace, source, articles, confirmed=0, waiting=0):
         judge(workspace, "ben", ids[f"{source} {article} 0."], "confirmed")
 
 
-def test_every_count_links_to_as_many_rows(database_url, newsroom, serve):
+def test_every_count_links_to_as_many_rows_listed_or_deleted(database_url, newsroom, serve):
     fill(newsroom)
+    assert expire_news(newsroom, datetime.now(UTC)) >= 5
     desk, checked = serve(), set()
 
     @cache
     def count_rows(href):
-        summary = lxml.html.fromstring(desk.get(href).text).xpath("string(//*[@role='status'])")
-        return int(re.search(r"of\s+(\d+)", summary)[1]) if "–" in summary else 0
+        page = said(desk.get(href))
+        return sum(map(int, re.findall(r"(?:1–\d+ of|Not listed:) (\d+)", page)))
 
     for path in ("/overview", "/overview?author=ann+lee&since=2026-02-01&until=2026-03-15T06:00Z"):
         for link in lxml.html.fromstring(desk.get(path).text).xpath("//main//p/a"):
@@ -104,6 +106,26 @@ def test_small_and_unreviewed_groups_are_not_ranked(newsroom, serve):
     ]
     assert "23 flags , 12 waiting" in said(desk.get("/overview"))
     assert "No article matches" in said(desk.get("/overview?until=2001-01-01"))
+    assert "“lound”" in said(desk.get("/overview?source=lound"))
+
+    expire_news(newsroom, datetime.now(UTC))
+    assert "late Not reviewed yet 6 flags in 360 paragraphs : 0 confirmed , 6 deleted unreviewed" in said(
+        desk.get("/overview/source")
+    )
+    assert "23 flags , 0 waiting" in said(desk.get("/overview"))
+    assert "Article 1 was deleted on" in said(desk.get("/articles/1"))
+
+
+def test_a_large_archive_opens_on_the_last_30_days(newsroom, serve, monkeypatch):
+    monkeypatch.setattr("pcl.services.review.trends.LARGE_ARCHIVE", 1)
+    deliver(newsroom, [{"text": sentence(0), "published_at": "2001-01-01"}, {"text": sentence(1)}])
+    desk = serve()
+    for path in ("/overview", "/articles"):
+        response = desk.get(path)
+        page = lxml.html.fromstring(response.text)
+        assert page.xpath("//nav[@aria-label='Period']/a[@aria-current]/text()") == ["30 days"]
+        assert "of 1 article" in said(response)
+        assert "of 2 articles" in said(desk.get(page.xpath("string(//a[.='All time']/@href)")))
 
 
 def test_the_interval_covers_the_rate_when_flags_cluster_in_articles():

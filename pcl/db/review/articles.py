@@ -1,6 +1,6 @@
 """Queries for whole articles: one with its paragraphs and decisions, or many in rank order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -136,5 +136,17 @@ def get_opening(connection: sa.Connection, article_id: int) -> str:
     return "".join(search.list_texts(connection, article_id, "body", 1))
 
 
-def _has_match(filters: Filters) -> sa.Exists:
-    return sa.exists().where(_view.article_id == articles.c.id, *search.build_conditions(_view, filters))
+def match_period(filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
+    """Yield conditions on `articles` that the period implies, so that the date's index can be used."""
+    date = articles.c.published_at
+    if filters.since:
+        yield sa.or_(date.is_(None), date >= filters.since)
+    if filters.until:
+        yield sa.or_(date.is_(None), date <= filters.until)
+
+
+def _has_match(filters: Filters) -> sa.ColumnElement[bool]:
+    has_paragraph = sa.exists().where(
+        _view.article_id == articles.c.id, *search.build_conditions(_view, filters)
+    )
+    return sa.and_(*match_period(filters), has_paragraph)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from pcl.db import retention
+from pcl.db.review.articles import match_period
 from pcl.db.search import build_conditions
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles
@@ -26,16 +28,20 @@ class Cell(NamedTuple):
     dismissed: int
     unsure: int
     misses: int
+    is_deleted: bool  # retention has deleted them, with no flag reviewed
     source: str | None
     section: str | None
     author: str | None
 
 
 def count_cells(connection: sa.Connection, filters: Filters) -> list[Cell]:
-    """Count the current paragraphs that match the filters."""
+    """Count the current paragraphs that match the filters, including those that retention has deleted."""
     view, count = scored_paragraphs.c, sa.func.count
     flagged = view.flagged == sa.true()
     day = _format_day(connection, sa.func.coalesce(view.published_at, view.ingested_at))
+    conditions = list(build_conditions(view, filters))
+    if in_period := list(match_period(filters)):
+        conditions.append(view.article_id.in_(sa.select(articles.c.id).where(*in_period)))
     counts = (
         sa.select(
             view.article_id,
@@ -50,13 +56,29 @@ def count_cells(connection: sa.Connection, filters: Filters) -> list[Cell]:
             ),
             count().filter(view.flagged.is_not(sa.true()), view.review_status == "confirmed"),
         )
-        .where(*build_conditions(view, filters))
+        .where(*conditions)
         .group_by(view.article_id, "day", view.communities)
         .subquery()
     )
     details = articles.c["source", "section", "author"]
-    query = sa.select(counts, *details).join_from(counts, articles, articles.c.id == counts.c.article_id)
+    stored = sa.select(counts, sa.false(), *details).join_from(
+        counts, articles, articles.c.id == counts.c.article_id
+    )
+    # One statement, so that an article which retention deletes meanwhile is counted exactly once.
+    query = sa.union_all(stored, _select_deleted_cells(connection, filters))
     return list(map(Cell._make, connection.execute(query)))
+
+
+def _select_deleted_cells(connection: sa.Connection, filters: Filters) -> sa.Select[Any]:
+    kept = retention.COUNTS.c
+    return sa.select(
+        kept.article_id,
+        _format_day(connection, sa.func.coalesce(kept.published_at, kept.ingested_at)),
+        *kept["communities", "scored", "not_scored", "flags"],
+        *(sa.literal(0).label(name) for name in ("confirmed", "dismissed", "unsure", "misses")),
+        sa.true(),
+        *kept["source", "section", "author"],
+    ).where(*build_conditions(kept, filters))
 
 
 def _format_day(connection: sa.Connection, moment: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:

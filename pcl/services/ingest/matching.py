@@ -21,7 +21,7 @@ def match_articles(connection: Connection, batch: list[Article]) -> dict[str, St
     by_key = edits.load_articles(connection, "key", [article.key for article in batch])
     by_guid = edits.load_articles(connection, "guid_key", [each.guid_key for each in batch if each.guid_key])
     spare_keys = {
-        article.key: _make_spare_key(article.key, article.title, article.published_at)
+        article.key: make_spare_key(article.key, article.title, article.published_at)
         for article in batch
         if article.key in by_key
     }
@@ -66,9 +66,9 @@ def _is_same_story(connection: Connection, stored: StoredArticle, article: Artic
         return True
     if article.named_by == "text" or (article.named_by == "file" and not article.url):
         return True
-    other_guid = _differ(stored["guid_key"], article.guid_key)
-    other_title = _differ(stored["title"], article.title)
-    other_day = _differ(get_day(stored["published_at"]), get_day(article.published_at))
+    other_guid = differ(stored["guid_key"], article.guid_key)
+    other_title = differ(stored["title"], article.title)
+    other_day = differ(get_day(stored["published_at"]), get_day(article.published_at))
     if not (has_same_link or stored["key"] == article.key):  # found by its guid alone
         is_in_doubt = not article.title or stored["title"] != article.title
     elif bool(stored["is_summary"]) != article.is_summary:  # a feed and its page often word the title apart
@@ -89,15 +89,15 @@ def _measure_shared_text(connection: Connection, stored: StoredArticle, article:
 
 
 def _move_to_spare_key(connection: Connection, stored: StoredArticle) -> None:
-    spare_key = _make_spare_key(stored["key"], stored["title"], stored["published_at"])
+    spare_key = make_spare_key(stored["key"], stored["title"], stored["published_at"])
     if not edits.change_key(connection, stored["id"], spare_key):  # only its guid tells it apart
         edits.change_key(connection, stored["id"], digest(f"{spare_key} {stored['id']}"))
 
 
-def _make_spare_key(key: str, title: str | None, published_at: datetime | None) -> str:
+def make_spare_key(key: str, title: str | None, published_at: datetime | None) -> str:
     return digest(f"{key} {get_day(published_at)} {title}")
 
 
-def _differ(first: object, second: object) -> bool:
+def differ(first: object, second: object) -> bool:
     """Return whether two details are both known, and differ."""
     return bool(first and second and first != second)

@@ -10,6 +10,7 @@ from pcl.formats.grouping import Delivery
 from pcl.formats.http.addresses import remove_credentials
 from pcl.progress import progress
 from pcl.records.articles import Article, Paragraph
+from pcl.services.ingest import expired
 from pcl.services.ingest.matching import is_old_version, match_articles
 from pcl.services.ingest.reading import Reading
 from pcl.services.ingest.revision import Revision
@@ -51,9 +52,10 @@ def store_articles(delivery: Delivery, reading: Reading, counts: Ingested) -> No
 def _store_batch(connection: Connection, batch: list[Article], reading: Reading) -> tuple[int, int, int]:
     """Store a batch of articles. Return the numbers of paragraphs read, new and superseded."""
     batch = [_strip_credentials(article) if article.url else article for article in batch]
+    batch, read = _skip_expired(connection, batch, reading)
     matches = match_articles(connection, batch)
     current = news.load_current_paragraphs(connection, [stored["id"] for stored in matches.values()])
-    revision, unknown, read = Revision(), [], 0
+    revision, unknown = Revision(), []
     for article in batch:
         read += article.repeats
         if stored := matches.get(article.key):
@@ -70,6 +72,24 @@ def _store_batch(connection: Connection, batch: list[Article], reading: Reading)
         first_versions += _list_paragraphs(article, article_id, reading.file_id)
     news.add_paragraphs(connection, first_versions)
     return read + len(first_versions), len(revision.new) + len(first_versions), len(revision.superseded)
+
+
+def _skip_expired(
+    connection: Connection, batch: list[Article], reading: Reading
+) -> tuple[list[Article], int]:
+    """Return the batch without the articles that retention has deleted, and their number of paragraphs."""
+    if not (found := expired.find_expired(connection, batch)):
+        return batch, 0
+    kept, skipped = [], 0
+    for article in batch:
+        if earlier := found.get(article.key):
+            texts = [Paragraph(*fields).text for fields in _list_paragraphs(article, 0, reading.file_id)]
+            if expired.is_repeat(article, texts, earlier):
+                skipped += len(texts) + article.repeats
+                continue
+            expired.forget_edited(connection, article, texts, earlier)
+        kept.append(article)
+    return kept, skipped
 
 
 def _revise_article(

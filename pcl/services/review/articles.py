@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from pcl.db import retention
 from pcl.db.review import articles
 from pcl.db.review.articles import Order
 from pcl.records.filters import KINDS, Filters, Kind
@@ -58,12 +59,18 @@ class Report:
 class Ranking(NamedTuple):
     rows: list[Row]
     total: int
+    deleted: int  # further matches, which retention has deleted
 
 
 def read_report(workspace: Workspace, article_id: int, moderator: str, style: StyleFile | None) -> Report:
     """Return an article as this moderator may see it: a paragraph held for a blind check is only its text."""
     with workspace.db.read() as connection:
         if (article := articles.get_article(connection, article_id)) is None:
+            if moment := retention.get_expiry_time(connection, article_id):
+                raise NotFoundError(
+                    f"Article {article_id} was deleted on {moment:%Y-%m-%d}, because it was past the "
+                    "retention period and had no decision."
+                )
             raise NotFoundError(f"There is no article {article_id}.")
         rows = articles.list_paragraphs(connection, article_id)
         by_text = defaultdict(list)
@@ -120,7 +127,8 @@ def rank_articles(
         for row in rows:
             row["title"] = row["title"] or articles.get_opening(connection, row["id"])
         total = articles.count_articles(connection, filters)
-    return Ranking([row | counts[row["id"]] for row in rows if row["id"] in counts], total)
+        deleted = retention.count_expired_articles(connection, filters)
+    return Ranking([row | counts[row["id"]] for row in rows if row["id"] in counts], total, deleted)
 
 
 def _build_part(row: Row, decisions: list[Row], findings: list[StyleFinding]) -> Part:

@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from pcl.db import Connection, registry
+from pcl.db import Connection, registry, retention
 from pcl.db.review import audit, evidence, queue
 from pcl.evaluation.audit import (
     Audit,
@@ -43,13 +43,14 @@ def draw_paragraph(connection: Connection, moderator: str, rng: random.Random) -
     """
     if unanswered := queue.find_next_draw(connection, moderator):
         return unanswered
-    highest_id = audit.get_highest_id(connection)
-    for _ in range(_TRIES if highest_id else 0):
-        picks = [rng.randint(1, highest_id) for _ in range(_PICKS_AT_A_TIME)]
+    # Of older news, retention has left only the decided articles, which are no random sample.
+    ids = range(retention.get_last_expired_paragraph_id(connection) + 1, audit.get_highest_id(connection) + 1)
+    for _ in range(_TRIES if ids else 0):
+        picks = [rng.choice(ids) for _ in range(_PICKS_AT_A_TIME)]
         scored = audit.get_scores(connection, picks)
         for score in (scored[pick] for pick in picks if pick in scored):
             name = find_stratum(score.probability, score.flagged)
-            if chance := keep_pick(rng, name, highest_id):
+            if chance := keep_pick(rng, name, len(ids)):
                 audit.add_draw(connection, score, name, chance)
                 if not score.status and queue.is_open(connection, moderator, score.paragraph_id, "audit"):
                     return int(score.paragraph_id)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pcl.db import Connection, search
+from pcl.db import Connection, retention, search
 from pcl.db.review import decisions
 from pcl.db.search import Search
 from pcl.records.errors import InputError
@@ -46,6 +46,7 @@ class ResultPage:
     rows: list[Row]
     total: int
     more: bool  # there are more matches than `total`, where counting stopped
+    deleted: int  # further matches, which retention has deleted
 
 
 def read_paragraph(connection: Connection, paragraph_id: int) -> Row:
@@ -117,7 +118,8 @@ def find_page(workspace: Workspace, criteria: Search, offset: int, limit: int) -
     with workspace.db.read() as connection:
         rows = list(islice(search.list_ranked(connection, criteria, offset + limit), offset, None))
         total = search.count(connection, criteria, at_most + 1)
-    return ResultPage(rows, min(total, at_most), total > at_most)
+        deleted = retention.count_expired_paragraphs(connection, criteria)
+    return ResultPage(rows, min(total, at_most), total > at_most, deleted)
 
 
 def find_all(workspace: Workspace, criteria: Search) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from typing import Literal, NamedTuple, get_args
 
+from pcl.db.communities import get_last_paragraph_id
 from pcl.db.review.overview import Cell, count_cells
 from pcl.db.search import build_name_pattern
 from pcl.records.filters import Filters
@@ -27,6 +28,8 @@ MIN_ARTICLES = 5
 MIN_PARAGRAPHS = 300
 MIN_FLAGS = 10
 MIN_DECIDED = 0.8
+
+LARGE_ARCHIVE = 1_000_000  # paragraphs
 
 _BETWEEN_SECTIONS = re.compile("[,;]")
 _BETWEEN_AUTHORS = re.compile(r"[,;&|/]|\s(?:and|with)\s|^by\s", re.IGNORECASE)
@@ -48,7 +51,7 @@ class PerThousand(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
-    """The counts of the paragraphs that `filters` select."""
+    """The counts of the paragraphs that `filters` select, including those that retention has deleted."""
 
     name: str
     filters: Filters
@@ -59,16 +62,17 @@ class Group:
     dismissed: int
     unsure: int
     waiting: int
+    deleted: int  # flags that retention deleted before anyone reviewed them
     misses: int  # confirmed, but not flagged
     rate: PerThousand | None  # None if nothing is scored
 
     @property
     def flags(self) -> int:
-        return self.confirmed + self.dismissed + self.unsure + self.waiting
+        return self.confirmed + self.dismissed + self.undecided
 
     @property
     def undecided(self) -> int:
-        return self.unsure + self.waiting
+        return self.unsure + self.waiting + self.deleted
 
     @property
     def is_large(self) -> bool:
@@ -106,6 +110,12 @@ def measure_trends(workspace: Workspace, filters: Filters, dimensions: Iterable[
         elif not getattr(filters, dimension):
             groups[dimension] = _group_by_name(cells, filters, dimension)
     return Trends(_sum_cells("", filters, cells), groups)
+
+
+def is_archive_large(workspace: Workspace) -> bool:
+    """Return whether so many paragraphs have been stored that counting them all takes seconds."""
+    with workspace.db.read() as connection:
+        return get_last_paragraph_id(connection) > LARGE_ARCHIVE
 
 
 def _group_by_time(cells: Sequence[Cell], filters: Filters, unit: Dimension) -> list[Group]:
@@ -201,6 +211,7 @@ def _sum_cells(name: str, filters: Filters, cells: Sequence[Cell]) -> Group:
         shares = (confirmed.total() / paragraphs, low, high, max(high, ceiling))
         rate = PerThousand(*(1000 * share for share in shares))
     unsure = sum(cell.unsure for cell in with_flags)
+    deleted = sum(cell.flags for cell in with_flags if cell.is_deleted)
     return Group(
         name,
         filters,
@@ -210,7 +221,8 @@ def _sum_cells(name: str, filters: Filters, cells: Sequence[Cell]) -> Group:
         confirmed=confirmed.total(),
         dismissed=sum(cell.dismissed for cell in with_flags),
         unsure=unsure,
-        waiting=possible.total() - confirmed.total() - unsure,
+        waiting=possible.total() - confirmed.total() - unsure - deleted,
+        deleted=deleted,
         misses=sum(cell.misses for cell in cells),
         rate=rate,
     )

@@ -7,6 +7,10 @@ from pcl.services.runs import TRAINING, VERSIONS, try_lock
 from pcl.services.workspace import Workspace
 
 
+class TrainingUnderWayError(PclError):
+    """Nothing can be pruned now, because a training may need it."""
+
+
 def list_prunable(workspace: Workspace, keep: int) -> list[str]:
     """Return the versions that pruning would delete."""
     with workspace.db.read() as connection:
@@ -18,7 +22,7 @@ def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False)
     settings = workspace.settings
     with try_lock(workspace, TRAINING) as is_alone:
         if not is_alone:
-            raise PclError("A training is under way. Prune when it has ended.")
+            raise TrainingUnderWayError("A training is under way. Prune when it has ended.")
         with try_lock(workspace, VERSIONS, wait=True):
             with workspace.db.write() as connection:
                 registry.mark_pruned(connection, versions := _select_prunable(connection, keep))

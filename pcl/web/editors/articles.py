@@ -34,7 +34,7 @@ def show_articles(
 ) -> Response:
     offset = (page - 1) * PAGE_SIZE
     ranking = articles.rank_articles(desk.workspace, moderator, filters, order, offset, PAGE_SIZE)
-    values = build_filter_values(desk.workspace, filters)
+    values = build_filter_values(desk.workspace, filters, is_empty=not ranking.total + ranking.deleted)
     return render(request, "articles.html", ranking=ranking, order=order, page=page, offset=offset, **values)
 
 

@@ -19,13 +19,8 @@ PAGE_SIZE = 50
 @router.get("/overview")
 def show_overview(request: Request, desk: TheDesk, filters: EditorFilters) -> Response:
     overview = build_overview(desk.workspace, filters)
-    return render(
-        request,
-        "overview.html",
-        overview=overview,
-        limits=trends,
-        **build_filter_values(desk.workspace, filters),
-    )
+    values = build_filter_values(desk.workspace, filters, is_empty=not overview.trends.total.articles)
+    return render(request, "overview.html", overview=overview, limits=trends, **values)
 
 
 @router.get("/overview/{dimension}")
@@ -49,5 +44,5 @@ def show_breakdown(
         page=page,
         limits=trends,
         has_more=len(groups) > offset + PAGE_SIZE,
-        **build_filter_values(desk.workspace, filters),
+        **build_filter_values(desk.workspace, filters, is_empty=not groups),
     )
