@@ -112,7 +112,7 @@ def test_every_page_passes_axe_and_fits_a_phone(newsroom, serve, page):
     judge(newsroom, "ana", ids[0], "dismissed")
     url, axe, found = serve().base_url, Axe(), []
     paths = "/ /?blind=true /?source=none /flags /paragraphs/1 /overview /check /docs /sign-in /nothing"
-    paths += " /articles /articles/1 /articles/1/writer"
+    paths += " /articles /articles/1 /articles/1/writer /paragraphs/1?ask=4"
     for path in paths.split():
         page.goto(f"{url}{path}")
         for width, scheme in ((1280, "light"), (360, "dark")):

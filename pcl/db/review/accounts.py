@@ -85,7 +85,7 @@ def find_owner(connection: sa.Connection, kind: Kind, digest: str) -> Caller | N
     row = connection.execute(
         query.where(credentials.c.kind == kind, credentials.c.digest == digest, valid)
     ).first()
-    return None if row is None else Caller(*row)
+    return None if row is None else Caller(row.name, row.role, row.scope)
 
 
 def revoke_credentials(connection: sa.Connection, kind: Kind, **which: str) -> int:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from pcl.db import search
 from pcl.db.engine import stream_rows
+from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import audit_draws, claims, review_log, reviews
 from pcl.db.tables.views import decisions, scored_paragraphs
@@ -46,7 +47,9 @@ def list_blind_paragraphs(connection: sa.Connection, moderator: str) -> set[int]
     These are the audit's unanswered draws, which anyone may be given, and what this moderator holds to judge
     blind. A paragraph that has the same text in the same article counts too.
     """
-    held = sa.select(claims.c.paragraph_id).where(claims.c.moderator == moderator, claims.c.via != "queue")
+    held = sa.select(claims.c.paragraph_id).where(
+        claims.c.moderator == moderator, claims.c.via != "queue", claims.c.expires_at > now()
+    )
     drawn = (
         sa.select(audit_draws.c.paragraph_id)
         .join(paragraphs)

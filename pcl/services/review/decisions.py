@@ -91,37 +91,34 @@ def record_decision(
     with workspace.db.write() as connection:
         row = read_paragraph(connection, decision.paragraph_id)
         text_key = (row["article_id"], row["digest"])
-        context = {"via": via} | get_score_fields(row)
-        if claim := queue.get_claim(connection, moderator, decision.paragraph_id):
-            if via == "queue":
-                context = {"via": claim.via} | claim.score
-            queue.remove_claim(connection, moderator, decision.paragraph_id)
-
+        context = _take_context(connection, moderator, row, via)
         entries = decisions.list_active_entries(connection, *text_key)
         standing = _choose_standing(entries)
-        revises = standing is not None and (standing.moderator, standing.verdict) == (
-            moderator,
-            decision.verdict,
-        )
+        own = [entry for entry in entries if entry.moderator == moderator]
+        revises = standing is not None and standing in own and standing.verdict == decision.verdict
         overrules = _is_based_on(decision, standing) and (decision.overrule or revises)
         takes_effect = _takes_effect(decision.verdict, overrules, standing)
         if standing and (takes_effect or revises):
             content |= _carry_over(decision, standing, revises=revises)
 
-        repeatable = [standing]
-        skips_anew = decision.verdict == "skipped" and not queue.is_skipped(
-            connection, moderator, row["paragraph_id"]
+        # A request is a repeat if it equals the moderator's standing decision or, where it would change
+        # nothing, their latest one.
+        is_skip = decision.verdict == "skipped"
+        changes = (
+            not queue.is_skipped(connection, moderator, row["paragraph_id"]) if is_skip else takes_effect
         )
-        if not takes_effect and not skips_anew:
-            repeatable += [entry for entry in entries if entry.moderator == moderator][-1:]
-        for earlier in filter(None, repeatable):
-            if earlier.moderator == moderator and content.items() <= earlier._asdict().items():
+        for earlier in [entry for entry in own if entry is standing] + ([] if changes else own[-1:]):
+            if content.items() <= earlier._asdict().items():
                 return _read_outcome(connection, earlier.id, text_key, repeated=True)
 
-        if decision.verdict == "skipped":
+        if is_skip:
             queue.add_skip(connection, moderator, decision.paragraph_id)
         else:
             assign_split(connection, row["article_id"], row["url"] or row["article_key"], row["text"])
+        if standing and revises:
+            context |= _get_revised_context(standing)
+        else:
+            context["second_until"] = _sample_second_review(decision, rules)
         logged = decisions.append_entry(
             connection,
             **_get_text_fields(row),
@@ -130,9 +127,6 @@ def record_decision(
             moderator=moderator,
             follows=standing and standing.id,
             overrules=overrules,
-            second_until=standing.second_until
-            if standing and revises
-            else _sample_second_review(decision, rules),
         )
         _update_standing(connection, *text_key)
         return _read_outcome(connection, logged, text_key)
@@ -209,6 +203,22 @@ def _validate_decision(decision: Decision) -> dict[str, Any]:
     chosen = decision.categories
     categories = None if chosen is None else ",".join(name for name in CATEGORIES if name in chosen)
     return {"verdict": decision.verdict, "categories": categories, "note": note or None}
+
+
+def _take_context(connection: Connection, moderator: str, row: Row, via: str) -> dict[str, Any]:
+    """Remove the moderator's claim on a paragraph, and return where and with which score it was shown."""
+    claim = queue.get_claim(connection, moderator, row["paragraph_id"])
+    if claim:
+        queue.remove_claim(connection, moderator, row["paragraph_id"])
+    if claim and via == "queue":
+        return {"via": claim.via, **claim.score}
+    return {"via": via} | get_score_fields(row)
+
+
+def _get_revised_context(revised: Entry) -> dict[str, Any]:
+    """Return what a revision keeps, so that its verdict counts as before in the estimates."""
+    kept = {name: getattr(revised, name) for name in (*_SCORE, "second_until")}
+    return kept | ({"via": "audit"} if revised.via == "audit" else {})
 
 
 def _is_based_on(decision: Decision, standing: Entry | None) -> bool:

@@ -81,6 +81,15 @@ def test_what_stands_among_several_decisions(workspace):
     assert labels(workspace)[sentence(0)].positive
 
 
+def test_a_revision_keeps_the_score_of_the_verdict_and_that_it_was_blind(workspace):
+    [only] = flags(workspace, 1)
+    take(workspace, "ana", audit_share=1)
+    judge(workspace, "ana", only, "confirmed")
+    rescore(workspace, {only: scored(0.1)}, "v2")
+    revised = judge(workspace, "ana", only, "confirmed", note="Pity.").standing
+    assert revised | {"note": "Pity.", "via": "audit", "model_version": "v1", "flagged": True} == revised
+
+
 def test_after_any_decisions_and_undos_the_first_in_force_is_the_status_and_the_label(workspace):
     ids, rng, in_force = flags(workspace, 4), random.Random(1), []
     for step in range(60):
