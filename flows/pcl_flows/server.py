@@ -1,5 +1,6 @@
 """Run a Prefect server on loopback, in a child process that exits with its parent, even after a kill."""
 
+import asyncio
 import os
 import socket
 import subprocess
@@ -8,10 +9,16 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 
 from pcl.records.errors import ConfigurationError, PclError
+
+if TYPE_CHECKING:
+    import uvicorn
+
+KEEP_RUNS_DAYS = 30
 
 
 @contextmanager
@@ -23,6 +30,9 @@ def start_prefect_server(folder: Path, secret: str, port: int, extra: Mapping[st
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
         # A restart would lose leases kept in memory, and their concurrency slots would never be freed.
         "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        # By default Prefect deletes only its old events, and keeps every run with its logs and artifacts.
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(KEEP_RUNS_DAYS * 24 * 3600),
         **extra,
     }
     log = folder / "server.log"
@@ -83,7 +93,23 @@ def _serve(port: int) -> None:
         server.should_exit = True
 
     threading.Thread(target=stop_when_parent_exits, daemon=True).start()
-    server.run([listener])
+    asyncio.run(_run_server(server, listener))
+
+
+async def _run_server(server: "uvicorn.Server", listener: socket.socket) -> None:
+    """Serve. A temporary server starts by deleting old runs, since Prefect runs no service for that in it."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.services.db_vacuum import vacuum_old_flow_runs
+
+    async def delete_old_runs() -> None:
+        while not server.started:
+            await asyncio.sleep(0.1)
+        await vacuum_old_flow_runs(db=provide_database_interface())
+
+    deletion = asyncio.create_task(delete_old_runs()) if os.environ.get("PREFECT__SERVER_EPHEMERAL") else None
+    await server.serve([listener])
+    if deletion:
+        deletion.cancel()  # the next server continues it
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Run the desk's HTTP server: on loopback for one person, or on any address once there are accounts."""
 
-import getpass
 import logging
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from pathlib import Path
 import uvicorn
 
 from pcl.records.errors import ConfigurationError
-from pcl.services.review.accounts import has_accounts, validate_name
+from pcl.services.review.accounts import get_login_name, has_accounts, validate_name
 from pcl.services.review.decisions import Rules
 from pcl.services.workspace import Workspace
 from pcl.web.app import create_app
@@ -49,7 +48,7 @@ class DeskServer:
         if not is_loopback(address.host) and not address.certificate:
             log.warning("Without --certificate, passwords and text cross the network unencrypted.")
         app = create_app(
-            workspace, rules or Rules(), validate_name(name) if name else _get_login_name(), names
+            workspace, rules or Rules(), validate_name(name) if name else get_login_name(), names
         )
         self._models = app.state.desk.models
         config = uvicorn.Config(
@@ -93,10 +92,3 @@ def _open_socket(address: Address) -> socket.socket:
     # Connections inherit this. Without it, a response's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _get_login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "moderator"

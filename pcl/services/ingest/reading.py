@@ -12,6 +12,7 @@ from pcl.formats.folders import find_files
 from pcl.formats.rows import reject_row
 from pcl.records.articles import RejectedRow
 from pcl.records.errors import InputError, TemporaryFolderError
+from pcl.services.ingest.erased import redact_rejected_rows
 from pcl.services.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -47,11 +48,11 @@ class Reading:
         self.db = workspace.db
         self.whole = True
         self.rejected = 0
-        self.paragraphs = self.old_versions = 0  # for news: paragraphs read, and articles skipped as outdated
+        self.path = make_stored_name(source) if isinstance(source, Path) else source
+        # For news: the paragraphs read, and the articles skipped as outdated or as erased.
+        self.paragraphs = self.old_versions = self.erased = 0
         with self.db.write() as connection:
-            self.file_id = files.begin_reading(
-                connection, make_stored_name(source) if isinstance(source, Path) else source
-            )
+            self.file_id = files.begin_reading(connection, self.path)
 
     def good(self, records: Iterable[Record | RejectedRow]) -> Iterator[Record]:
         """Yield the valid records, and store the rejected rows."""
@@ -82,7 +83,7 @@ class Reading:
         self.rejected += len(rows)
         if rows:
             with self.db.write() as connection:
-                files.add_rejected(connection, self.file_id, rows)
+                files.add_rejected(connection, self.file_id, redact_rejected_rows(connection, rows))
 
 
 def report_rejected(workspace: Workspace, file_id: int, path: Path | str, unit: str = "line") -> int:

@@ -10,7 +10,7 @@ from pcl.formats.grouping import Delivery
 from pcl.formats.http.addresses import remove_credentials
 from pcl.progress import progress
 from pcl.records.articles import Article, Paragraph
-from pcl.services.ingest import expired
+from pcl.services.ingest import erased, expired
 from pcl.services.ingest.matching import is_old_version, match_articles
 from pcl.services.ingest.reading import Reading
 from pcl.services.ingest.revision import Revision
@@ -67,8 +67,10 @@ def _store_batch(connection: Connection, batch: list[Article], reading: Reading)
     news.move_paragraphs(connection, revision.moved)
     news.supersede_paragraphs(connection, revision.superseded)  # last: `is_old_version` compares the times
 
+    allowed = erased.drop_erased_articles(connection, unknown, reading.path)
+    reading.erased += len(unknown) - len(allowed)
     first_versions = []
-    for article_id, article in zip(news.add_articles(connection, unknown), unknown, strict=True):
+    for article_id, article in zip(news.add_articles(connection, allowed), allowed, strict=True):
         first_versions += _list_paragraphs(article, article_id, reading.file_id)
     news.add_paragraphs(connection, first_versions)
     return read + len(first_versions), len(revision.new) + len(first_versions), len(revision.superseded)

@@ -105,7 +105,9 @@ class Run:
                 store_articles(delivery, reading, self.counts)
         except TemporaryFolderError as error:
             reading.fail(error)
-        if reading.whole and not reading.paragraphs and not reading.rejected:
+        if reading.erased:
+            log.info("%s: skipped %d erased article(s).", info.shown, reading.erased)
+        elif reading.whole and not reading.paragraphs and not reading.rejected:
             log.warning("%s holds no news.", info.shown)
         if reading.old_versions:
             log.info("%s: skipped %d old version(s) of edited articles.", info.shown, reading.old_versions)

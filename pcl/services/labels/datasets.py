@@ -15,6 +15,7 @@ from pcl.formats.labels import Scale, read_labels
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label, Split
 from pcl.services.counts import Counts
+from pcl.services.ingest.erased import drop_erased_labels
 from pcl.services.ingest.reading import Reading, list_input_files, report_rejected
 from pcl.services.workspace import Workspace
 from pcl.text.copies import Originals
@@ -97,6 +98,7 @@ def assign_split(connection: Connection, article_id: int, article: str, text: st
 
 def _store_labels(workspace: Workspace, incoming: list[Label], file_id: int, counts: Imported) -> None:
     with workspace.db.write() as connection:
+        incoming = drop_erased_labels(connection, incoming)
         known = {label.key: label for label in stored_labels.load_imported(connection)}
         sides = {label.article: label.split for label in (*incoming, *known.values()) if label.split}
         settled = {label.article: label.split for label in known.values()}

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from pcl.config.schedule import find_next_run
 from pcl.config.settings import Settings
+from pcl.db.review.erasures import count_unfinished
 from pcl.evaluation.drift import LARGE
 from pcl.records.errors import ModelError
 from pcl.services.monitoring.status import Day, Screening, Status, read_status
@@ -62,6 +63,11 @@ def check_health(workspace: Workspace) -> Health:
     except ModelError as error:
         attention.append(str(error))
     attention += [*_check_runs(status, workspace.settings), *_check_day(status.day)]
+    with workspace.db.read() as connection:
+        if count_unfinished(connection):
+            attention.append(
+                "An erasure is not finished. If it was interrupted, run the same `pcl erase` again."
+            )
     if (free := shutil.disk_usage(workspace.settings.home).free) < _MIN_FREE_BYTES:
         attention.append(f"The home's disk has {free / 1e9:.1f} GB free. `pcl models prune` frees some.")
     return Health(status, str(goal) if goal else None, threshold, attention)

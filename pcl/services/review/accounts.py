@@ -1,5 +1,6 @@
 """Accounts for the review desk: roles, passwords, sessions and API tokens."""
 
+import getpass
 import hashlib
 import re
 import secrets
@@ -35,6 +36,13 @@ class SignInError(InputError):
 
 class ThrottledError(SignInError):
     """There were too many failed sign-in attempts."""
+
+
+def get_login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "moderator"
 
 
 def validate_name(name: str) -> str:
