@@ -239,7 +239,7 @@ def test_copies_are_named_and_erased_on_request(pcl, tmp_path):
 
 def test_a_page_is_erased_by_the_url_it_was_fetched_from(pcl):
     with Site() as site, open_workspace() as workspace:
-        head = f'<head><link rel="canonical" href="/2026/marrowgate"></head>'
+        head = f'<head><link rel="canonical" href="{site.url("/2026/marrowgate")}"></head>'
         site.pages["/quillfeather"] = f"<html>{head}<body><article><p>{FIRST}</p><p>{EDITED}</p>"
         assert pcl("ingest", site.url("/quillfeather")).code == 0
         assert pcl("erase", site.url("/quillfeather"), "--yes").code == 0
