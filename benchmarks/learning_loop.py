@@ -1,111 +1,175 @@
-"""Measure whether a newsroom's own decisions improve on the starter model.
+"""Measure what simulated desks gain from `pcl learn`, starting from the bundled model.
 
-`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png [RECIPE]` needs a new PCL_HOME. Each round ingests a
-part of DPM's training split as news, decides every flag by its label, and trains a new version. The dev split
-is never stored, so neither training nor the gate sees it.
+`python -m benchmarks.learning_loop DPM_FOLDER PLOT.png` simulates the desks on DPM's training split, and
+measures on dev. The model's outputs are computed once, and kept in the user's cache folder.
+
+`python -m benchmarks.learning_loop DPM_FOLDER --retrain` needs a new PCL_HOME. It makes 1,000 decisions in
+the real queue, and times `pcl learn` and `pcl retrain`.
 """
 
 import logging
 import random
 import sys
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.support import corpora
-from pcl.config.recipes import load_recipe
-from pcl.evaluation.metrics import compute_f1, measure
-from pcl.evaluation.significance import bootstrap_win_rate
+from benchmarks.support.desks import STANDARDS, STEPS, Desk, Step
+from benchmarks.support.outputs import load_corpora
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
 from pcl.services.review.decisions import Decision, Rules, record_decision
-from pcl.services.review.paragraphs import read_paragraph
-from pcl.services.review.queue import Item, claim_next_item
+from pcl.services.review.queue import Asked, Item, claim_next_item
+from pcl.services.scoring.evaluate import predict
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import score_paragraphs
-from pcl.services.training.train import train_challenger
-from pcl.services.versions.registry import get_champion
+from pcl.services.versions.install import ensure_champion
+from pcl.services.versions.registry import get_champion, list_versions
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.stats.arrays import Floats, get_truth
+from pcl.stats.arrays import Floats
 from pcl.text.words import fingerprint
 
-ROUNDS = 3
-RECIPE = str(Path(__file__).parent / "experiments" / "loop.toml")
+SEEDS = 5
+CARELESS_SHARES = (0.0, 0.1)  # of decisions that get the opposite verdict
+CLEARLY = 0.01  # in average precision
+
+Runs = list[list[Step]]  # by seed, then by step
+_COLUMNS = {count: column for column, count in enumerate((0, *STEPS))}
 
 
-def review(workspace: Workspace, labels: dict[str, Label], rules: Rules) -> int:
-    count = 0
-    while isinstance(item := claim_next_item(workspace, "simulation", None, rules), Item):
-        with workspace.db.read() as connection:
-            label = labels.get(fingerprint(read_paragraph(connection, item.passage.id)["text"]))
-        if label is None:  # ingest split or cleaned the text
-            decision = Decision(item.passage.id, "unsure")
-        else:
-            decision = Decision(item.passage.id, "confirmed" if label.positive else "dismissed")
-        record_decision(workspace, "simulation", decision, rules=rules)
-        count += 1
-    return count
+def tabulate(runs: Runs, name: str) -> Floats:
+    """Return one field of every step: [seeds, steps]."""
+    return np.array([[getattr(step, name) for step in run] for run in runs], dtype=float)
 
 
-class Dev:
-    """Measures versions on the dev split, and compares each with the first."""
+def describe_desk(runs: Runs) -> Iterator[str]:
+    precision, wrong = tabulate(runs, "average_precision"), tabulate(runs, "wrong_flags")
+    gains, right = precision - precision[:, :1], tabulate(runs, "flags") - wrong
+    yield f"At first: AP {precision[0, 0]:.3f}, {wrong[0, 0]:.0f} wrong flags and {right[0, 0]:.0f} right"
+    for count in (50, 100, 300):
+        column = _COLUMNS[count]
+        gain = (
+            f"{gains[:, column].mean():+.3f} ({gains[:, column].min():+.3f} to {gains[:, column].max():+.3f})"
+        )
+        flags = f"{wrong[:, column].mean():.0f} wrong flags (at most {wrong[:, column].max():.0f})"
+        yield f"After {count}: AP {gain}, {flags} and {right[:, column].mean():.0f} right"
+    yield f"Largest fall in AP: {-gains.min():.3f} from the start, {-np.diff(precision).min():.3f} in a step"
+    errors = (tabulate(runs, "stated_precision") - tabulate(runs, "precision"))[:, _COLUMNS[100] :]
+    yield (
+        f"Stated less true precision, from 100 decisions: {errors.mean():+.3f} on average, "
+        f"{errors.min():+.3f} to {errors.max():+.3f}; "
+        f"within 0.10 in {np.sum(abs(errors) <= 0.1)} of {errors.size}"
+    )
 
-    def __init__(self, workspace: Workspace, labels: list[Label]) -> None:
-        self.workspace, self.labels, self.truth = workspace, labels, get_truth(labels)
-        self.measured: list[Floats] = []
 
-    def f1(self, version: str) -> tuple[float, float, float]:
-        """Return the version's F1 and its 95% bootstrap interval, and print its other metrics."""
-        scores = Model(self.workspace, version).score(label.text for label in self.labels)
-        flags = np.array([score.flagged is True for score in scores])
-        self.measured.append(probabilities := np.array([score.probability or 0 for score in scores]))
-        draws = np.random.default_rng(0).integers(len(flags), size=(1000, len(flags)))
-        low, high = np.percentile([compute_f1(self.truth[rows], flags[rows]) for rows in draws], [2.5, 97.5])
-        metrics = measure(self.truth, probabilities, flags)
-        wins = bootstrap_win_rate(self.truth, probabilities, self.measured[0])
-        print(f"  Dev F1 {metrics.f1:.3f} ({low:.3f} to {high:.3f}), with {flags.sum()} flags: {metrics}")
-        print(f"  Its average precision beats the starter's in {wins:.0%} of resamples.", flush=True)
-        return metrics.f1, low, high
+def describe_checks(runs: Runs) -> Iterator[str]:
+    gains, promoted = (tabulate(runs, name)[:, 1:] for name in ("challenger_gain", "promoted"))
+    yield f"{promoted.sum():.0f} of {promoted.size} challengers were promoted"
+    for name, chosen in (
+        ("worse at all", gains < 0),
+        (f"worse by over {CLEARLY}", gains < -CLEARLY),
+        (f"worse by over {2 * CLEARLY}", gains < -2 * CLEARLY),
+        (f"better by over {CLEARLY}", gains > CLEARLY),
+    ):
+        yield f"Of {chosen.sum()} whose AP was {name}, {promoted[chosen].sum():.0f} were promoted"
+    kept, flags = tabulate(runs, "flags_past_the_screen"), tabulate(runs, "flags")
+    cleared = tabulate(runs, "screened_out")
+    yield (
+        f"The screen keeps {kept[:, 1:].sum() / flags[:, 1:].sum():.2%} of the flags (at least "
+        f"{(kept / flags).min():.1%}), and clears {cleared[:, 1:].mean():.0%} of dev "
+        f"({cleared[0, 0]:.0%} at first)"
+    )
 
 
-def plot(rounds: list[tuple[int, bool, float, float, float]], path: str) -> None:
-    decisions, promoted, f1, low, high = map(np.array, zip(*rounds, strict=True))
-    axes = (figure := Figure(figsize=(6.4, 3.4), dpi=130, layout="constrained")).subplots()
-    champion_f1 = f1[np.maximum.accumulate(np.where(promoted, np.arange(len(f1)), 0))]
-    axes.step(decisions, champion_f1, where="post", color="#1f5f8b", label="The champion")
-    axes.vlines(decisions, low, high, color="#b8c2cc", label="95% interval", zorder=1)
-    for rows, fill, name in ((promoted, "#1f5f8b", "Promoted"), (~promoted, "white", "Refused")):
-        if rows.any():
-            axes.scatter(decisions[rows], f1[rows], c=fill, edgecolors="#1f5f8b", label=name, zorder=3)
-    for x, y in zip(decisions, f1, strict=True):
-        axes.annotate(f"{y:.3f}", (x, y), xytext=(5, 5), textcoords="offset points")
-    axes.set(xlabel="Decisions so far", ylabel="F1 on DPM dev", xticks=decisions, xmargin=0.1)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+def plot(results: dict[tuple[str, float], Runs], path: str) -> None:
+    figure = Figure(figsize=(9, 5), dpi=120, layout="constrained")
+    grid, counts = figure.subplots(2, len(STANDARDS), sharex=True, sharey="row"), list(_COLUMNS)
+    for (standard, careless), runs in results.items():
+        column = grid[:, list(STANDARDS).index(standard)]
+        label, colour = (
+            (f"{careless:.0%} careless", "#c2481d") if careless else ("Careful decisions", "#1f5f8b")
+        )
+        for axes, name in zip(column, ("average_precision", "wrong_flags"), strict=True):
+            values = tabulate(runs, name)
+            axes.plot(counts, values.mean(axis=0), ".--" if careless else ".-", color=colour, label=label)
+            axes.fill_between(counts, values.min(axis=0), values.max(axis=0), color=colour, alpha=0.15, lw=0)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(axis="y", alpha=0.25)
+        column[0].set_title(standard)
+        column[1].set_xlabel("Decisions")
+    grid[0, 0].set_ylabel("Average precision on dev")
+    grid[1, 0].set(ylabel="Wrong flags on dev", ylim=0)
+    title = f"Mean and range of {SEEDS} seeds"
+    figure.legend(
+        *grid[0, 0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
+        title=title,
+    )
     figure.savefig(path)
 
 
-def main(folder: str, picture: str, recipe: str = RECIPE) -> None:
+def simulate_desks(workspace: Workspace, news: list[Label], dev: list[Label], picture: str) -> None:
+    base, (news_corpus, dev_corpus) = load_corpora(workspace, news, dev)
+    results = {}
+    for standard, careless in product(STANDARDS, CARELESS_SHARES):
+        desks = (Desk(base, news_corpus, standard, careless, seed) for seed in range(SEEDS))
+        results[standard, careless] = runs = [list(desk.run(dev_corpus)) for desk in desks]
+        print(f"{standard}, {careless:.0%} careless", *describe_desk(runs), sep="\n  ", flush=True)
+    print("All desks", *describe_checks([run for runs in results.values() for run in runs]), sep="\n  ")
+    plot(results, picture)
+
+
+def decide(workspace: Workspace, answers: dict[str, Label], count: int, rules: Rules) -> None:
+    """Decide paragraphs from the queue by their labels. When it is empty, answer the blind audit."""
+    while count:
+        item = claim_next_item(workspace, "simulation", None, rules)
+        while not isinstance(item, Item):
+            item = claim_next_item(workspace, "simulation", Asked(blind_only=True), rules)
+        if (label := answers.get(fingerprint(item.passage.text))) is None:  # ingest split or cleaned the text
+            decision = Decision(item.passage.id, "unsure")
+        else:
+            decision = Decision(item.passage.id, "confirmed" if label.positive else "dismissed")
+            count -= 1
+        record_decision(workspace, "simulation", decision, rules=rules)
+
+
+def time_commands(workspace: Workspace, news: list[Label], dev: list[Label]) -> None:
+    """Run the real commands at a desk with DPM's labels. News arrives in parts, as the queue empties."""
+    answers, rules = (
+        {fingerprint(label.text): label for label in news},
+        Rules(second_share=0, rng=random.Random(0)),
+    )
+    random.Random(0).shuffle(news)
+    ensure_champion(workspace)
+    for part, decided, count in ((news[:1500], 0, 100), (news[1500:], 100, 1000)):
+        corpora.store(workspace, [label.text for label in part], f"news-{count}")
+        score_paragraphs(workspace)
+        decide(workspace, answers, count - decided, rules)
+        seconds, _ = corpora.time_pcl(workspace, "learn")
+        print(f"`pcl learn` took {seconds:.0f} s at {count:,} decisions.", flush=True)
+    seconds, _ = corpora.time_pcl(workspace, "retrain")
+    version = list_versions(workspace)[-1]["version"]
+    outcome = "promoted" if version == get_champion(workspace) else "refused"
+    print(f"`pcl retrain` took {seconds / 60:.1f} minutes, and the gate {outcome} {version}.", flush=True)
+    print(f"On dev: {predict(Model(workspace, version), dev).metrics()}")
+
+
+def main(folder: str, picture_or_option: str) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pcl").setLevel(logging.INFO)
     labels = [row for row in dpm.read_labels(Path(folder) / dpm.PARAGRAPHS) if isinstance(row, Label)]
     dev, news = ([label for label in labels if label.split == side] for side in ("holdout", "train"))
-    random.Random(0).shuffle(news)
-    answers = {fingerprint(label.text): label for label in news}
-    rules = Rules(second_share=0, rng=random.Random(0))
     with open_workspace() as workspace:
-        starter = get_champion(workspace) or train_challenger(workspace, load_recipe("starter")).version
-        on_dev = Dev(workspace, dev)
-        rounds, decided = [(0, True, *on_dev.f1(starter))], 0
-        for number in range(ROUNDS):
-            corpora.store(workspace, [label.text for label in news[number::ROUNDS]], f"round-{number}")
-            scored = score_paragraphs(workspace)
-            decided += review(workspace, answers, rules)
-            verdict = train_challenger(workspace, load_recipe(recipe))
-            print(f"Round {number + 1}: {scored}; {decided} decisions so far.", *verdict.checks, sep="\n  ")
-            rounds.append((decided, verdict.promoted, *on_dev.f1(verdict.version)))
-            plot(rounds, picture)
+        if picture_or_option == "--retrain":
+            time_commands(workspace, news, dev)
+        else:
+            simulate_desks(workspace, news, dev, picture_or_option)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,12 @@ from typing import Any
 from prefect import State, flow
 
 from pcl.formats.http.addresses import Address, is_address
+from pcl.records.errors import PclError
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.ingest import watch
 from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.runs import NEWS, record_run, retry_on_outage, try_lock
+from pcl.services.training.learning.schedule import learn_if_due
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
@@ -37,6 +39,16 @@ def store_news(paths: list[str | Path], text_column: str | None, dates: DateOrde
 def store_watched_news() -> Ingested:
     with open_workspace() as workspace:
         return watch.ingest_watched(workspace)
+
+
+@step()
+def learn_from_desk() -> str:
+    """Learn from new decisions. A failure is recorded as its own run, and must not hold up the news."""
+    with open_workspace() as workspace:
+        try:
+            return learn_if_due(workspace)
+        except PclError as error:
+            return f"Learning failed: {error}"
 
 
 @flow(name="pcl-run")
@@ -67,7 +79,7 @@ def run_flow(
 
 @flow(name="pcl-news")
 def news_flow() -> State[Any] | None:
-    """Ingest the folders and feeds of `[news]` in pcl.toml, then enrich and score.
+    """Ingest the folders and feeds of `[news]` in pcl.toml, learn if that is due, then score and enrich.
 
     If an input can't be read, the run still does all its other work, and then ends as Failed.
     """
@@ -78,11 +90,12 @@ def news_flow() -> State[Any] | None:
             with record_run(workspace, "ingest") as ending:
                 ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)
+            log.info("%s", learnt := learn_from_desk())
             scored: object = "there was nothing to score"
             pending, champion_version = _read_backlog_and_champion(workspace)
             if pending or champion_version is None:
                 scored = score_pending(workspace)
-            publish_report("pcl-news", "News", {"Ingested": ingested, "Scored": scored})
+            publish_report("pcl-news", "News", {"Ingested": ingested, "Learning": learnt, "Scored": scored})
             if ingested.failed_inputs:
                 failure = _describe_failed_inputs(ingested.failed_inputs)
                 news_ending.outcome, news_ending.summary = "failed", failure

@@ -32,13 +32,14 @@ def show(version: Version = None) -> None:
 @app.command()
 def promote(version: Annotated[str, typer.Argument(help="A model version, or `bundled`.")]) -> None:
     """Make a version the champion, even if it failed the comparison with the current one."""
+    from pcl.db.registry import BY_HAND
     from pcl.services.scoring.promotion import promote_version
     from pcl.services.versions import install
 
     with open_workspace() as workspace:
         if version == "bundled":
             version = install.install_bundled(workspace)
-        promote_version(workspace, version, "promoted by hand")
+        promote_version(workspace, version, BY_HAND)
     print(f"Version {version} is now champion. `pcl score --rescore` updates the stored scores.")
 
 
@@ -84,7 +85,7 @@ def prune(
         bool, typer.Option("--dry-run", help="List the versions without deleting them.")
     ] = False,
 ) -> None:
-    """Delete old versions' folders. The champion and the one before it always stay."""
+    """Delete old versions' folders. The champion and the one before it stay, with the files they use."""
     from pcl.services.versions import prune
 
     with open_workspace() as workspace:

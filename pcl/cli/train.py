@@ -1,4 +1,4 @@
-"""The commands `pcl train` and `pcl retrain`."""
+"""The commands `pcl learn`, `pcl train` and `pcl retrain`."""
 
 from typing import Annotated
 
@@ -7,6 +7,24 @@ import typer
 from pcl.cli.options import Seed, make_recipe_option, open_workspace
 
 app = typer.Typer()
+
+
+@app.command()
+def learn(
+    if_due: Annotated[
+        bool, typer.Option("--if-due", help="Learn only when the schedule would. For use with cron.")
+    ] = False,
+) -> None:
+    """Adjust the model to the moderators' decisions, in about a minute. It needs 50 decisions."""
+    with open_workspace() as workspace:
+        if if_due:
+            from pcl.services.training.learning.schedule import learn_if_due
+
+            print(learn_if_due(workspace))
+        else:
+            from pcl.services.training.learning.learn import learn_from_decisions
+
+            print(learn_from_decisions(workspace))
 
 
 @app.command()

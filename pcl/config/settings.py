@@ -41,6 +41,7 @@ class Retraining(Table):
     schedule: Schedule = "0 3 * * sun"
     recipe: str = "default"
     min_new_labels: PositiveInt = 200
+    learn: bool = True
 
 
 class Health(Table):

@@ -11,6 +11,9 @@ from pcl.db.tables.base import now
 from pcl.db.tables.models import models, promotions, thresholds
 from pcl.records.scores import Goal
 
+BY_HAND = "promoted by hand"  # the reason that is stored for `pcl models promote`
+CHAMPION = sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
+
 
 class Registered(NamedTuple):
     version: str
@@ -45,8 +48,7 @@ def list_champions(connection: sa.Connection) -> list[str]:
 
 
 def get_champion(connection: sa.Connection) -> str | None:
-    query = sa.select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
-    version: str | None = connection.scalar(query)
+    version: str | None = connection.scalar(CHAMPION)
     return version
 
 

@@ -7,19 +7,26 @@ import sqlalchemy as sa
 
 from pcl.db import bulk, totals
 from pcl.db.engine import upsert
+from pcl.db.registry import CHAMPION
 from pcl.db.tables.base import now
 from pcl.db.tables.models import paragraph_totals, scores
 from pcl.db.tables.news import paragraphs
 from pcl.db.tables.views import scored_paragraphs
 from pcl.records.scores import Score
 
-Selection = Literal["all", "pending", "pending or screened", "flagged"]
+Selection = Literal["all", "pending", "pending or screened", "flagged", "outdated flags"]
 
 _view, _total = scored_paragraphs.c, paragraph_totals.c
+_OUTDATED_FLAGS = sa.select(scores.c.paragraph_id).where(
+    scores.c.flagged == sa.true(),
+    scores.c.reviewed == sa.false(),
+    scores.c.model_version != CHAMPION.scalar_subquery(),
+)
 _CONDITIONS: dict[Selection, Any] = {
     "all": sa.true(),
     "pending or screened": sa.or_(_view.scored_at.is_(None), _view.stage == "screen"),
     "flagged": _view.flagged == sa.true(),
+    "outdated flags": sa.and_(_view.paragraph_id.in_(_OUTDATED_FLAGS), _view.review_status == "unreviewed"),
 }
 _TOTALS: dict[Selection, Any] = {
     "all": sa.true(),
@@ -30,6 +37,8 @@ _TOTALS: dict[Selection, Any] = {
 
 
 def count_paragraphs(connection: sa.Connection, selection: Selection) -> int:
+    if selection == "outdated flags":
+        return connection.scalar(sa.select(sa.func.count()).where(_CONDITIONS[selection])) or 0
     return totals.count(connection, _TOTALS[selection])
 
 

@@ -51,6 +51,8 @@ class Screen:
         count, probabilities = len(ensemble.networks), self.best_member_calibration(best.plain)
         worst_case_mean = (expit(best.plain) + (count - 1) * _WORST_CASE_PROBABILITY) / count
         at_most = np.maximum(ensemble.calibration(logit(worst_case_mean)), probabilities)
+        adjusted = ensemble.adjust(np.column_stack([at_most, probabilities]), texts, best.vectors)
+        at_most, probabilities = adjusted.T
         # If the best member predicts more than 90% itself, the others may well do so too.
         is_bounded = expit(best.plain) < _WORST_CASE_PROBABILITY
         rows = np.flatnonzero(is_bounded & (at_most < ensemble.threshold)).tolist()

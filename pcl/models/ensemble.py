@@ -9,6 +9,7 @@ from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.records.scores import Score
 from pcl.records.tags import Document
+from pcl.stats.adjustment import Adjustment
 from pcl.stats.arrays import Floats, Logits
 from pcl.stats.calibration import Calibration, pool_draws
 from pcl.stats.pooling import combine_logits, split_words_by_text
@@ -28,6 +29,7 @@ class Ensemble:
     threshold: float
     device: Device
     reasons: Reasons = field(default_factory=Reasons)
+    adjustment: Adjustment | None = None  # what a learnt version has learnt from the desk's decisions
 
     def score(self, documents: Sequence[Document], best: Logits | None = None) -> list[Score]:
         """Return a score for each document, with the reasons for each flag."""
@@ -47,9 +49,11 @@ class Ensemble:
         if all(network.runs_in_int8(self.device) for network in self.networks):
             return outputs  # int8 runs each text alone, so batching had no effect
         logits = pool_draws(outputs.draws)
-        low, high = self.calibration(logits - CLOSE_CALL), self.calibration(logits + CLOSE_CALL)
+        bounds = self.calibration(logits[:, None] + [-CLOSE_CALL, CLOSE_CALL])
+        low, high = self.adjust(bounds, [document.text for document in documents], outputs.vectors).T
         for row in np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist():
-            outputs.draws[row] = self.predict_on(self.device.exact(), [documents[row]]).draws[0]
+            exact = self.predict_on(self.device.exact(), [documents[row]])
+            outputs.draws[row], outputs.vectors[row] = exact.draws[0], exact.vectors[0]
         return outputs
 
     def predict_on(self, device: Device, documents: Sequence[Document], best: Logits | None = None) -> Logits:
@@ -58,11 +62,19 @@ class Ensemble:
         rest = [network.predict(documents, self.rounds, device) for network in self.networks[len(known) :]]
         return combine_logits(known + rest)
 
-    def decide(self, draws: Floats) -> list[Score]:
-        """Turn draws, [texts, members * rounds], into probabilities, uncertainties and flags."""
-        probabilities = self.calibration(pool_draws(draws)).tolist()
-        several = draws.shape[1] > 1
-        spreads = self.calibration(draws).std(axis=1).tolist() if several else [None] * len(draws)
+    def adjust(self, probabilities: Floats, texts: Sequence[str], vectors: Floats) -> Floats:
+        """Apply the adjustment, if there is one, to any number of probabilities a text: [texts, columns]."""
+        if self.adjustment is None:
+            return probabilities
+        shifts = self.adjustment.compute_shifts(texts, vectors)
+        return self.adjustment.apply_shifts(probabilities, shifts[:, None])
+
+    def decide(self, texts: Sequence[str], logits: Logits) -> list[Score]:
+        """Turn the draws, [texts, members * rounds], into probabilities, uncertainties and flags."""
+        pooled_and_draws = self.calibration(np.column_stack([pool_draws(logits.draws), logits.draws]))
+        pooled, draws = np.hsplit(self.adjust(pooled_and_draws, texts, logits.vectors), [1])
+        probabilities = pooled[:, 0].tolist()
+        spreads = draws.std(axis=1).tolist() if draws.shape[1] > 1 else [None] * len(draws)
         return [
             Score(p, spread, p >= self.threshold, stage="ensemble")
             for p, spread in zip(probabilities, spreads, strict=True)
@@ -70,7 +82,7 @@ class Ensemble:
 
     def explain_scores(self, texts: Sequence[str], logits: Logits) -> list[Score]:
         """Turn outputs into scores, and add categories and highlights to each flag."""
-        scores, words = self.decide(logits.draws), split_words_by_text(logits, texts)
+        scores, words = self.decide(texts, logits), split_words_by_text(logits, texts)
         for row, text in enumerate(texts):
             if scores[row].flagged:
                 highlights = self.reasons.highlights(text, words[row])

@@ -28,6 +28,7 @@ _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 class Outputs(NamedTuple):
     text: Tensor  # [windows, 1 + categories]: the logit of patronizing language, then one for each category
     tokens: Tensor | None  # [windows, tokens]: the logit that a token is among the patronizing words
+    vectors: Tensor  # [windows, width]: the input of the output layer
 
 
 class Network(nn.Module):
@@ -52,15 +53,16 @@ class Network(nn.Module):
     def predict(self, documents: Sequence[Document], rounds: int, device: Device) -> Logits:
         """Return the outputs for each document, with `rounds` dropout rounds.
 
-        A text takes the highest logit of any of its windows.
+        A text takes the highest logit of any of its windows, and the vector of its first.
         """
         self.eval()
         by_document = self.reader.windows(documents)
         windows = [window for document_windows in by_document for window in document_windows]
         logits = np.empty((len(windows), self.head.out_features + rounds))
+        vectors = np.empty((len(windows), self.head.in_features))
         tokens: dict[Window, Floats] = {}
         for rows, outputs in self._run_batches(windows, rounds, device):
-            logits[rows] = outputs.text.cpu().numpy()
+            logits[rows], vectors[rows] = outputs.text.cpu().numpy(), outputs.vectors.cpu().numpy()
             if outputs.tokens is not None:
                 probabilities = outputs.tokens.sigmoid().cpu().numpy()
                 tokens.update(zip((windows[row] for row in rows), probabilities, strict=True))
@@ -71,7 +73,19 @@ class Network(nn.Module):
             for document, parts in zip(documents, by_document, strict=True):
                 words += _average_by_word(document.text, {window: tokens[window] for window in parts})
         learnt = categories if self.options.category_loss else categories[:, :0]
-        return Logits(plain[:, 0], draws if rounds else plain, learnt, np.array(words, dtype=float))
+        return Logits(
+            plain[:, 0], draws if rounds else plain, learnt, np.array(words, dtype=float), vectors[starts]
+        )
+
+    @torch.no_grad()
+    def compute_vectors(self, documents: Sequence[Document], device: Device) -> Floats:
+        """Return the same vectors as `predict`, in less time: only each text's first window is run."""
+        self.eval()
+        vectors = np.empty((len(documents), self.head.in_features))
+        first_windows = [windows[0] for windows in self.reader.windows(documents)]
+        for rows, outputs in self._run_batches(first_windows, 0, device):
+            vectors[rows] = outputs.vectors.cpu().numpy()
+        return vectors
 
     def runs_in_int8(self, device: Device) -> bool:
         return device.int8 and self.int8 is not None
@@ -107,7 +121,7 @@ class Network(nn.Module):
         for number in range(rounds):
             with dropout_round(self, number):
                 columns.append(self._apply_heads(Encoded(self.encoder.upper(state, mask).pooled)).text[:, :1])
-        return Outputs(torch.cat(columns, dim=1), plain.tokens)
+        return plain._replace(text=torch.cat(columns, dim=1))
 
     def _run_lower(self, batch: Batch) -> tuple[State, Tensor]:
         """Run the lower layers. With injection, the tag sequences form a second half of the batch."""
@@ -124,9 +138,9 @@ class Network(nn.Module):
         with torch.autocast(pooled.device.type, enabled=False):
             text = self.head(self.dropout(pooled))
             if self.span_head is None or encoded.tokens is None:
-                return Outputs(text, None)
+                return Outputs(text, None, pooled)
             # Injection adds a second half to the batch, for the tags.
-            return Outputs(text, self.span_head(encoded.tokens[: len(text)].float())[..., 0])
+            return Outputs(text, self.span_head(encoded.tokens[: len(text)].float())[..., 0], pooled)
 
 
 def _average_by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:

@@ -17,10 +17,11 @@ from pcl.services.workspace import Workspace
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-Step = Literal["news", "ingest", "enrich", "score", "train"]
+Step = Literal["news", "ingest", "enrich", "score", "train", "learn"]
 Outcome = Literal["done", "skipped", "failed", "stopped", "running"]
 
-TRAINING, NEWS = "training", "news"  # names of locks, for work that only one process may do at a time
+# Names of locks, for work that only one process may do at a time.
+TRAINING, LEARNING, NEWS = "training", "learning", "news"
 VERSIONS = "installation"  # the lock for writing or deleting the folder of a model version
 RETRY_SECONDS = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0]
 

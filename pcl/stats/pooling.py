@@ -16,8 +16,8 @@ from pcl.text.words import find_word_spans
 def combine_logits(members: Sequence[Logits]) -> Logits:
     """Combine members' outputs for the same texts.
 
-    The draws are concatenated to [texts, members * rounds]. Each other field is averaged over the members
-    that have it.
+    The draws are concatenated to [texts, members * rounds]. The vectors are the first member's. Each other
+    field is averaged over the members that have it.
     """
 
     def mean(arrays: list[Floats]) -> Floats:
@@ -28,6 +28,7 @@ def combine_logits(members: Sequence[Logits]) -> Logits:
         draws=np.hstack([member.draws for member in members]),
         categories=mean([member.categories for member in members]),
         words=mean([member.words for member in members]),
+        vectors=members[0].vectors,
     )
 
 
@@ -40,7 +41,7 @@ def select_rows(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits
     """Return the outputs for the given rows of `texts`."""
     words = split_words_by_text(logits, texts)
     kept = np.concatenate([np.empty(0), *(words[row] for row in rows)])
-    return Logits(logits.plain[rows], logits.draws[rows], logits.categories[rows], kept)
+    return Logits(logits.plain[rows], logits.draws[rows], logits.categories[rows], kept, logits.vectors[rows])
 
 
 @dataclass(frozen=True)

@@ -48,15 +48,17 @@ def raise_threshold(threshold: float, decided: Floats, unflagged: Floats, flags:
     return float(cuts[np.argmax(added <= dropped)])
 
 
-def find_best_cut(probabilities: Floats, positives: Floats) -> float:
+def find_best_cut(probabilities: Floats, positives: Floats, weights: Floats | None = None) -> float:
     """Return the cut with the highest F1, midway between two neighbouring probabilities.
 
     `positives[i]` is how much text i counts as a positive. Pass the labels for the observed F1. Pass the
-    probabilities for the expected F1, whose best cut varies far less between validation sets.
+    probabilities for the expected F1, whose best cut varies far less between validation sets. In a weighted
+    sample, text i stands for `weights[i]` texts, and `positives` is weighted too.
     """
     order = np.argsort(-probabilities)
     ranked = probabilities[order]
     following = np.append(ranked[1:], 0.0)
-    f1 = 2 * np.cumsum(positives[order]) / (np.arange(1, len(ranked) + 1) + positives.sum())
+    flags = np.arange(1, len(ranked) + 1) if weights is None else np.cumsum(weights[order])
+    f1 = 2 * np.cumsum(positives[order]) / (flags + positives.sum())
     best = np.argmax(np.where(ranked > following, f1, -1))
     return float((ranked[best] + following[best]) / 2)

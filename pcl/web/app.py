@@ -16,7 +16,7 @@ from pcl.services.workspace import Workspace
 from pcl.web import api, browse, queue, reference
 from pcl.web.communities import CommunityUpdater
 from pcl.web.desk import WITH_COMMUNITIES, Desk
-from pcl.web.editors import articles, downloads, overview
+from pcl.web.editors import articles, downloads, learning, overview
 from pcl.web.errors import respond_to_error
 from pcl.web.parameters import WITH_KNOWN_PARAMETERS
 from pcl.web.security import sign_in
@@ -51,7 +51,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     app.include_router(api.router)
     app.include_router(check.api_router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (queue, browse, check, reference, downloads, articles, overview):
+    for pages in (queue, browse, check, reference, downloads, articles, overview, learning):
         app.include_router(pages.router, include_in_schema=False, dependencies=[WITH_COMMUNITIES])
     for kind in (PclError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, respond_to_error)

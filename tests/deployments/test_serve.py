@@ -118,6 +118,7 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encode
             assert ("Scoring", 100) in [(each["description"], each["data"]) for each in artifacts]
             kinds = ("flow_runs", "task_runs", "logs", "artifacts", "deployments")
             seen = " ".join(api.post(f"/{kind}/filter").text for kind in kinds)
+            assert "The next learning step comes after 50 more decisions." in seen
             assert "Paragraphs: " in seen
             everything = seen + json.dumps(printed) + (home / "serve.log").read_text()
             assert not re.search(f"opensesame|hunter2|{api.auth._auth_header.split()[1]}", everything)

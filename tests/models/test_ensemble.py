@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.special import logit
 
 from pcl.models.artifact.load import load_ensemble
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
 from pcl.records.tags import Document
+from pcl.stats.arrays import Logits
 from pcl.stats.calibration import Calibration
 from tests.tiny import make_labels
 
@@ -24,15 +26,19 @@ def test_a_text_right_on_the_threshold_is_decided_alike_in_any_batch(trained_fol
         assert on_the_edge.score(documents)[row].flagged
 
 
+def drawn(draws):
+    return Logits(draws[:, 0], draws, np.empty(0), np.empty(0))
+
+
 def test_the_probability_is_the_mean_and_the_uncertainty_the_spread():
     ensemble = Ensemble([], 0, Calibration(1, 0), 0.5, Device.choose("cpu"))
-    [score] = ensemble.decide(torch.logit(torch.tensor([[0.2, 0.9]])).double().numpy())
+    [score] = ensemble.decide(["Text"], drawn(logit([[0.2, 0.9]])))
     assert (score.probability, score.uncertainty, score.flagged) == (
         pytest.approx(0.55),
         pytest.approx(0.35),
         True,
     )
-    assert ensemble.decide(np.array([[0.0]]))[0].uncertainty is None
+    assert ensemble.decide(["Text"], drawn(np.zeros((1, 1))))[0].uncertainty is None
 
 
 def test_models_need_no_flows_database_taggers_or_gensim():

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from pcl.models.artifact.manifest import SCREEN, Manifest
+from pcl.models.artifact.manifest import ADJUSTMENT, SCREEN, Manifest
 from pcl.models.cascade import Screen
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
 from pcl.models.members import load_network
+from pcl.stats.adjustment import Adjustment
 from pcl.stats.calibration import Calibration
 from pcl.stats.reasons import Reasons
 
@@ -16,12 +17,15 @@ def load_ensemble(folder: Path, device: Device, threshold: float | None = None) 
     manifest = Manifest.read(folder)
     manifest.verify(folder)
     return Ensemble(
-        networks=[load_network(folder / member, device) for member in manifest.members],
+        networks=[
+            load_network(manifest.locate_networks(folder) / member, device) for member in manifest.members
+        ],
         rounds=manifest.recipe.rounds,
         calibration=Calibration(**manifest.calibration),
         threshold=manifest.threshold if threshold is None else threshold,
         device=device,
         reasons=read_reasons(manifest),
+        adjustment=Adjustment.load(folder / ADJUSTMENT) if manifest.base else None,
     )
 
 
@@ -31,7 +35,7 @@ def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
     if manifest.screen_calibration is None:
         return None
     best_alone = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
-    network = load_network(folder / SCREEN, device)
+    network = load_network(manifest.locate_networks(folder) / SCREEN, device)
     return Screen(network, Calibration(**manifest.screen_calibration), cut, device, best_alone)
 
 

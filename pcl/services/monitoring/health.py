@@ -10,7 +10,7 @@ from pcl.config.settings import Settings
 from pcl.db.review.erasures import count_unfinished
 from pcl.evaluation.drift import LARGE
 from pcl.records.errors import ModelError
-from pcl.services.monitoring.status import Day, Screening, Status, read_status
+from pcl.services.monitoring.status import Confirmed, Day, Screening, Status, read_status
 from pcl.services.runs import Run
 from pcl.services.versions.registry import get_model_folder, read_manifest
 from pcl.services.versions.thresholds import get_threshold
@@ -23,6 +23,7 @@ _REPORT_FAILURES_FOR = timedelta(days=8)
 _GRACE_PERIOD = timedelta(minutes=10)
 _MAX_REJECTED_SHARE = 0.05
 _MIN_FREE_BYTES = 10**9
+_VERSIONS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Health:
     def describe(self) -> dict[str, str]:
         """Return the lines of `pcl status` by their labels, leaving out those that do not apply."""
         status, day, screen = self.status, self.status.day, self.status.screen
+        learning = status.learning
         waiting = f", the oldest since {_format_time(status.pending_since)}" if status.pending_since else ""
         usually = "" if day.usual_flag_rate is None else f", and usually {day.usual_flag_rate:.2%}"
         lines = {
@@ -48,6 +50,9 @@ class Health:
             "Drift in scores": NOT_ENOUGH if day.drift is None else f"{day.drift:.2f} ({LARGE} is large)",
             "Cleared by the screen": screen and f"{screen.cleared:,}",
             "Flags it is missing": screen and _describe_misses(screen),
+            "Learnt from": f"{learning.learnt_from:,} of {learning.decisions:,} decisions",
+            "Next learning step": learning.describe_next_step(),
+            "Flags confirmed": "; ".join(map(_describe_confirmed, status.confirmed[:_VERSIONS_SHOWN])),
             **{f"Last {run.step} run": _describe_run(run) for run in status.runs},
         }
         return {name: str(value) for name, value in lines.items() if value}
@@ -99,6 +104,10 @@ def _check_day(day: Day) -> Iterator[str]:
 
 def _describe_run(run: Run) -> str:
     return ": ".join(filter(None, (f"{_format_time(run.started_at)}, {run.outcome}", run.summary)))
+
+
+def _describe_confirmed(flags: Confirmed) -> str:
+    return f"{flags.confirmed / flags.decided:.0%} of {flags.decided:,} under {flags.version}"
 
 
 def _format_time(moment: datetime) -> str:

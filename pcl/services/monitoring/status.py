@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from pcl.db import health, scores
+from pcl.db import Connection, health, registry, scores
+from pcl.db.review.overview import count_verdicts
 from pcl.evaluation import drift
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.runs import Run, list_last_runs
+from pcl.services.versions.learning_progress import LEARNT_PREFIX, LearningProgress, read_learning_progress
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
 from pcl.stats.rates import Rate
@@ -46,6 +48,15 @@ class Day:
 
 
 @dataclass(frozen=True)
+class Confirmed:
+    """How many of a version's flags the moderators confirmed, of those that they confirmed or dismissed."""
+
+    version: str
+    confirmed: int
+    decided: int
+
+
+@dataclass(frozen=True)
 class Status:
     champion: str | None
     paragraphs: int
@@ -56,6 +67,8 @@ class Status:
     day: Day
     screen: Screening | None
     runs: list[Run]
+    learning: LearningProgress
+    confirmed: list[Confirmed]  # the newest version first
 
 
 def read_status(workspace: Workspace) -> Status:
@@ -66,9 +79,12 @@ def read_status(workspace: Workspace) -> Status:
         since = health.get_oldest_pending_time(connection) if pending else None
         rejected, recent, unreadable = health.count_rejected(connection, start)
         ingested = health.count_ingested(connection, start)
+        earliest = _find_start_of_fair_scores(connection, version) or start - USUAL_DAYS * DAY
         today, usual = (
-            health.count_score_distribution(connection, version or "", *period, drift.EDGES)
-            for period in ((start, now), (start - USUAL_DAYS * DAY, start))
+            health.count_score_distribution(
+                connection, version or "", max(first, earliest), last, drift.EDGES
+            )
+            for first, last in ((start, now), (start - USUAL_DAYS * DAY, start))
         )
     rate, usual_rate = (Rate(flags, scored) for flags, scored, *_ in (today, usual))
     comparable = min(rate.total, usual_rate.total) >= ENOUGH_PARAGRAPHS
@@ -82,7 +98,28 @@ def read_status(workspace: Workspace) -> Status:
         drift=drift.compute_stability_index(today[1:], usual[1:]) if comparable else None,
     )
     screen = _measure_screen(workspace, version) if version else None
-    return Status(version, total, pending, since, flagged, rejected, day, screen, list_last_runs(workspace))
+    runs, learning = list_last_runs(workspace), read_learning_progress(workspace)
+    confirmed = _count_confirmed(workspace)
+    return Status(version, total, pending, since, flagged, rejected, day, screen, runs, learning, confirmed)
+
+
+def _find_start_of_fair_scores(connection: Connection, version: str | None) -> datetime | None:
+    """Return when a learnt version was made. Of the news before that, it has rescored only the flags."""
+    learnt = (
+        entry for entry in registry.list_versions(connection) if entry.version.startswith(LEARNT_PREFIX)
+    )
+    return next((entry.created_at for entry in learnt if entry.version == version), None)
+
+
+def _count_confirmed(workspace: Workspace) -> list[Confirmed]:
+    with workspace.db.read() as connection:
+        verdicts, versions = count_verdicts(connection), registry.list_versions(connection, with_pruned=True)
+    counts = []
+    for version, *_ in reversed(versions):
+        confirmed, dismissed = (verdicts[version, True, verdict] for verdict in ("confirmed", "dismissed"))
+        if confirmed or dismissed:
+            counts.append(Confirmed(version, confirmed, confirmed + dismissed))
+    return counts
 
 
 def _measure_screen(workspace: Workspace, version: str) -> Screening | None:

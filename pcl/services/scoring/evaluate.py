@@ -21,7 +21,7 @@ from pcl.services.scoring.model import Model
 from pcl.services.versions.learnt import read_learnt
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
-from pcl.stats.arrays import Bools, Floats, get_truth
+from pcl.stats.arrays import Bools, Logits, get_truth
 from pcl.stats.calibration import Calibration, pool_draws
 
 
@@ -54,7 +54,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
     With `in_full`, also record which of them the screen would clear, and run the neutral sentences
     and the behavioural tests.
     """
-    texts, draws, scores = [label.text for label in labels], [], []
+    texts, by_size, scores = [label.text for label in labels], [], []
     screen, cleared = model.screen if in_full else None, dict[str, Score]()
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):
@@ -64,7 +64,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
             if screen:
                 cleared |= screen.clear_by_small_network(page)
                 cleared |= screen.clear_by_best_member(model.ensemble, page, best)
-            draws.append(logits.draws)
+            by_size.append(_flag_by_size(model, page, logits))
             scores += model.ensemble.explain_scores(page, logits)
             bar.update(len(page))
     return Predictions(
@@ -72,7 +72,7 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
         labels,
         scores,
         model.threshold,
-        f1_by_size=list(_measure_f1_by_size(model, np.vstack(draws), get_truth(labels))),
+        f1_by_size=[compute_f1(get_truth(labels), flags) for flags in np.vstack(by_size).T],
         cleared=np.array([text in cleared for text in texts]) if screen else None,
         neutral=list(_score_neutral_sentences(model)) if in_full else [],
         behaviours=run_behaviour_tests(partial(flag_texts, model)) if in_full else [],
@@ -89,13 +89,19 @@ def predict_semeval_test(workspace: Workspace, path: Path, version: str | None =
     return [bool(score.flagged) for score in Model(workspace, version).score(texts, exhaustive=True)]
 
 
-def _measure_f1_by_size(model: Model, draws: Floats, truth: Bools) -> Iterator[float]:
-    """Yield the F1 of the best 1, 2, … members, each size with its own calibration and threshold."""
-    manifest = model.manifest
-    decisions = [*manifest.smaller, (manifest.calibration, manifest.threshold)]
-    for size, (fitted, threshold) in enumerate(decisions, 1):
-        probabilities = Calibration(**fitted)(pool_draws(draws[:, : size * max(manifest.recipe.rounds, 1)]))
-        yield compute_f1(truth, probabilities >= threshold)
+def _flag_by_size(model: Model, texts: list[str], logits: Logits) -> Bools:
+    """Return the flags of the best 1, 2, … members, [texts, sizes], each size with its own calibration.
+
+    Each size also has its own threshold, except in a learnt version.
+    """
+    manifest, rounds = model.manifest, max(model.manifest.recipe.rounds, 1)
+    calibrations, thresholds = zip(*manifest.smaller, (manifest.calibration, manifest.threshold), strict=True)
+    columns = [
+        Calibration(**fitted)(pool_draws(logits.draws[:, : size * rounds]))
+        for size, fitted in enumerate(calibrations, 1)
+    ]
+    probabilities = model.ensemble.adjust(np.column_stack(columns), texts, logits.vectors)
+    return probabilities >= np.array(manifest.threshold if manifest.base else thresholds)
 
 
 def _score_neutral_sentences(model: Model) -> Iterator[Neutral]:

@@ -47,6 +47,24 @@ def score_paragraphs(
     version = read_manifest(workspace, version).version
     apply_threshold(workspace, version)
     selection: scores.Selection = "all" if rescore else "pending or screened" if exhaustive else "pending"
+    counts = _score_selection(workspace, version, selection, exhaustive)
+    with workspace.db.read() as connection:
+        if older := scores.count_from_other_versions(connection, version):
+            log.info(
+                "%s paragraph(s) still have an earlier model's score. `pcl score --rescore` updates them.",
+                f"{older:,}",
+            )
+    return counts
+
+
+def rescore_waiting_flags(workspace: Workspace) -> Scored:
+    """Score, with the champion, the undecided flags that another version raised."""
+    return _score_selection(workspace, read_manifest(workspace).version, "outdated flags", exhaustive=True)
+
+
+def _score_selection(
+    workspace: Workspace, version: str, selection: scores.Selection, exhaustive: bool
+) -> Scored:
     counts = Scored()
     if total := count_paragraphs(workspace, selection):
         # Imported late: PyTorch loads slowly, and often there is nothing to score.
@@ -64,12 +82,6 @@ def score_paragraphs(
                     scores.store_scores(connection, version, model.threshold, by_id)
                 counts.add(by_id.values())
                 bar.update(len(page))
-    with workspace.db.read() as connection:
-        if older := scores.count_from_other_versions(connection, version):
-            log.info(
-                "%s paragraph(s) still have an earlier model's score. `pcl score --rescore` updates them.",
-                f"{older:,}",
-            )
     return counts
 
 

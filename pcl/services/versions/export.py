@@ -1,5 +1,6 @@
 """Export a version's best member as a plain transformers model, for use without pcl."""
 
+import logging
 from pathlib import Path
 
 from pcl.config.recipes.schema import Roberta
@@ -12,12 +13,21 @@ from pcl.services.versions.registry import get_model_folder, read_manifest
 from pcl.services.workspace import Workspace
 from pcl.stats.calibration import Calibration
 
+log = logging.getLogger(__name__)
+
 
 def export_model(workspace: Workspace, version: str | None, target: Path) -> float:
     """Write the best exportable member to `target`, and return the threshold to use with it."""
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target} already exists. Name a new folder, or an empty one.")
     manifest = read_manifest(workspace, version)
+    if manifest.base:
+        log.warning(
+            "%s is exported in place of %s: a transformers model has no place for what `pcl learn` adds.",
+            manifest.base,
+            manifest.version,
+        )
+        manifest = read_manifest(workspace, manifest.base)
     manifest.verify(folder := get_model_folder(workspace, manifest.version))
     for rank, name in enumerate(manifest.members):
         network = load_network(folder / name, Device.choose("cpu").exact())

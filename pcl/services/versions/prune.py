@@ -1,8 +1,11 @@
 """Delete the folders of old versions. Their scores, decisions and promotions stay in the database."""
 
+from contextlib import suppress
+
 from pcl.db import Connection, registry
+from pcl.models.artifact.manifest import Manifest
 from pcl.models.artifact.storage import remove, remove_unfinished
-from pcl.records.errors import PclError
+from pcl.records.errors import ModelError, PclError
 from pcl.services.runs import TRAINING, VERSIONS, try_lock
 from pcl.services.workspace import Workspace
 
@@ -14,7 +17,7 @@ class TrainingUnderWayError(PclError):
 def list_prunable(workspace: Workspace, keep: int) -> list[str]:
     """Return the versions that pruning would delete."""
     with workspace.db.read() as connection:
-        return _select_prunable(connection, keep)
+        return _select_prunable(workspace, connection, keep)
 
 
 def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False) -> list[str]:
@@ -25,7 +28,7 @@ def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False)
             raise TrainingUnderWayError("A training is under way. Prune when it has ended.")
         with try_lock(workspace, VERSIONS, wait=True):
             with workspace.db.write() as connection:
-                registry.mark_pruned(connection, versions := _select_prunable(connection, keep))
+                registry.mark_pruned(connection, versions := _select_prunable(workspace, connection, keep))
                 pruned = registry.list_pruned(connection)
             for version in pruned:  # including any that an interrupted prune left behind
                 remove(settings.models_folder / version)
@@ -36,9 +39,14 @@ def prune_versions(workspace: Workspace, keep: int, *, unfinished: bool = False)
     return versions
 
 
-def _select_prunable(connection: Connection, keep: int) -> list[str]:
-    """Return all versions except the `keep` newest, the champion, and the one a rollback would restore."""
-    needed = registry.list_champions(connection)[-2:]
-    return [
-        entry.version for entry in registry.list_versions(connection)[:-keep] if entry.version not in needed
-    ]
+def _select_prunable(workspace: Workspace, connection: Connection, keep: int) -> list[str]:
+    """Return all versions except the `keep` newest, the champion, and the one a rollback would restore.
+
+    The base of a learnt version that stays also stays, because it holds the networks.
+    """
+    versions = [entry.version for entry in registry.list_versions(connection)]
+    kept = {*versions[-keep:], *registry.list_champions(connection)[-2:]}
+    for version in list(kept):
+        with suppress(ModelError):  # a damaged version can't use its base
+            kept.add(Manifest.read(workspace.settings.models_folder / version).base or version)
+    return [version for version in versions if version not in kept]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from pcl.services.review import trends
 from pcl.services.review.overview import build_overview
+from pcl.services.versions.learning_progress import read_learning_progress
 from pcl.web.desk import TheDesk
 from pcl.web.editors.links import EditorFilters, build_filter_values
 from pcl.web.pages import render
@@ -20,7 +21,8 @@ PAGE_SIZE = 50
 def show_overview(request: Request, desk: TheDesk, filters: EditorFilters) -> Response:
     overview = build_overview(desk.workspace, filters)
     values = build_filter_values(desk.workspace, filters, is_empty=not overview.trends.total.articles)
-    return render(request, "overview.html", overview=overview, limits=trends, **values)
+    learning = read_learning_progress(desk.workspace)
+    return render(request, "overview.html", overview=overview, learning=learning, limits=trends, **values)
 
 
 @router.get("/overview/{dimension}")

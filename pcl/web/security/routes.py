@@ -25,6 +25,7 @@ PERMISSIONS: dict[str, Permission | Literal["public"]] = {
     "GET /export/decisions.{form}": "read",
     "GET /export/audit.{form}": "read",
     "GET /docs": "read",
+    "GET /learning": "read",
     "GET /api/flags": "read",
     "GET /api/paragraphs/{paragraph_id}": "read",
     "GET /api/decisions": "read",
@@ -36,6 +37,7 @@ PERMISSIONS: dict[str, Permission | Literal["public"]] = {
     "POST /paragraphs/undo/{decision_id}": "moderate",
     "POST /api/decisions": "moderate",
     "POST /api/decisions/{decision_id}/undo": "moderate",
+    "POST /learning": "manage",
 }
 
 

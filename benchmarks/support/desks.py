@@ -1,0 +1,163 @@
+"""Simulate a review desk that learns from its decisions, on model outputs that were computed once.
+
+The fit, the checks, the screen's cut and the stated precision are the product's own code.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from pcl.evaluation import learning
+from pcl.evaluation.audit import KEEP_RATES, find_stratum
+from pcl.evaluation.learning import Contender, Decisions, News
+from pcl.records.labels import Label
+from pcl.stats.adjustment import Sample
+from pcl.stats.arrays import Bools, Floats
+from pcl.stats.confirmation import estimate_precision
+from pcl.stats.goals import Validation
+
+STEPS = (50, 75, 100, 125, 150, 200, 250, 300, 400)
+STANDARDS: dict[str, Callable[[Label], bool]] = {
+    "DPM's labels": lambda label: label.positive,
+    "Stricter": lambda label: label.positive and bool(re.search("homeless|poor", label.text, re.IGNORECASE)),
+    # No list of words gives this one away.
+    "Flowery wording only": lambda label: (
+        label.positive and bool({"compassion", "metaphor"} & set(label.categories or ()))
+    ),
+}
+
+_AUDIT_SHARE, _HOLDOUT_SHARE = 0.1, 0.2
+_PARAGRAPHS_A_DAY = 500
+
+
+class Corpus(NamedTuple):
+    """Labelled paragraphs, with the base model's outputs for them."""
+
+    labels: list[Label]
+    sample: Sample
+    screen_probabilities: Floats
+
+
+class Base(NamedTuple):
+    """The model that every desk starts from."""
+
+    threshold: float
+    validation: Validation
+    flags_kept: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """The champion's results on the test paragraphs after a number of decisions."""
+
+    decisions: int
+    average_precision: float
+    flags: int
+    wrong_flags: int
+    flags_past_the_screen: int
+    screened_out: float  # the share of paragraphs that the screen clears
+    stated_precision: float
+    promoted: bool = False
+    challenger_gain: float = 0.0  # its average precision less that of the champion that it met
+
+    @property
+    def precision(self) -> float:
+        return 1 - self.wrong_flags / self.flags
+
+
+class Desk:
+    """A desk that decides each day's flags in random order, with one blind audit draw in ten."""
+
+    def __init__(self, base: Base, news: Corpus, standard: str, careless_share: float, seed: int) -> None:
+        self.base, self.news, self.standard = base, news, STANDARDS[standard]
+        self.rng = rng = np.random.default_rng(seed)
+        self.arrival, self.arrived = rng.permutation(len(news.labels)), 0
+        careless = rng.random(len(news.labels)) < careless_share
+        self.verdicts = self._apply_standard(news) ^ careless
+        self.trainable = rng.random(len(news.labels)) >= _HOLDOUT_SHARE
+        self.champion, self.validation = Contender(base.threshold), base.validation
+        self.stored = np.zeros(len(news.labels))  # each paragraph's stored probability
+        self.flagged = np.zeros(len(news.labels), dtype=bool)
+        self.decided: dict[int, str] = {}  # the stratum of each decided row, oldest first
+
+    def run(self, test: Corpus) -> Iterator[Step]:
+        """Learn at each of STEPS, and yield the results before the first and after each."""
+        yield (last := self._measure(test))
+        for count in STEPS:
+            while len(self.decided) < count:
+                self._decide_next()
+            challenger, promoted = self._learn()
+            scores = challenger.score(test.sample)
+            gain = average_precision_score(self._apply_standard(test), scores) - last.average_precision
+            yield (last := self._measure(test, promoted, gain))
+
+    def _decide_next(self) -> None:
+        while not (waiting := self._list_waiting()) and self.arrived < len(self.arrival):
+            self._score(self.arrival[self.arrived : self.arrived + _PARAGRAPHS_A_DAY].tolist())
+            self.arrived += _PARAGRAPHS_A_DAY
+        if waiting and self.rng.random() >= _AUDIT_SHARE:
+            self.decided[int(self.rng.choice(waiting))] = "flagged"
+            return
+        while True:
+            row = int(self.rng.choice(self.arrival[: self.arrived]))
+            stratum = find_stratum(self.stored[row], self.flagged[row])
+            if row not in self.decided and self.rng.random() < KEEP_RATES[stratum]:
+                self.decided[row] = stratum
+                return
+
+    def _learn(self) -> tuple[Contender, bool]:
+        rows = list(self.decided)[::-1]
+        decisions = Decisions(
+            self.news.sample.select(rows),
+            self.verdicts[rows],
+            [self.news.labels[row].article for row in rows],
+            self.trainable[rows],
+            [self.decided[row] for row in rows],
+        )
+        recent = self.arrival[: self.arrived][-learning.RECENT_PARAGRAPHS :]
+        drawn, weights = learning.draw_news(self.stored[recent], self.champion.threshold)
+        news = News(self.news.sample.select(recent[drawn]), weights)
+        challenger = learning.fit_challenger(decisions, news, self.champion)
+        checks = learning.run_checks(decisions, news, challenger, self.champion)
+        if promoted := all(check.passed for check in checks):
+            assert challenger.adjustment
+            self.champion = challenger
+            self.validation = learning.adjust_screening(self.base.validation, challenger.adjustment, news)
+            self._score(self._list_waiting())
+        return challenger, promoted
+
+    def _measure(self, test: Corpus, promoted: bool = False, challenger_gain: float = 0.0) -> Step:
+        truth, threshold = self._apply_standard(test), self.champion.threshold
+        probabilities = self.champion.score(test.sample)
+        flags = probabilities >= threshold
+        cut = self.validation.choose_screen_cut(threshold, self.base.flags_kept)
+        cleared = test.screen_probabilities < cut
+        rows = list(self.decided)
+        decided = self.champion.score(self.news.sample.select(rows))
+        stated = estimate_precision(threshold, decided, self.verdicts[rows], probabilities)
+        assert stated
+        return Step(
+            decisions=len(rows),
+            average_precision=float(average_precision_score(truth, probabilities)),
+            flags=int(flags.sum()),
+            wrong_flags=int((flags & ~truth).sum()),
+            flags_past_the_screen=int((flags & ~cleared).sum()),
+            screened_out=float(cleared.mean()),
+            stated_precision=stated.value,
+            promoted=promoted,
+            challenger_gain=challenger_gain,
+        )
+
+    def _score(self, rows: list[int]) -> None:
+        self.stored[rows] = self.champion.score(self.news.sample.select(rows))
+        self.flagged[rows] = self.stored[rows] >= self.champion.threshold
+
+    def _list_waiting(self) -> list[int]:
+        return [row for row in np.flatnonzero(self.flagged).tolist() if row not in self.decided]
+
+    def _apply_standard(self, corpus: Corpus) -> Bools:
+        return np.array([self.standard(label) for label in corpus.labels])

@@ -1,0 +1,1 @@
+"""`pcl learn`: adjust the champion to the desk's decisions, without training its networks."""

@@ -1,0 +1,192 @@
+"""`pcl learn` with a tiny real model, at a desk that confirms pity only where the text is about a school."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from pcl.config.recipes import load_recipe
+from pcl.db.labels import load_holdout_texts
+from pcl.models.artifact.manifest import Manifest
+from pcl.records.errors import ModelError
+from pcl.records.scores import Goal
+from pcl.services.runs import LEARNING, TRAINING, try_lock
+from pcl.services.scoring.evaluate import predict_holdout
+from pcl.services.scoring.model import Model
+from pcl.services.scoring.score_stored import score_paragraphs, set_goal
+from pcl.services.training.learning import outputs
+from pcl.services.training.learning.learn import learn_from_decisions
+from pcl.services.training.learning.schedule import learn_if_due
+from pcl.services.training.train import train_challenger
+from pcl.services.versions.learning_progress import read_learning_progress
+from pcl.services.versions.learnt import read_learnt
+from pcl.services.versions.prune import prune_versions
+from pcl.services.versions.registry import get_champion, get_model_folder, load_decision_scores
+from pcl.services.versions.thresholds import get_threshold
+from pcl.services.workspace import open_workspace
+from pcl.text.words import fingerprint
+from tests.learning import decide, fill_queue, is_patronizing, list_waiting, write_news
+from tests.old_homes.test_old_homes import restore
+from tests.tiny import PITY, member_table
+
+
+@pytest.fixture
+def desk(cascade):
+    """On SQLite, unless `database_url` is asked for first."""
+    with open_workspace() as workspace:
+        fill_queue(workspace)
+        yield workspace
+
+
+def test_it_learns_the_desks_standard(database_url, desk, cascade, pcl):
+    decided, waiting = decide(desk, 80), list_waiting(desk)
+    result = pcl("learn")
+    version = get_champion(desk)
+    assert (result.code, result.out.startswith(f"Version {version} is now champion")) == (0, True)
+
+    remaining = list_waiting(desk)
+    assert f"Of {len(waiting)} waiting flag(s), {len(remaining)} remain." in result.out
+    assert {row["model_version"] for row in remaining} == {version}
+    before, after = (np.mean([is_patronizing(row["text"]) for row in rows]) for rows in (waiting, remaining))
+    assert after > before + 0.2
+    assert all(row["categories"] and row["highlights"] and row["uncertainty"] > 0 for row in remaining)
+
+    model, texts = Model(desk), write_news(200, seed=1)
+    flags = [score.flagged for score in model.score(texts)]
+    assert flags == [score.flagged for score in model.score(texts, exhaustive=True)]
+    assert sum(flags) > 10
+    by_base = Model(desk, cascade).score(texts)
+    added = [text for text, flag, old in zip(texts, flags, by_base, strict=True) if flag and not old.flagged]
+    assert [text for text in added if not is_patronizing(text)] == []
+
+    with desk.db.read() as connection:
+        held_out = load_holdout_texts(connection)
+    learnt = read_learnt(desk, version)
+    assert held_out
+    assert {text for text in decided if text in learnt} == set(decided) - held_out
+    assert learnt.keys > read_learnt(desk, cascade).keys
+    assert load_decision_scores(desk, version).keys() == set(map(fingerprint, decided))
+    predictions = predict_holdout(desk)
+    assert predictions.f1_by_size[-1] == pytest.approx(predictions.metrics().f1)
+
+    status = pcl("status").out
+    assert f"{80 - len(held_out)} of 80 decisions" in status
+    assert "after 25 more decisions" in status
+    assert f"{np.mean(list(map(is_patronizing, decided))):.0%} of 80 under {cascade}" in status
+    assert json.loads(pcl("status", "--json").out)["learning"]["needed"] == 25
+    assert "no decision is new" in pcl("learn").out
+
+
+def test_learnt_versions_share_the_networks_of_their_base(desk, cascade, pcl, home, tmp_path):
+    for count in (60, 60):
+        decide(desk, count)
+        version = learn_from_decisions(desk).verdict.version
+        folder = get_model_folder(desk, version)
+        assert Manifest.read(folder).base == cascade
+    assert not list(folder.rglob("*.safetensors"))
+    stored = b"".join(path.read_bytes() for path in (*folder.iterdir(), home / "training" / outputs.CACHE))
+    assert b"pity" not in stored
+
+    pcl("models", "promote", version)
+    assert cascade not in prune_versions(desk, 1)
+    texts = write_news(20, seed=2)
+    scores = Model(desk).score(texts)
+    (home / "models").rename(tmp_path / "backup")
+    shutil.copytree(tmp_path / "backup", home / "models")
+    assert Model(desk).score(texts) == scores
+    exported = pcl("models", "export", tmp_path / "export")
+    assert (exported.code, f"{cascade} is exported in place of" in exported.err) == (0, True)
+
+    (home / "models" / cascade / "labels.txt").write_text("changed")
+    with pytest.raises(ModelError, match=f"{cascade} is missing or damaged"):
+        Model(desk)
+
+
+@pytest.mark.parametrize("command", [["rollback"], ["promote"]])
+def test_the_schedule_does_not_undo_a_change_by_hand(desk, cascade, pcl, command):
+    decide(desk, 49)
+    assert pcl("learn", "--if-due").out == "The next learning step comes after 1 more decision.\n"
+    decide(desk, 11)
+    with try_lock(desk, TRAINING):
+        assert "waits until the training" in learn_if_due(desk)
+    assert "is now champion" in learn_if_due(desk)
+
+    pcl("models", *command, *([cascade] if command == ["promote"] else []))
+    assert "which was replaced" in pcl("learn").out
+    score_paragraphs(desk, rescore=True)
+    decide(desk, 30)
+    assert "only by hand" in learn_if_due(desk)
+    assert get_champion(desk) == cascade
+    assert learn_from_decisions(desk).verdict.promoted
+    assert read_learning_progress(desk).paused is None
+
+
+@pytest.mark.parametrize("kind", ["cnn", "0.1.0"])
+def test_it_learns_on_other_families_and_older_formats(kind, request, home, encoder):
+    if kind[0].isdigit():
+        restore(kind, home, f"sqlite:///{home / 'pcl.db'}")
+    else:
+        labelled = request.getfixturevalue("labelled")
+        (home / "recipes" / "other.toml").write_text(member_table(encoder, kind))
+        train_challenger(labelled, load_recipe("other", home / "recipes"))
+    with open_workspace() as workspace:
+        fill_queue(workspace, 150)
+        decide(workspace, 60)
+        assert learn_from_decisions(workspace).verdict.promoted
+        school, road = Model(workspace).score([f"{PITY} The {word} is new." for word in ("school", "road")])
+    assert school.probability > road.probability + 0.2
+
+
+def test_a_goal_carries_over(desk):
+    set_goal(desk, goal := Goal("flags-a-day", 150))
+    decide(desk, 60)
+    verdict = learn_from_decisions(desk).verdict
+    assert (verdict.promoted, get_threshold(desk, verdict.version)[0]) == (True, goal)
+    assert score_paragraphs(desk, rescore=True).flagged == pytest.approx(150, abs=15)
+
+
+@pytest.mark.parametrize(
+    ("count", "standard", "message"),
+    [
+        (20, is_patronizing, "it takes 50 confirmed or dismissed paragraphs"),
+        (50, lambda text: False, "Confirm some patronizing paragraphs"),
+        (50, lambda text: True, "blind checks"),
+    ],
+)
+def test_too_little_to_learn_from(desk, cascade, pcl, count, standard, message):
+    decide(desk, count, standard)
+    assert message in pcl("learn").out
+    assert len(pcl("models", "list", "--format", "jsonl").out.splitlines()) == 1
+    assert not read_learning_progress(desk).is_due
+
+
+def test_a_large_backlog_is_read_over_several_runs(desk, monkeypatch):
+    monkeypatch.setattr(outputs, "TIME_LIMIT", 0)
+    texts = write_news(80, seed=3)
+    counts = [len(outputs.load_outputs(desk, get_champion(desk), texts, 10, {})) for _ in range(2)]
+    assert counts == [32, 64]
+
+
+def test_a_stored_probability_saves_time_and_changes_nothing(desk, cascade, home):
+    stored = {row["text"]: row["probability"] for row in list_waiting(desk)[:20]}
+    quick = outputs.load_outputs(desk, cascade, list(stored), 20, stored)
+    (home / "training" / outputs.CACHE).unlink()
+    for text, (probability, vector) in outputs.load_outputs(desk, cascade, list(stored), 20, {}).items():
+        assert [probability, *vector] == pytest.approx([quick[text][0], *quick[text][1]], abs=1e-4)
+
+
+def test_a_stopped_run_is_finished_by_the_next(desk, cascade):
+    decide(desk, 60)
+    version = learn_from_decisions(desk).verdict.version
+    score_paragraphs(desk, cascade, rescore=True)  # as if it had stopped before rescoring
+    learn_if_due(desk)
+    assert {row["model_version"] for row in list_waiting(desk)} == {version}
+    with try_lock(desk, LEARNING):
+        assert "Another run" in str(learn_from_decisions(desk))
+
+
+def test_scheduled_learning_can_be_turned_off(desk, home, pcl):
+    decide(desk, 50)
+    (home / "pcl.toml").write_text("[retraining]\nlearn = false\n")
+    assert "pcl.toml turns scheduled learning off" in pcl("learn", "--if-due").out
