@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from pcl.db.retention import get_last_expired_paragraph_id
 from pcl.db.tables.base import now
 from pcl.db.tables.views import scored_paragraphs
 
@@ -37,7 +38,11 @@ def find_last_of_other_versions(connection: sa.Connection, version: str) -> int:
 
 
 def find_recent_news(connection: sa.Connection, after: int = 0) -> Recent | None:
-    """Return the recent news among the paragraphs whose id is above `after`, or None if there is none."""
+    """Return the recent news among the paragraphs whose id is above `after`, or None if there is none.
+
+    News that retention has thinned is left out, because only its decided articles remain.
+    """
+    after = max(after, get_last_expired_paragraph_id(connection))
     scored, included = sa.and_(_view.probability.is_not(None), _date <= now()), _view.paragraph_id > after
     in_utc = sa.func.timezone("UTC", _date) if connection.dialect.name == "postgresql" else _date
     size = sa.func.count().filter(included)

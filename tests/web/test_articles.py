@@ -10,6 +10,7 @@ from pcl.services.review.decisions import undo_decision
 from pcl.services.review.queue import Asked
 from tests.newsroom import deliver, flags, judge, rescore, scored, sentence, take
 from tests.web.test_pages import said
+from tests.web.test_roles import make_callers
 
 DETAILS = {
     "url": "https://news.example/shelter",
@@ -103,6 +104,14 @@ def test_the_writer_gets_only_what_was_confirmed(story, serve):
     for response in (copy, wider):
         body = response.text.partition("<body>")[2]
         assert not re.search("benedict|cynthia|%|disagree|false alarm|Ask the editor|dismissed|unsure", body)
+
+
+def test_a_writer_s_account_gets_the_writer_s_copy(newsroom, story, serve):
+    desk = serve()
+    desk.cookies.set(*make_callers(newsroom)["writer"]["Cookie"].split("="))
+    article, listing = (said(desk.get(path, follow_redirects=True)) for path in ("/articles/1", "/articles"))
+    assert ("Quote" in article, "2 confirmed" in listing) == (True, True)
+    assert not re.search("benedict|%|false alarm|dismissed", article + listing)
 
 
 def test_a_paragraph_drawn_for_the_audit_looks_the_same_whatever_its_score(database_url, newsroom, serve):

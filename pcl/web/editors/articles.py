@@ -13,7 +13,7 @@ from pcl.records.errors import ConfigurationError
 from pcl.services.review import articles
 from pcl.web.desk import Id, Moderator, TheDesk
 from pcl.web.editors.links import EditorFilters, build_filter_values
-from pcl.web.pages import render
+from pcl.web.pages import redirect, render
 
 router = APIRouter()
 
@@ -40,7 +40,12 @@ def show_articles(
 
 @router.get("/articles/{article_id}")
 def show_article(request: Request, desk: TheDesk, moderator: Moderator, article_id: Id) -> Response:
-    """Show an article. A mistake in style.toml costs only the style findings, and the page says so."""
+    """Show an article, or send someone who may not read decisions to the writer's copy.
+
+    If style.toml has a mistake, the page names it and has no style findings.
+    """
+    if not request.state.caller.has("read"):
+        return redirect(f"/articles/{article_id}/writer", "notes=true")
     try:
         style, style_error = read_style(desk.workspace.settings.style_file), None
         report = articles.read_report(desk.workspace, article_id, moderator, style)

@@ -13,6 +13,7 @@ from pcl.db.labels import load_labels
 from pcl.db.review import audit
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import audit_draws, claims
+from pcl.db.volume import find_recent_news
 from pcl.records.errors import ConfigurationError
 from pcl.records.filters import Filters
 from pcl.services.flags.listing import list_paragraphs
@@ -158,7 +159,7 @@ def test_a_feed_s_summary_does_not_bring_back_the_full_article(workspace, tmp_pa
     assert (counts.new, counts.unchanged, list_texts(workspace)) == (0, 2, [])
 
 
-def test_the_audit_draws_only_from_news_that_retention_has_not_thinned():
+def test_estimates_use_only_news_that_retention_has_not_thinned():
     with open_workspace() as workspace:
         old = flags(workspace, 12)
         for each in old[:6]:
@@ -171,6 +172,7 @@ def test_the_audit_draws_only_from_news_that_retention_has_not_thinned():
             judge(workspace, "ana", drawn, "dismissed")
         with workspace.db.read() as connection:
             draws = connection.execute(audit_draws.select()).all()
+            assert find_recent_news(connection).paragraphs == 4
     assert min(draw.paragraph_id for draw in draws) > max(old)
     assert {draw.sampling_probability for draw in draws} == {1 / 4}
 
@@ -188,6 +190,21 @@ def test_old_versions_are_pruned_but_not_during_a_training():
             assert "a training is under way" in apply_retention(workspace)["Deleted versions"]
         assert apply_retention(workspace) == {"Deleted versions": "v2, v4"}
         assert sorted(path.name for path in workspace.settings.models_folder.iterdir()) == ["v1", "v3", "v5"]
+
+
+def test_the_health_flow_applies_retention_and_reports_it(monkeypatch):
+    from pcl_flows import health
+
+    reports = []
+    monkeypatch.setattr(health, "publish_report", lambda key, title, lines, notes: reports.append(lines))
+    monkeypatch.setattr(health, "open_flow_workspace", open_workspace)
+    with open_workspace() as workspace:
+        flags(workspace, 2)
+        backdate(workspace, 2)
+        configure(workspace, "[retention]\ndays = 1")
+        health.health_flow.fn()
+        assert list_texts(workspace) == []
+    assert reports[0]["Deleted news"].startswith("2 ")
 
 
 @pytest.mark.parametrize(
