@@ -49,8 +49,8 @@ class Health(Table):
 
 
 class Retention(Table):
-    days: int | None = Field(None, ge=1, le=36_500, strict=True)
-    keep_versions: int | None = Field(None, ge=1, strict=True)
+    days: int | None = Field(default=None, ge=1, le=36_500, strict=True)
+    keep_versions: int | None = Field(default=None, ge=1, strict=True)
 
 
 TABLES = ("news", "retraining", "health", "retention")

@@ -69,7 +69,7 @@ def count_cells(connection: sa.Connection, filters: Filters) -> list[Cell]:
     return list(map(Cell._make, connection.execute(query)))
 
 
-def _select_deleted_cells(connection: sa.Connection, filters: Filters) -> sa.Select[Any]:
+def _select_deleted_cells(connection: sa.Connection, filters: Filters) -> sa.SelectBase:
     kept = retention.COUNTS.c
     return sa.select(
         kept.article_id,

@@ -103,7 +103,7 @@ def measure_trends(workspace: Workspace, filters: Filters, dimensions: Iterable[
     """
     with workspace.db.read() as connection:
         cells = count_cells(connection, filters)
-    groups = {}
+    groups: dict[Dimension, list[Group]] = {}
     for dimension in dimensions:
         if dimension in ("month", "day"):
             groups[dimension] = _group_by_time(cells, filters, dimension)
@@ -166,7 +166,7 @@ def _split_lists(
     by_list: dict[str, list[Cell]], split: Callable[[str], Iterable[str]]
 ) -> dict[str, list[Cell]]:
     """Return the cells of each item in the lists. Case, quote marks and spacing are ignored."""
-    spellings, members = defaultdict(list), defaultdict(list)
+    spellings, members = defaultdict(list), defaultdict[str, list[Cell]](list)
     for joined, cells in by_list.items():
         names = (" ".join(name.split()) for name in split(joined))
         by_key = {name.lower().translate(_STRAIGHT_QUOTES): name for name in names}
