@@ -65,7 +65,7 @@ def count_cells(connection: sa.Connection, filters: Filters) -> list[Cell]:
         counts, articles, articles.c.id == counts.c.article_id
     )
     # One statement, so that an article which retention deletes meanwhile is counted exactly once.
-    query = sa.union_all(stored, _select_deleted_cells(connection, filters))
+    query: sa.Executable = sa.union_all(stored, _select_deleted_cells(connection, filters))
     return list(map(Cell._make, connection.execute(query)))
 
 
