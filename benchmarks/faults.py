@@ -9,10 +9,12 @@ import multiprocessing
 import os
 import random
 import shutil
+import subprocess
 import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,6 +26,8 @@ from pcl.config.settings import Settings
 from pcl.db import registry
 from pcl.models.artifact.manifest import Manifest
 from pcl.services.labels.datasets import import_labels
+from pcl.services.monitoring.retention import expire_news
+from pcl.services.review.decisions import Decision, record_decision
 from pcl.services.training import gate, train
 from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import Workspace, open_workspace
@@ -31,7 +35,7 @@ from tests import tiny
 from tests.knowledge.tiny_models import train_classifier
 from tests.support import write_jsonl
 
-STEPS = ("train", "promote", "ingest", "enrich", "score")
+STEPS = ("train", "promote", "ingest", "enrich", "score", "erase", "expire")
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "pcl.cli",
@@ -40,6 +44,10 @@ _PRELOADED = [
     "benchmarks.support.databases",
     "tests.support",
     "pcl.services.enrich.tag_stored",
+    "pcl.services.erasure.erase",
+    "pcl.services.monitoring.retention",
+    "pcl.services.review.accounts",
+    "pcl_flows.erasure",
     "pcl.services.ingest.ingest_news",
     "pcl.services.scoring.score_stored",
     "pcl.knowledge.token_classifier",
@@ -56,7 +64,14 @@ _QUERIES = (
     "SELECT line, reason FROM rejected_rows",
     "SELECT digest, source, CAST(spans AS TEXT) FROM tags",
     "SELECT recipe, reason FROM promotions JOIN models USING (version)",
+    "SELECT article_id, verdict, note, text FROM decisions",
+    "SELECT article_id, finished_at IS NULL FROM erasures",
+    "SELECT kind, count(*) FROM erased_hashes GROUP BY kind",
+    "SELECT article_id, scored, not_scored, flags FROM expired_counts",
+    "SELECT stage, spot_check, flagged, paragraphs FROM paragraph_totals",
 )
+_SECRET = "Quillfeather"  # a word that only the erased articles have
+_ERASED = range(0, 40, 4)  # their numbers
 
 
 @dataclass
@@ -78,13 +93,17 @@ class Trial:
             for step in STEPS:
                 if step == "promote":
                     _register_version(workspace, next((self.inputs / "challenger").iterdir()))
+                if step == "erase":
+                    found = _read_state(workspace)  # before any of it is deleted
+                    _decide(workspace)
                 shares = (1, 0.6) if self.expected else ()
                 delays = [self.rng.uniform(0, share * self.seconds[step]) for share in shares]
                 if all(self._run_and_kill(workspace, step, delay) for delay in delays):
                     start = time.perf_counter()
                     self._run_and_kill(workspace, step, None)
                     self.seconds.setdefault(step, time.perf_counter() - start)
-            found = _read_state(workspace)
+            found += _read_state(workspace)
+            assert not _has_secret(workspace.settings.home)
             self.resumed += (workspace.settings.home / "log").read_text().count("Going on from step")
         self.expected = self.expected or found
         for expected, got in zip(self.expected, found, strict=True):
@@ -125,6 +144,8 @@ def prepare(folder: Path, articles: int) -> None:
     (news := folder / "news").mkdir()
     labels = tiny.make_labels(4 * articles, seed=1)
     rows = [{"url": f"https://news.example/{n // 4}", "text": each.text} for n, each in enumerate(labels)]
+    for number in _ERASED:
+        rows[4 * number]["text"] += f" {_SECRET} said so."
     write_jsonl(news / "1.jsonl", [*rows[: 2 * articles], {"text": ""}])
     write_jsonl(news / "2.jsonl", rows[2 * articles :])
     edited = [row | {"text": f"Now: {row['text']}"} if n % 4 == 1 else row for n, row in enumerate(rows)]
@@ -147,7 +168,17 @@ def _run_step(step: str, settings: Settings, inputs: Path) -> None:
             verdict = gate.run_gate(workspace, list_versions(workspace)[-1]["version"])
         assert verdict.promoted, verdict
         return
+    if step == "expire":
+        with open_workspace() as workspace:
+            expire_news(workspace, datetime.now(UTC) + timedelta(days=1))
+        return
     options = {
+        "erase": [
+            "--yes",
+            "--reason",
+            "a request",
+            *(f"https://news.example/{number}" for number in _ERASED),
+        ],
         "train": ["--recipe", str(inputs / "poor.toml")],
         "ingest": [str(inputs / "news")],
         "enrich": ["--all", "--source", "entities"],
@@ -160,6 +191,20 @@ def _register_version(workspace: Workspace, folder: Path) -> None:
     shutil.copytree(folder, workspace.settings.models_folder / folder.name)
     with workspace.db.write() as connection:
         registry.register_version(connection, folder.name, "good")
+
+
+def _decide(workspace: Workspace) -> None:
+    """Confirm the first paragraph of every other article, both among those to be erased and the rest."""
+    for paragraph_id in range(1, 160, 8):
+        record_decision(workspace, "moderator", Decision(paragraph_id, "confirmed"))
+
+
+def _has_secret(home: Path) -> bool:
+    """Search the home's files, apart from the commands' own output.
+
+    Another process does it, because closing a file would release this one's SQLite locks.
+    """
+    return subprocess.run(["grep", "-rq", "--exclude=log", _SECRET, home]).returncode == 0
 
 
 def _read_state(workspace: Workspace) -> list[Any]:

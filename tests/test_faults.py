@@ -35,6 +35,8 @@ def test_after_kills_a_plain_rerun_ends_as_if_there_had_been_none(inputs, kind, 
     while trial.kills.total() < 4:
         trial.round()  # it compares all that is stored
     assert len(trial.expected[0]) == 320
+    erasures, _, expired = trial.expected[-5:-2]
+    assert (len(erasures), len({row.split(",")[0] for row in expired})) == (10, 60)
     assert [row[:7] for row in trial.expected[5]] == ['["good"', '["poor"']
 
 

@@ -25,20 +25,33 @@ _NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n
 _TEXT = "The council said on Monday that its report on housing would be published in the spring. " * 2
 
 
-def fill_database(db: Database, size: int) -> None:
+def fill_database(
+    db: Database, size: int, version: str = "v1", threshold: float = 0.3, days: int = 0
+) -> None:
+    """Store `size` scored paragraphs. With `days`, they came in evenly over that many days, up to now."""
+    age = f"({size} - n) * {days * 86400 / size}"
+    if not days:
+        arrival = _THEN
+    elif db.engine.dialect.name == "sqlite":
+        arrival = f"datetime('now', '-' || ({age}) || ' seconds')"
+    else:
+        arrival = f"now() - {age} * interval '1 second'"
     falling = f"(1 - id * 1.0 / {size})"
     statements = [
         "files (id, path) VALUES (1, 'news.jsonl')",
-        f"models (version, recipe, created_at) VALUES ('v1', 'default', {_THEN})",
+        f"models (version, recipe, created_at) VALUES ('{version}', 'default', {_THEN}) "
+        "ON CONFLICT DO NOTHING",
         f"articles (id, key, source) {_NUMBERS.format(size // 10)} "
         "SELECT n, 'a' || n, 'Outlet ' || (n / 1000) FROM numbers",
         "paragraphs (id, article_id, position, text, digest, communities, file_id, line, ingested_at) "
         f"{_NUMBERS.format(size)} "
-        f"SELECT n, (n + 9) / 10, n, '{_TEXT}' || n, 'd' || n, '', 1, n, {_THEN} FROM numbers",
+        f"SELECT n, (n + 9) / 10, n, '{_TEXT}' || n, 'd' || n, '', 1, n, {arrival} FROM numbers",
         "scores (paragraph_id, model_version, probability, uncertainty, flagged, threshold, scored_at, "
-        f"arrived_at, reviewed) SELECT id, 'v1', CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
-        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, 0.3, {_THEN}, {_THEN}, flag AND id <= {size // 2} "
-        "FROM (SELECT id, id = id / 100 * 100 AS flag FROM paragraphs) AS marked",
+        f"arrived_at, reviewed) SELECT id, '{version}', "
+        f"CASE WHEN flag THEN 0.3 + 0.6 * {falling} ELSE 0.005 END, "
+        f"CASE WHEN flag THEN 0.2 * {falling} END, flag, {threshold!r}, {_THEN}, ingested_at, "
+        f"flag AND id <= {size // 2} "
+        "FROM (SELECT id, ingested_at, id = id / 100 * 100 AS flag FROM paragraphs) AS marked",
         "review_log (paragraph_id, article_id, digest, text, fingerprint, moderator, decided_at, verdict, "
         f"via, overrules) SELECT id, article_id, digest, text, digest, 'me', {_THEN}, 'confirmed', 'queue', "
         "FALSE FROM paragraphs JOIN scores ON paragraph_id = id WHERE reviewed",
@@ -49,8 +62,10 @@ def fill_database(db: Database, size: int) -> None:
         for statement in statements:
             connection.exec_driver_sql(f"INSERT INTO {statement}")
         totals.recount(connection)
-        if connection.dialect.name == "postgresql":  # as autovacuum soon would
-            connection.exec_driver_sql("ANALYZE")
+        if connection.dialect.name == "postgresql":
+            for table in ("files", "articles", "paragraphs"):
+                connection.exec_driver_sql(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
+            connection.exec_driver_sql("ANALYZE")  # as autovacuum soon would
 
 
 @contextmanager

@@ -102,3 +102,24 @@ def test_the_examples_on_the_reference_page_work(champion, newsroom, serve):
         headers = dict([options["-H"].split(": ")]) if "-H" in options else {}
         response = desk.request(options.get("-X", "GET"), url, headers=headers, content=options.get("-d"))
         assert response.is_success, (command, response.text)
+
+
+def test_the_log_shows_an_erasure_and_the_article_is_gone(newsroom, serve, pcl):
+    [paragraph] = flags(newsroom, 1)
+    judge(newsroom, "ana", paragraph, "confirmed")
+    pcl("erase", "1", "--yes", "--by", "ana", "--reason", "request 17")
+    desk = serve()
+    [line] = desk.get("/api/decisions").json()["items"]
+    assert (line["verdict"], line["article_id"], line["note"], line["text"]) == (
+        "erased",
+        1,
+        "request 17",
+        "",
+    )
+    assert desk.post(f"/api/decisions/{line['decision_id']}/undo").status_code == 404
+    assert [desk.get(path).status_code for path in ("/articles/1", "/paragraphs/1", "/overview")] == [
+        404,
+        404,
+        200,
+    ]
+    assert "request 17" in desk.get("/export/decisions.csv").text
