@@ -19,6 +19,7 @@ from pcl_flows.steps import open_flow_workspace, step
 log = logging.getLogger("pcl.flows")
 
 _PARAGRAPHS_PER_SHARD = 4 * BLOCK
+_RECENT_PARAGRAPHS = 100_000  # flags among them are tagged too, in case an earlier run was stopped
 
 
 @step("score-{shard}")
@@ -29,16 +30,16 @@ def score_shard(version: str, shard: int) -> score_stored.Scored:
 
 
 @step()
-def tag_flags() -> tag_stored.Enriched:
+def tag_flags(after: int) -> tag_stored.Enriched:
     with open_workspace() as workspace:
-        return tag_stored.enrich(workspace)
+        return tag_stored.enrich(workspace, after=after)
 
 
 @flow(name="pcl-enrich")
-def enrich_flow() -> None:
-    """Tag the flagged paragraphs, and those that the champion needs tags for."""
+def enrich_flow(after: int = 0) -> None:
+    """Tag the flagged paragraphs whose id is above `after`, and those that the champion needs tags for."""
     with open_flow_workspace() as workspace, record_run(workspace, "enrich") as ending:
-        ending.summary = tag_flags()
+        ending.summary = tag_flags(after)
 
 
 def score_pending(workspace: Workspace) -> score_stored.Scored:
@@ -49,11 +50,12 @@ def score_pending(workspace: Workspace) -> score_stored.Scored:
     with record_run(workspace, "score") as ending:
         version = retry_on_outage(lambda: ensure_champion(workspace))
         pending = retry_on_outage(lambda: count_paragraphs(workspace, "pending"))
+        first_id = retry_on_outage(lambda: score_stored.get_first_pending_id(workspace))
         with open_workers(workspace.settings) as workers:
             shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))
             counts = workers.map(score_shard, "shard", range(1, shards + 1), version=version)
         ending.summary = scored = score_stored.Scored(*map(sum, zip(*map(astuple, counts), strict=True)))
     log.info("Paragraphs: %s.", scored)
     if scored.flagged:
-        enrich_flow()
+        enrich_flow(max(0, first_id - _RECENT_PARAGRAPHS))
     return scored

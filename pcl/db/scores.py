@@ -25,7 +25,6 @@ _OUTDATED_FLAGS = sa.select(scores.c.paragraph_id).where(
 _CONDITIONS: dict[Selection, Any] = {
     "all": sa.true(),
     "pending or screened": sa.or_(_view.scored_at.is_(None), _view.stage == "screen"),
-    "flagged": _view.flagged == sa.true(),
     "outdated flags": sa.and_(_view.paragraph_id.in_(_OUTDATED_FLAGS), _view.review_status == "unreviewed"),
 }
 _TOTALS: dict[Selection, Any] = {
@@ -36,10 +35,12 @@ _TOTALS: dict[Selection, Any] = {
 }
 
 
-def count_paragraphs(connection: sa.Connection, selection: Selection) -> int:
-    if selection == "outdated flags":
-        return connection.scalar(sa.select(sa.func.count()).where(_CONDITIONS[selection])) or 0
-    return totals.count(connection, _TOTALS[selection])
+def count_paragraphs(connection: sa.Connection, selection: Selection, after: int = 0) -> int:
+    """Count the selected paragraphs whose id is above `after`."""
+    if selection in _TOTALS and not after:
+        return totals.count(connection, _TOTALS[selection])
+    selected = _select_texts(connection, selection, after).order_by(None).subquery()
+    return connection.scalar(sa.select(sa.func.count()).select_from(selected)) or 0
 
 
 def count_from_other_versions(connection: sa.Connection, version: str) -> int:
@@ -135,10 +136,16 @@ def count_screened(connection: sa.Connection, version: str) -> list[int]:
 
 def _select_texts(connection: sa.Connection, selection: Selection, after: int) -> sa.Select[int, str]:
     """Select the id and text of the selected paragraphs after the id `after`, in order."""
-    if selection != "pending":
+    if selection in _CONDITIONS:
         query = sa.select(_view.paragraph_id, _view.text).order_by(_view.paragraph_id)
         return query.where(_CONDITIONS[selection], _view.paragraph_id > after)
     columns = paragraphs.c["id", "text"]
+    if selection == "flagged":
+        # With `= TRUE`, SQLite would read and sort all flags for each page, rather than go by id.
+        is_flag = sa.func.coalesce(scores.c.flagged, sa.false())
+        later = (scores.c.paragraph_id > after, paragraphs.c.id > after)
+        flags = sa.select(*columns).join_from(scores, paragraphs).where(is_flag, *later)
+        return flags.where(paragraphs.c.superseded_at.is_(None)).order_by(scores.c.paragraph_id)
     if (first := totals.get_first_pending_id(connection)) is None:
         return sa.select(*columns).where(sa.false())
     return totals.select_pending(max(first, after + 1), *columns).order_by(paragraphs.c.id)

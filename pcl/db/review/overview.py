@@ -11,7 +11,8 @@ from pcl.db.review.articles import match_period
 from pcl.db.search import build_conditions
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles
-from pcl.db.tables.views import decisions, flagged_paragraphs, scored_paragraphs
+from pcl.db.tables.review import review_log, reviews
+from pcl.db.tables.views import flagged_paragraphs, scored_paragraphs
 from pcl.records.filters import Filters
 
 
@@ -97,8 +98,9 @@ def find_longest_wait(connection: sa.Connection, filters: Filters) -> datetime |
 
 def count_verdicts(connection: sa.Connection) -> Counter[tuple[str | None, bool | None, str]]:
     """Count standing verdicts by model version, whether it flagged the text, and verdict."""
-    keys = decisions.c["model_version", "flagged", "verdict"]
-    query = sa.select(*keys, sa.func.count()).where(decisions.c.state == "stands").group_by(*keys)
+    keys = review_log.c["model_version", "flagged", "verdict"]
+    standing = review_log.c.id == reviews.c.decision_id
+    query = sa.select(*keys, sa.func.count()).join_from(reviews, review_log, standing).group_by(*keys)
     return Counter({tuple(row[:3]): row[3] for row in connection.execute(query)})
 
 

@@ -39,9 +39,11 @@ def enrich(
     sources: Sequence[Source] = (),
     recipe: Recipe | None = None,
     everything: bool = False,
+    after: int = 0,
 ) -> Enriched:
     """Tag what the champion and `recipe` need, then the flags (with `everything`, all news and labels).
 
+    Flags up to the paragraph id `after` are left out.
     A source that can't be loaded is skipped with a warning, unless a model needs it or `sources` names it.
     """
     taggings = [tag_for_champion(workspace)] if get_champion(workspace) else []
@@ -56,7 +58,7 @@ def enrich(
         taggings.append(
             Tagging.installed(workspace, sources) if sources else _load_available(workspace, defaults)
         )
-        _tag_paragraphs(taggings[-1], selection)
+        _tag_paragraphs(taggings[-1], selection, after)
         taggings[-1].keep_taggable(labelled)
     return Enriched(sum(tagging.tagged for tagging in taggings), sum(tagging.failed for tagging in taggings))
 
@@ -80,11 +82,11 @@ def _load_available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
     return Tagging(workspace, versions)
 
 
-def _tag_paragraphs(tagging: Tagging, selection: scores.Selection) -> None:
+def _tag_paragraphs(tagging: Tagging, selection: scores.Selection, after: int = 0) -> None:
     if not tagging.versions:
         return
-    with progress("Tagging news", count_paragraphs(tagging.workspace, selection), "paragraphs") as bar:
-        for page in list_paragraph_batches(tagging.workspace, selection, _PAGE):
+    with progress("Tagging news", count_paragraphs(tagging.workspace, selection, after), "paragraphs") as bar:
+        for page in list_paragraph_batches(tagging.workspace, selection, _PAGE, after):
             for paragraph, document in zip(page, tagging.tag_texts(list(page.values())), strict=True):
                 if isinstance(document, TagFailure):
                     log.warning("Paragraph %d: %s", paragraph, document.reason)

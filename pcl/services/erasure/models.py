@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pcl.db.labels import DECISION_KEY
 from pcl.models.artifact.storage import remove, remove_unfinished
 from pcl.records.errors import ModelError
-from pcl.services.runs import TRAINING, try_lock
+from pcl.services.runs import LEARNING, TRAINING, try_lock
 from pcl.services.versions.learnt import read_label_list, select_learnt_keys
 from pcl.services.versions.registry import list_versions, read_manifest
 from pcl.services.workspace import Workspace
@@ -55,9 +55,9 @@ def count_trainings(workspace: Workspace, label_hashes: Collection[str]) -> int:
 
 
 def discard_trainings(workspace: Workspace, label_hashes: Collection[str]) -> None:
-    """Wait for any training to end. Then delete the snapshots, checkpoints and caches that have the text."""
+    """Wait for training and learning to end. Then delete their files that come from the text."""
     folder = workspace.settings.training_folder
-    with try_lock(workspace, TRAINING, wait=True):
+    with try_lock(workspace, TRAINING, wait=True), try_lock(workspace, LEARNING, wait=True):
         remove_unfinished(folder)
         for cache in folder.glob("*.npz"):  # the vectors of decided and recent texts
             remove(cache)

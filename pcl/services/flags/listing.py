@@ -43,16 +43,15 @@ def explain_no_match(workspace: Workspace, filters: Filters) -> list[str]:
     return causes
 
 
-def count_paragraphs(workspace: Workspace, selection: scores.Selection) -> int:
+def count_paragraphs(workspace: Workspace, selection: scores.Selection, after: int = 0) -> int:
     with workspace.db.read() as connection:
-        return scores.count_paragraphs(connection, selection)
+        return scores.count_paragraphs(connection, selection, after)
 
 
 def list_paragraph_batches(
-    workspace: Workspace, selection: scores.Selection, size: int
+    workspace: Workspace, selection: scores.Selection, size: int, after: int = 0
 ) -> Iterator[dict[int, str]]:
     """Yield batches of texts by paragraph id. No connection is held while the caller works on a batch."""
-    after = 0
     while True:
         with workspace.db.read() as connection:
             page = scores.read_page(connection, selection, after, size)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pcl.db import scores
+from pcl.db import scores, totals
 from pcl.progress import progress
 from pcl.records.scores import Goal, Score
 from pcl.services.counts import Counts
@@ -55,6 +55,12 @@ def score_paragraphs(
                 f"{older:,}",
             )
     return counts
+
+
+def get_first_pending_id(workspace: Workspace) -> int:
+    """Return the id from which the next scoring run will score paragraphs, or 0 if none waits."""
+    with workspace.db.read() as connection:
+        return totals.get_first_pending_id(connection) or 0
 
 
 def rescore_waiting_flags(workspace: Workspace) -> Scored:

@@ -17,6 +17,7 @@ _PLACES = {
     "second": "Blind second review",
     "list": "Paragraph's page",
     "api": "API",
+    "erase": "pcl erase",
 }
 
 
@@ -65,7 +66,7 @@ def _round(value: float | None) -> float | None:
 
 _ARTICLE: Layout = {
     "Headline": itemgetter("title"),
-    "Kind": lambda row: wording.KINDS[row["kind"]],
+    "Kind": lambda row: wording.KINDS.get(row["kind"]),
     "Source": itemgetter("source"),
     "Section": itemgetter("section"),
     "Author": itemgetter("author"),
