@@ -19,7 +19,6 @@ from benchmarks.support.queue_orders import f1_after_review
 from bundle.augment import PERSON
 from bundle.corpus import is_for_tuning, read_real_news
 from pcl.config.recipes import load_recipe
-from pcl.config.recipes.schema import BUNDLED
 from pcl.evaluation.behaviour import TEXTS, dilute
 from pcl.evaluation.predictions import Predictions
 from pcl.services.labels.datasets import import_labels, load_holdout_labels
@@ -109,7 +108,7 @@ def prepare_model(workspace: Workspace, data: Path, recipe: str, seed: int) -> M
     import_labels(workspace, [data / "dont-patronize-me"])
     if versions := list_versions(workspace):
         return Model(workspace, versions[-1]["version"])
-    if recipe == BUNDLED:
+    if recipe == "bundled":
         return Model(workspace, install_bundled(workspace))
     corpora.store(workspace, corpora.news(data / "news")[0])
     return Model(workspace, train_challenger(workspace, load_recipe(recipe, seed=seed)).version)

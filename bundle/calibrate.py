@@ -35,7 +35,7 @@ def main(real_news: str, folder: Path, version: str) -> None:
     with TemporaryDirectory() as scratch:
         *members, screen = (score_adapter(adapter, Path(scratch), labels) for adapter in adapters)
         (draft := Path(scratch, version)).mkdir()
-        write_version(draft, datetime.now(UTC), plan, members, screen, None)
+        write_version(draft, datetime.now(UTC), plan, members, screen)
         shutil.copyfile(draft / manifest.VALIDATION, folder / manifest.VALIDATION)
         fitted = manifest.Manifest.read(draft)
     (folder / "labels.txt").touch()  # it lists the user's labels that a version learnt from: none

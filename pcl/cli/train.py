@@ -31,7 +31,10 @@ def learn(
 def train(
     recipe: Annotated[str, make_recipe_option("What to train.")] = "default", seed: Seed = None
 ) -> None:
-    """Train a model version. It replaces the one in use only if it does better on held-out labels."""
+    """Train a model version. It replaces the one in use only if it does better on held-out labels.
+
+    The default recipe continues from the champion, the version in use.
+    """
     from pcl.config.recipes import load_recipe
 
     with open_workspace() as workspace:

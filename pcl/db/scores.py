@@ -72,13 +72,6 @@ def list_latest_texts(connection: sa.Connection, size: int) -> list[str]:
     return [text for _, text in sorted(rows)]
 
 
-def list_latest_scores(connection: sa.Connection, version: str, size: int) -> list[tuple[str, float]]:
-    """Return the newest texts that a version scored, each with its probability, newest first."""
-    scored = (_view.model_version == version, _view.probability.is_not(None))
-    query = sa.select(_view.text, _view.probability).where(*scored).order_by(_view.paragraph_id.desc())
-    return [(row.text, row.probability) for row in connection.execute(query.limit(size))]
-
-
 def sample_texts(connection: sa.Connection, size: int) -> dict[int, str]:
     """Return a repeatable random sample of all current texts, by paragraph id."""
     query = sa.select(paragraphs.c.id, paragraphs.c.text).where(paragraphs.c.superseded_at.is_(None))

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModel
 from transformers.initialization import no_init_weights
 
 from pcl import bundled
-from pcl.config.recipes.schema import BUNDLED_SCREEN, MEMBER, Bilstm, Cnn, Member, Roberta
+from pcl.config.recipes.schema import CHAMPION_SCREEN, MEMBER, Bilstm, Cnn, Member, Roberta
 from pcl.models.artifact.adapter import load_adapter
 from pcl.models.cloze import build_cloze_network
 from pcl.models.device import Device
@@ -25,9 +25,16 @@ from pcl.models.pretrained import load_pretrained
 from pcl.models.vectors import load_word_vectors
 
 
-def build_network(options: Member) -> Network:
-    """Build an untrained member. Weights that are not pretrained are random, from the member's seed."""
+def build_network(options: Member, start: Path | None = None) -> Network:
+    """Build a member to train, from the saved one in `start` if that is given.
+
+    Weights that are not pretrained are random, from the member's seed.
+    """
     torch.manual_seed(options.seed)
+    if start:
+        network, weights = _build_saved(start, options)
+        network.load_state_dict(weights, strict=False)  # the two may differ in layers, or in a span head
+        return network
     if not isinstance(options, Roberta):
         vectors, tokenizer = load_word_vectors(options)
         return Network(options, _build_word_encoder(options, vectors), tokenizer)
@@ -50,7 +57,15 @@ def save_network(network: Network, folder: Path) -> None:
 
 def load_network(folder: Path, device: Device) -> Network:
     """Load a saved member. Weights are memory-mapped, and when scoring in int8 most are never read."""
-    options = MEMBER.validate_json((folder / "options.json").read_bytes())
+    network, weights = _build_saved(folder, MEMBER.validate_json((folder / "options.json").read_bytes()))
+    network.load_state_dict(weights, assign=True)
+    if device.int8 and (folder / GRAPH).is_file():
+        network.int8 = Int8Lower(folder / GRAPH)
+    return network.to(device.name).eval()
+
+
+def _build_saved(folder: Path, options: Member) -> tuple[Network, dict[str, Tensor]]:
+    """Return a network of a saved member's shape, and the weights that are still to be loaded into it."""
     weights = load_file(folder / "weights.safetensors")
     if isinstance(options, Roberta):
         config = AutoConfig.for_model(**json.loads((folder / "config.json").read_bytes()))
@@ -60,16 +75,12 @@ def load_network(folder: Path, device: Device) -> Network:
         encoder.words.weight.data = weights["encoder.embeddings.word_embeddings.weight"]
     else:
         encoder = _build_word_encoder(options, weights["encoder.table.weight"])
-    network = Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
-    network.load_state_dict(weights, assign=True)
-    if device.int8 and (folder / GRAPH).is_file():
-        network.int8 = Int8Lower(folder / GRAPH)
-    return network.to(device.name).eval()
+    return Network(options, encoder, Tokenizer.from_file(str(folder / "tokenizer.json"))), weights
 
 
 def _find_bundled_adapter(options: Roberta) -> Path:
     """Return the screen's adapter, or a roberta-base member's. Successive folds take the two in turn."""
-    pattern = "screen.safetensors" if options.encoder == BUNDLED_SCREEN else "[12]-roberta.safetensors"
+    pattern = "screen.safetensors" if options.encoder == CHAMPION_SCREEN else "[12]-roberta.safetensors"
     adapters = sorted(bundled.FOLDER.glob(pattern))
     return adapters[options.fold % len(adapters)]
 

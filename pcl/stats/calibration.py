@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -32,20 +32,27 @@ class Calibration:
     lifts: Sequence[float] = (0.0,)
 
     @classmethod
-    def fit(cls, logits: Floats, truth: Bools) -> Self:
+    def fit(cls, logits: Floats, truth: Bools | Floats, weights: Floats | None = None) -> Self:
         """Fit a logistic regression on the logit and on the normal score of its rank.
 
-        Platt's smoothed targets keep the weights finite on separable data, and the bounds preserve the
-        ranking.
+        Platt's smoothed targets keep the fit finite on separable data, and the bounds preserve the
+        ranking. `truth` may hold probabilities, and `weights` say how many texts each row stands for.
         """
-        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
-        knots, firsts = np.unique(np.quantile(logits, ndtr(_NORMAL_SCORES)), return_index=True)
+        soft = truth.astype(float)
+        positives, negatives = (
+            np.sum(side if weights is None else side * weights) for side in (soft, 1 - soft)
+        )
+        targets = soft * (1 - 1 / (positives + 2)) + (1 - soft) / (negatives + 2)
+        method: Literal["linear", "inverted_cdf"] = "linear" if weights is None else "inverted_cdf"
+        quantiles = np.quantile(logits, ndtr(_NORMAL_SCORES), weights=weights, method=method)
+        knots, firsts = np.unique(quantiles, return_index=True)
         heights = _NORMAL_SCORES[firsts]
         features = np.column_stack([logits, np.ones_like(logits), np.interp(logits, knots, heights)])
 
-        def loss(weights: Floats) -> float:
-            scaled = features @ weights
-            return float(-np.mean(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)))
+        def loss(coefficients: Floats) -> float:
+            scaled = features @ coefficients
+            likelihoods = targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)
+            return float(-np.average(likelihoods, weights=weights))
 
         bounds = [(0.01, None), (None, None), (0, None)]
         fitted = minimize(loss, np.array([1.0, 0.0, 0.0]), bounds=bounds, tol=1e-12)

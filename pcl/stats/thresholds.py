@@ -1,7 +1,5 @@
 """Choose the calibrated probability from which a text is flagged."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pcl.config.recipes.schema import ThresholdRule
@@ -9,43 +7,21 @@ from pcl.stats.arrays import Bools, Floats
 from pcl.stats.calibration import Calibration
 
 
-def fit_decision(logits: Floats, truth: Bools, rule: ThresholdRule) -> tuple[Calibration, float]:
+def fit_decision(
+    logits: Floats, truth: Bools | Floats, rule: ThresholdRule, weights: Floats | None = None
+) -> tuple[Calibration, float]:
     """Fit the calibration on validation data, and choose the threshold by `rule`."""
-    calibration = Calibration.fit(logits, truth)
+    calibration = Calibration.fit(logits, truth, weights)
     probabilities = calibration(logits)
+    sizes = np.ones(len(truth)) if weights is None else weights
     match rule:
         case "expected-f1":
-            threshold = find_best_cut(probabilities, probabilities)
+            threshold = find_best_cut(probabilities, sizes * probabilities, sizes)
         case "best-f1":
-            threshold = find_best_cut(probabilities, truth.astype(float))
+            threshold = find_best_cut(probabilities, sizes * truth, sizes)
         case "untuned":
             threshold = float(calibration(np.zeros(1))[0])  # a raw probability of one half
     return calibration, threshold
-
-
-class Unflagged(NamedTuple):
-    """A new model's logits for the recent news that the champion did not flag.
-
-    `flags` is how many paragraphs the champion did flag in the same period.
-    """
-
-    logits: Floats
-    flags: int
-
-
-def raise_threshold(threshold: float, decided: Floats, unflagged: Floats, flags: int) -> float:
-    """Return the lowest threshold, from `threshold` up, that adds no more flags than it drops.
-
-    `unflagged` holds the new model's probabilities for texts that the champion did not flag, and `flags` is
-    the champion's number of flags. The new model may have memorized those flags in training, so the share
-    that it would drop is estimated from `decided`, its out-of-fold probabilities for texts that moderators
-    decided on.
-    """
-    cuts = np.append(threshold, np.nextafter(np.sort(np.concatenate([decided, unflagged])), 1))
-    cuts = cuts[cuts >= threshold]
-    dropped = flags * np.searchsorted(np.sort(decided), cuts) / len(decided)
-    added = len(unflagged) - np.searchsorted(np.sort(unflagged), cuts)
-    return float(cuts[np.argmax(added <= dropped)])
 
 
 def find_best_cut(probabilities: Floats, positives: Floats, weights: Floats | None = None) -> float:

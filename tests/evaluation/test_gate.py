@@ -6,7 +6,6 @@ from pcl.evaluation.predictions import Predictions
 from pcl.records.labels import Label
 from pcl.records.scores import Score
 from pcl.stats.rates import Rate
-from pcl.stats.thresholds import raise_threshold
 
 LABELS = [
     Label(str(n), str(n), "Text.", 4 * (n % 100 < 12), community)
@@ -45,9 +44,3 @@ def test_the_volume_may_not_flood_or_collapse(ours, theirs, total, passes):
 
 def test_too_few_positives_are_no_evidence():
     assert [gate.check_enough_labels(RIGHT[:size]).passed for size in (100, 200)] == [False, True]
-
-
-@pytest.mark.parametrize(("passed", "cut"), [([0.1] * 90, 0.3), ([0.1] * 80 + [0.35] * 8 + [0.7] * 2, 0.35)])
-def test_a_model_calibrated_on_decisions_adds_no_more_flags_than_it_drops(passed, cut):
-    decided = np.array([0.2, 0.5, 0.8, 0.9])
-    assert raise_threshold(0.3, decided, np.array(passed), flags=10) == pytest.approx(cut)

@@ -18,8 +18,8 @@ from pydantic import (
 from pcl.records.tags import Source
 
 BLANK = "<mask>"
-# As `encoder`, these start a network from the bundled model's weights.
-BUNDLED, BUNDLED_SCREEN = "bundled", "bundled-screen"
+# As `encoder`, these start a network from the champion's weights, or else from the bundled model's.
+CHAMPION, CHAMPION_SCREEN = "champion", "champion-screen"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 DropoutRate = Annotated[float, Field(ge=0, lt=1)]
@@ -64,7 +64,7 @@ class _Training(Options):
 
     @property
     def starts_trained(self) -> bool:
-        return self.encoder in (BUNDLED, BUNDLED_SCREEN)
+        return self.encoder in (CHAMPION, CHAMPION_SCREEN)
 
     def target(self, grade: int) -> float:
         return self.soft_targets[grade] if self.labels == "soft" else float(grade >= 2)

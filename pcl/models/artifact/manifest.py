@@ -19,7 +19,7 @@ FILE = "manifest.json"
 VALIDATION = "validation.json"
 LABELS = "labels.txt"
 SCREEN = "screen"
-ADJUSTMENT = "adjustment.npz"  # only in a learnt version
+ADJUSTMENT = "adjustment.npz"
 DECISION_SCORES = "decisions.json"  # only in a learnt version
 
 Fitted = dict[str, Any]  # the fields of a Calibration, which is slow to import

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -34,12 +35,13 @@ def train_network(
     metric: Metric,
     device: Device,
     checkpoint: Checkpoint | None = None,
+    start: Path | None = None,
 ) -> Network:
-    """Train a new network, resuming from `checkpoint` if it holds this training.
+    """Train a new network, or the saved one in `start`. Resume from `checkpoint` if it holds this training.
 
     `validation` is used to keep the best epoch and to stop early, if the options ask for either.
     """
-    network = build_network(options).to(device.name)
+    network = build_network(options, start).to(device.name)
     trainer, best = Trainer(network, train, device), _Best()
     steps = [rows for epoch in trainer.epochs for rows in epoch]
     subject = digest(f"{options} {device} {[label.text for label in train.labels]}")

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -13,8 +14,14 @@ from pcl.stats.arrays import Floats
 _BATCHES_PER_BUCKET = 40
 
 
+def count_negatives(options: Member, positives: int, negatives: int) -> int:
+    """Return how many of the negatives an epoch takes."""
+    ratio = options.negatives_per_positive
+    return negatives if ratio == "all" else min(negatives, round(ratio * positives))
+
+
 class Sampler:
-    """Gives each epoch every positive and a fresh sample of negatives.
+    """Gives each epoch every positive, a fresh sample of negatives, and its share of the replayed texts.
 
     Hard negatives are sampled more often, so fewer steps are spent on easy paragraphs. Their loss is
     down-weighted by the same factor (inverse-probability weighting), so the sampling adds no bias.
@@ -24,23 +31,25 @@ class Sampler:
         self.lengths, self.rng = lengths, random.Random(options.seed)
         self.size = options.batch_size * options.accumulate
         truth = examples.truth
-        self.positives, self.negatives = np.flatnonzero(truth).tolist(), np.flatnonzero(~truth).tolist()
-        self.wanted = len(self.negatives)
-        if options.negatives_per_positive != "all":
-            self.wanted = min(self.wanted, round(options.negatives_per_positive * len(self.positives)))
+        labelled = len(truth) - examples.replayed
+        self.positives = np.flatnonzero(truth).tolist()
+        self.negatives = np.flatnonzero(~truth[:labelled]).tolist()
+        self.wanted = count_negatives(options, len(self.positives), len(self.negatives))
+        self.replay = iter(self.rng.sample(range(labelled, len(truth)), examples.replayed))
+        self.replay_size = examples.replayed // options.epochs
         self.weights = np.ones(len(truth))
         self.chances: Floats | None = None
         if options.hard_negatives and 0 < self.wanted < len(self.negatives):
-            hardness = (_estimate_hardness(examples) + examples.targets(options))[~truth]
+            hardness = (_estimate_hardness(examples) + examples.targets(options))[self.negatives]
             boost = 1 - options.hard_negatives + options.hard_negatives * hardness / hardness.mean()
             uniform_chance = self.wanted / len(self.negatives)
             self.chances = np.minimum(1, uniform_chance * boost)
             self.wanted = max(1, int(self.chances.sum() - 1e-6))
-            self.weights[~truth] = uniform_chance / self.chances
+            self.weights[self.negatives] = uniform_chance / self.chances
 
     def epoch(self) -> list[list[int]]:
         """Return the rows of each step, in shuffled order. The texts of one step have similar lengths."""
-        rows = self.positives + self._sample_negatives()
+        rows = self.positives + self._sample_negatives() + list(islice(self.replay, self.replay_size))
         self.rng.shuffle(rows)
         steps = [
             step

@@ -1,7 +1,8 @@
 """Training targets and the loss."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,14 @@ from pcl.models.network import Network, Outputs
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.tags import Document
 from pcl.stats.arrays import Bools, Floats, get_truth
+from pcl.text.words import find_word_spans
+
+
+class Recalled(NamedTuple):
+    """A trained network's probabilities for a text: of its categories, and of each of its words."""
+
+    categories: Floats  # empty if the network has not learnt them, as are the words
+    words: Floats
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,8 @@ class Examples:
     labels: Sequence[Label]
     documents: Sequence[Document]
     probabilities: Floats | None = None
+    replayed: int = 0  # the last this many texts have no real label, and each is trained on once
+    recalled: Mapping[str, Recalled] = field(default_factory=dict)  # by text, for what its label leaves open
 
     @property
     def truth(self) -> Bools:
@@ -35,7 +46,10 @@ class Examples:
 
 
 class Targets:
-    """The targets and loss weights of each example. Categories or spans that a label lacks get weight 0."""
+    """The targets and loss weights of each example.
+
+    Categories or spans that a label lacks are taken from the recalled outputs, and otherwise get weight 0.
+    """
 
     def __init__(self, options: Member, examples: Examples, windows: Sequence[Window]) -> None:
         labels = examples.labels
@@ -51,6 +65,16 @@ class Targets:
             any_spans = any(label.spans for label in labels)
             known = torch.tensor([bool(label.spans) if label.positive else any_spans for label in labels])
             self.token_weights = known * options.span_loss
+
+        for row, label in enumerate(labels):
+            if (recalled := examples.recalled.get(label.text)) is None:
+                continue
+            if label.categories is None and recalled.categories.size:
+                self.text[row, 1:] = torch.tensor(recalled.categories)
+                self.text_weights[row, 1:] = options.category_loss / len(CATEGORIES)
+            if isinstance(options, Roberta) and self.tokens and not label.spans and recalled.words.size:
+                self.tokens[row] = _spread_over_tokens(label.text, recalled.words, windows[row])
+                self.token_weights[row] = options.span_loss
 
     def start_from_base_rates(self, network: Network, rows: list[int]) -> None:
         """Initialize the output biases to the base rates, which a short training would be slow to learn."""
@@ -78,3 +102,10 @@ def _mark_span_tokens(label: Label, window: Window) -> Tensor:
     for span in label.spans:
         marked[span.start : span.end] = b"\1" * (span.end - span.start)
     return torch.tensor([float(any(marked[characters])) for characters in window.places()])
+
+
+def _spread_over_tokens(text: str, words: Floats, window: Window) -> Tensor:
+    """Return each token's probability: interpolated between those of the words: [tokens]."""
+    middles = [(start + end) / 2 for start, end in find_word_spans(text)]
+    places = [((place.start or 0) + place.stop) / 2 for place in window.places()]
+    return torch.tensor(np.interp(places, middles, words)).float()

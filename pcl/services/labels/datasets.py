@@ -23,7 +23,7 @@ from pcl.text.words import digest
 
 log = logging.getLogger(__name__)
 
-_ONE_HOLDOUT_IN = 5
+ONE_HOLDOUT_IN = 5
 
 
 @dataclass
@@ -123,4 +123,4 @@ def _store_labels(workspace: Workspace, incoming: list[Label], file_id: int, cou
 
 
 def _choose_split_by_hash(article: str) -> Split:
-    return "train" if int(digest(article), 16) % _ONE_HOLDOUT_IN else "holdout"
+    return "train" if int(digest(article), 16) % ONE_HOLDOUT_IN else "holdout"

@@ -7,12 +7,10 @@ import numpy as np
 from pcl.db import registry, volume
 from pcl.records.errors import InputError, ModelError
 from pcl.records.scores import Goal
-from pcl.services.versions.learnt import read_learnt
 from pcl.services.versions.outlook import find_threshold
 from pcl.services.versions.registry import get_champion, read_manifest, verify_version
 from pcl.services.workspace import Workspace
-from pcl.stats.population import Population, draw_by_rank
-from pcl.text.words import fingerprint
+from pcl.stats.population import draw_by_rank
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +67,7 @@ def _match_volume(workspace: Workspace, version: str, flags_a_day: float | None)
     little news.
     """
     from pcl.services.scoring.model import Model  # PyTorch is slow to import
+    from pcl.services.scoring.unseen import score_as_unseen
 
     with workspace.db.read() as connection:
         if (recent := volume.find_recent_news(connection)) is None:
@@ -79,17 +78,6 @@ def _match_volume(workspace: Workspace, version: str, flags_a_day: float | None)
     else:
         flags = flags_a_day * recent.days * len(news) / recent.paragraphs
 
-    learnt = read_learnt(workspace, version)
     rows, weights = draw_by_rank(np.array([row.probability for row in news]), _SAMPLE, flags / len(news))
-    texts = [news[row].text for row in rows]
-    fingerprints = [fingerprint(text) for text in texts]
-    known = dict(zip(texts, map(learnt.cross_validated.get, fingerprints), strict=True))
-    unseen = [text for text, probability in known.items() if probability is None and text not in learnt]
-    scores = Model(workspace, version, store_tags=True).score(unseen)
-    known |= {text: score.probability for text, score in zip(unseen, scores, strict=True)}
-
-    probabilities = np.array([known[text] for text in texts], dtype=float)  # NaN for a text without one
-    usable = ~np.isnan(probabilities)
-    return Population(probabilities[usable], (weights * learnt.weigh(fingerprints))[usable]).find_threshold(
-        flags
-    )
+    model, texts = Model(workspace, version, store_tags=True), [news[row].text for row in rows]
+    return score_as_unseen(workspace, model, texts, weights).find_threshold(flags)

@@ -62,7 +62,8 @@ def distil_screen(
     train = Examples(labels, [Document(label.text) for label in labels], probabilities)
     held_out = plan.get_validation_labels(options)
     validation = Examples(held_out, [Document(label.text) for label in held_out])
-    return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint)
+    start = plan.locate_start(workspace, options)
+    return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint, start)
 
 
 def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
@@ -72,7 +73,10 @@ def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list
     """
     with workspace.db.read() as connection:
         sample = scores.sample_texts(connection, count)
-        seen = Originals([*load_holdout_texts(connection), *(label.text for label in plan.labels)])
+        held_out = load_holdout_texts(connection)
+    seen = Originals(
+        [*held_out, *(label.text for label in plan.labels), *(each.text for each in plan.held_out_news)]
+    )
     foreign = {key for part in chunks(sample, 1000) for key in find_foreign_paragraphs(workspace, part)}
     usable = [text for key, text in sample.items() if key not in foreign and has_words(text)]
     texts = {fingerprint(text): text for text in usable}

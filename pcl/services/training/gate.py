@@ -11,6 +11,7 @@ from pcl.progress import progress
 from pcl.services.scoring.evaluate import load_unseen_holdout, predict
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.promotion import inherit_threshold, replace_champion
+from pcl.services.scoring.unseen import score_as_unseen
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import get_truth
@@ -75,13 +76,13 @@ def _measure_flag_rates(workspace: Workspace, models: Sequence[Model]) -> list[R
     """Return the share of recent paragraphs that each model flags. Stop early once one has enough flags."""
     with workspace.db.read() as connection:
         texts = scores.list_latest_texts(connection, RECENT_PARAGRAPHS)
-    flags, tried = [0] * len(models), 0
+    flags, tried = [0.0] * len(models), 0
     with progress("Comparing flag rates on recent news", len(texts), "paragraphs") as bar:
         for page in chunks(texts, 256):
             for index, model in enumerate(models):
-                flags[index] += sum(score.flagged is True for score in model.score(page))
+                flags[index] += score_as_unseen(workspace, model, page).count_flags(model.threshold)
             tried += len(page)
             bar.update(len(page))
             if max(flags) >= _ENOUGH_FLAGS:
                 break
-    return [Rate(count, tried) for count in flags]
+    return [Rate(min(round(count), tried), tried) for count in flags]

@@ -1,24 +1,35 @@
-"""The training plan: a recipe, a snapshot of the labels, their validation folds, and tagger versions."""
+"""The training plan: a recipe, a snapshot of the labels, their folds, and what to start from and replay."""
 
 import logging
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import cycle
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from pcl.config.recipes.schema import Member, Recipe
+from pcl.db.labels import DECISION_KEY, load_labels
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.training.checkpoint import Checkpoint
 from pcl.models.training.loop import train_network
 from pcl.models.training.targets import Examples
+from pcl.records.errors import TrainingError
 from pcl.records.labels import Label
 from pcl.records.tags import Source
 from pcl.services.enrich.tagging import Tagging
 from pcl.services.labels.datasets import load_training_labels
+from pcl.services.training.replay import (
+    Replayed,
+    add_replay_targets,
+    sample_starter_texts,
+    sample_unflagged_news,
+)
+from pcl.services.training.start import Start, find_start
+from pcl.services.versions.learnt import read_learnt
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Bools
 from pcl.stats.splits import Rows, choose_validation_folds
@@ -28,6 +39,8 @@ from pcl.text.words import digest
 log = logging.getLogger(__name__)
 
 _MIN_BORROWED_LABELS = 200
+_MAX_REPLAY = 1000
+_ONE_HELD_OUT_IN = 3
 
 
 class Plan(BaseModel):
@@ -36,6 +49,9 @@ class Plan(BaseModel):
     folds: list[Rows]
     taggers: dict[Source, str]
     borrowed: int = 0  # the last this many labels come from the starter corpus
+    start: Start | None = None
+    replay: list[Replayed] = []
+    held_out_news: list[Replayed] = []  # stands for the unflagged news in the calibration
 
     @classmethod
     def split(cls, recipe: Recipe, labels: list[Label], taggers: dict[Source, str], seed: int) -> Self:
@@ -59,7 +75,20 @@ class Plan(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.model_dump_json(include={"labels", "folds"}))
+        return digest(
+            self.model_dump_json(include={"labels", "folds", "start", "replay"}, exclude_defaults=True)
+        )
+
+    @property
+    def screen_news(self) -> int:
+        """Return how much news the screen learns from. The champion's screen needs only a little more."""
+        if not (screen := self.recipe.screen):
+            return 0
+        continues = self.start and self.start.has_screen and screen.starts_trained
+        return min(screen.news, len(self.labels)) if continues else screen.news
+
+    def locate_start(self, workspace: Workspace, options: Member) -> Path | None:
+        return self.start.locate(workspace, options) if self.start else None
 
     def hash_member(self, member: Member) -> str:
         """Return a hash of everything that determines the member's trained weights."""
@@ -84,12 +113,17 @@ class Plan(BaseModel):
     ) -> Network:
         """Train a member's network in memory and return it. Versions and experiments both use this."""
         log.info("Training %s, on %s.", member.describe(), device)
-        tagging = self.make_tagging(workspace, member)
+        tagging, start = self.make_tagging(workspace, member), self.locate_start(workspace, member)
+        replay = [each for each in self.replay if start or each.probability is not None]
         train, validation = (
             Examples(labels, tagging.tag_texts_or_raise([label.text for label in labels]))
-            for labels in (self.get_training_labels(member), self.get_validation_labels(member))
+            for labels in (
+                self.get_training_labels(member) + [each.label for each in replay],
+                self.get_validation_labels(member),
+            )
         )
-        return train_network(member, train, validation, self.recipe.select_by, device, checkpoint)
+        train = add_replay_targets(train, member, replay, start, device)
+        return train_network(member, train, validation, self.recipe.select_by, device, checkpoint, start)
 
     def make_tagging(self, workspace: Workspace, member: Member) -> Tagging:
         return Tagging(workspace, {source: self.taggers[source] for source in member.knowledge})
@@ -105,11 +139,17 @@ class Plan(BaseModel):
 
 
 def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
-    """Snapshot and split the labels, adding the starter corpus if too few of them are positive."""
+    """Snapshot and split the labels, and choose what to start from and what to replay.
+
+    The starter corpus is added to the labels if too few of them are positive.
+    """
     labels = load_training_labels(workspace, recipe.data)
     choose_validation_folds(labels, recipe.validation_share, recipe.seed)  # fail before the slow tagging
     tagging = Tagging.installed(workspace, recipe.sources)
-    plan = Plan.split(recipe, tagging.keep_taggable(labels), tagging.versions, recipe.seed)
+    taggable = tagging.keep_taggable(labels)
+    plan = _plan_to_continue(workspace, recipe, taggable, tagging.versions)
+    plan = plan or Plan.split(recipe, taggable, tagging.versions, recipe.seed)
+    plan = _add_replay(workspace, plan, tagging)
     if recipe.data == "labels" and sum(label.positive for label in labels) < recipe.starter_below:
         own = Originals(label.text for label in labels)
         more = [label for label in load_training_labels(workspace, "starter") if label.text not in own]
@@ -121,3 +161,54 @@ def make_plan(workspace: Workspace, recipe: Recipe) -> Plan:
     sizes = f"{len(plan.labels):,} paragraphs, of which a member leaves out {len(plan.folds[0]):,}"
     log.info("Recipe %s: %s to validate on.", recipe.name, sizes)
     return plan
+
+
+def _plan_to_continue(
+    workspace: Workspace, recipe: Recipe, labels: list[Label], taggers: dict[Source, str]
+) -> Plan | None:
+    """Return a plan that starts from the champion's networks, or None if it can't.
+
+    Only labels that those have not learnt can validate the result. As many of the learnt ones are trained on
+    again, and all whose grade has changed, so the time depends on the number of new labels alone.
+    """
+    if not (start := find_start(workspace, recipe)):
+        return None
+    learnt, new, changed, old = read_learnt(workspace, start.version), [], [], []
+    for label in labels:
+        if label.key not in start.learnt and label.text not in learnt:
+            new.append(label)
+        else:
+            (old if start.learnt.get(label.key) == label.grade else changed).append(label)
+    chosen = new + changed + old[: len(new)]
+    share = min(0.5, recipe.validation_share * (len(chosen) / len(new) if new else 1))
+    try:
+        folds = choose_validation_folds(new, share, recipe.seed)
+    except TrainingError:
+        log.info(
+            "Only %d labels are new to the champion, which is too few to validate on. "
+            "So training starts from the bundled model, with all labels.",
+            len(new),
+        )
+        return None
+    log.info("Training starts from %s, to which %s labels are new.", start.version, f"{len(new):,}")
+    return Plan(recipe=recipe, labels=chosen, folds=folds, taggers=taggers, start=start)
+
+
+def _add_replay(workspace: Workspace, plan: Plan, tagging: Tagging) -> Plan:
+    """Add unflagged news if most labels are decisions, and starter texts if the champion is continued."""
+    is_mostly_flags = np.mean([label.key.startswith(DECISION_KEY) for label in plan.labels]) >= 0.5
+    if not is_mostly_flags and not plan.start:
+        return plan
+    with workspace.db.read() as connection:
+        labelled = Originals(label.text for label in load_labels(connection))
+    size = min(len(plan.labels), _MAX_REPLAY)
+    texts = sample_unflagged_news(workspace, size, labelled) if is_mostly_flags else []
+    texts += sample_starter_texts(workspace, size // 4, labelled) if plan.start else []
+    taggable = set(tagging.keep_taggable([each.label for each in texts]))
+    replay, held_out = [], []
+    for row, each in enumerate(each for each in texts if each.label in taggable):
+        if each.weight and row % _ONE_HELD_OUT_IN == 0:
+            held_out.append(each._replace(weight=each.weight * _ONE_HELD_OUT_IN))
+        else:
+            replay.append(each)
+    return plan.model_copy(update={"replay": replay, "held_out_news": held_out})

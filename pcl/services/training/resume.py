@@ -17,7 +17,7 @@ from pcl.db.labels import DECISION_KEY
 from pcl.models.artifact.storage import remove, remove_unfinished, stage_folder
 from pcl.models.training.checkpoint import Checkpoint
 from pcl.services.training.plan import Plan, make_plan
-from pcl.services.versions.registry import is_registered
+from pcl.services.versions.registry import get_champion, is_registered
 from pcl.services.workspace import Workspace
 from pcl.text.words import digest
 
@@ -37,7 +37,7 @@ class Job(BaseModel):
         job = cls(version=f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", plan=make_plan(workspace, recipe))
         if is_unfinished(workspace, recipe):
             earlier = cls.load(workspace, job.name)
-            if earlier._can_resume(job.plan):
+            if earlier._can_resume(job.plan) or earlier.version == get_champion(workspace):
                 log.info("Resuming the unfinished version %s.", earlier.version)
                 return earlier
             earlier.close(workspace)
@@ -76,13 +76,16 @@ class Job(BaseModel):
         return workspace.settings.training_folder / f"{digest(f'{self.name} {keys}')}-screen"
 
     def _can_resume(self, fresh: Plan) -> bool:
-        """Return whether the taggers and labels are unchanged, apart from new decisions by moderators.
+        """Return whether the start, the taggers and the labels are unchanged, apart from new decisions.
 
         Those can wait for the next training. Any other change means starting again.
         """
         frozen, current = set(self.plan.labels), set(fresh.labels)
-        only_decisions = all(label.key.startswith(DECISION_KEY) for label in current - frozen)
-        return frozen <= current and only_decisions and self.plan.taggers == fresh.taggers
+        learnt = fresh.start.learnt if fresh.start else {}  # with each new label, a learnt one is added too
+        added = (label for label in current - frozen if learnt.get(label.key) != label.grade)
+        only_decisions = all(label.key.startswith(DECISION_KEY) for label in added)
+        same_inputs = (self.plan.start, self.plan.taggers) == (fresh.start, fresh.taggers)
+        return frozen <= current and only_decisions and same_inputs
 
 
 def is_unfinished(workspace: Workspace, recipe: Recipe) -> bool:

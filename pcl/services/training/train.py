@@ -9,29 +9,38 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from pcl.config.recipes.schema import Recipe
+from pcl.config.recipes.schema import Member, Recipe
 from pcl.db import registry
+from pcl.db.labels import DECISION_KEY
 from pcl.models.artifact.storage import remove, stage_folder
 from pcl.models.device import Device
 from pcl.models.int8.quantize import save_graph
 from pcl.models.members import load_network, save_network
 from pcl.models.network import Network
+from pcl.progress import progress
+from pcl.records.labels import Label
+from pcl.services.enrich.tagging import Tagging
+from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.runs import TRAINING, try_lock
 from pcl.services.training.distil import distil_screen, sample_unlabelled_news
+from pcl.services.training.duration import estimate_seconds, format_duration
 from pcl.services.training.gate import Verdict, run_gate
-from pcl.services.training.limit_flags import score_unflagged_news
 from pcl.services.training.plan import Plan
 from pcl.services.training.resume import Job, locate_checkpoint
+from pcl.services.training.retraining import find_gate_obstacle
 from pcl.services.training.write_version import Trained, write_version
 from pcl.services.versions.registry import stage_version
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Logits, get_truth
-from pcl.stats.pooling import OutOfFold
+from pcl.stats.calibration import pool_draws
+from pcl.stats.pooling import OutOfFold, combine_logits
 from pcl.stats.selection import choose_members
 
 log = logging.getLogger(__name__)
 
 _SAMPLES_FOR_INT8 = 48
+_NEWS = "news"
+_LATEST_IN_HOLDOUT = 1000
 
 
 Step = Callable[[Workspace, Job], Verdict | None]
@@ -55,6 +64,7 @@ def train_challenger(workspace: Workspace, recipe: Recipe) -> Verdict:
     """Train a version in this process, and make it champion if it passes the gate."""
     with try_lock(workspace, TRAINING, wait=True):
         job = Job.open(workspace, recipe)
+        announce_job(workspace, job)
         verdict = _run_stages(workspace, job, list_stages(job))
     assert verdict
     return verdict
@@ -67,6 +77,16 @@ def train_version(workspace: Workspace, recipe: Recipe) -> str:
         _run_stages(workspace, job, list_stages(job)[:-1])
         job.close(workspace)
     return job.version
+
+
+def announce_job(workspace: Workspace, job: Job) -> None:
+    """Say how long the job should take, and warn if the gate could not promote its result."""
+    if obstacle := find_gate_obstacle(workspace):
+        log.warning(
+            "The new version can't pass the gate: %s. Only `pcl models promote` would use it.", obstacle
+        )
+    if not job.version_folder(workspace).exists():
+        log.info("This should take %s on this machine.", format_duration(estimate_seconds(workspace, job)))
 
 
 def _run_stages(workspace: Workspace, job: Job, stages: list[dict[str, Step]]) -> Verdict | None:
@@ -99,7 +119,7 @@ def train_screen(workspace: Workspace, job: Job) -> None:
     # The screen's cut-off is fitted against the first member, so both must validate on the same fold.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
     news, checkpoint = (
-        sample_unlabelled_news(workspace, plan, screen.news),
+        sample_unlabelled_news(workspace, plan, plan.screen_news),
         locate_checkpoint(workspace, folder),
     )
     network = distil_screen(workspace, plan, options, news, teachers, known, device, checkpoint)
@@ -111,12 +131,12 @@ def register_version(workspace: Workspace, job: Job) -> None:
     if not job.version_folder(workspace).exists():
         chosen, screen = _select_members(workspace, job), None
         if options := job.plan.recipe.screen:
-            folder = job.screen_folder(workspace)
-            screen = Trained(options, folder / "network", chosen[0].labels, Logits.load(folder))
-        news = score_unflagged_news(workspace, job.plan, chosen)
+            screen = _load_trained(options, job.screen_folder(workspace), chosen[0].labels)
+        holdout = _predict_decided_holdout(workspace, job.plan, chosen)
+        start_folder = workspace.settings.models_folder / job.plan.start.version if job.plan.start else None
         with stage_version(workspace, job.version) as draft:
             if draft:
-                write_version(draft, datetime.now(UTC), job.plan, chosen, screen, news)
+                write_version(draft, datetime.now(UTC), job.plan, chosen, screen, holdout, start_folder)
     with workspace.db.write() as connection:
         registry.register_version(connection, job.version, job.plan.recipe.name)
 
@@ -129,27 +149,50 @@ def finish_job(workspace: Workspace, job: Job) -> Verdict:
 
 
 def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Path, device: Device) -> None:
-    """Save a network and its validation logits.
+    """Save a network, and its logits for its validation labels and for the held-out news.
 
     The logits come from the reloaded network, so that calibration sees the same numbers as scoring will.
     """
     member = network.options
     texts = [label.text for label in plan.get_validation_labels(member)]
-    validation = plan.make_tagging(workspace, member).tag_texts_or_raise(texts)
+    tagging = plan.make_tagging(workspace, member)
+    validation = tagging.tag_texts_or_raise(texts)
     with stage_folder(folder) as draft:
         (saved := draft / "network").mkdir()
         save_network(network, saved)
         save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
-        load_network(saved, device).predict(validation, plan.recipe.rounds, device).save(draft)
+        reloaded = load_network(saved, device)
+        reloaded.predict(validation, plan.recipe.rounds, device).save(draft)
+        if news := tagging.tag_texts_or_raise([each.text for each in plan.held_out_news]):
+            (draft / _NEWS).mkdir()
+            reloaded.predict(news, plan.recipe.rounds, device).save(draft / _NEWS)
     remove(locate_checkpoint(workspace, folder).path)
+
+
+def _load_trained(options: Member, folder: Path, labels: list[Label]) -> Trained:
+    news = Logits.load(folder / _NEWS) if (folder / _NEWS).exists() else None
+    return Trained(options, folder / "network", labels, Logits.load(folder), news)
+
+
+def _predict_decided_holdout(workspace: Workspace, plan: Plan, members: list[Trained]) -> dict[str, float]:
+    """Return the ensemble's logit for the holdout's latest decisions, so that they count in its estimates."""
+    tagging, device = Tagging(workspace, plan.taggers), Device.choose(workspace.settings.device)
+    decided = [label for label in load_holdout_labels(workspace) if label.key.startswith(DECISION_KEY)]
+    if not (texts := [label.text for label in tagging.keep_taggable(decided[-_LATEST_IN_HOLDOUT:])]):
+        return {}
+    documents, outputs = tagging.tag_texts_or_raise(texts), []
+    with progress("Scoring the holdout's decisions", len(members), "members") as bar:
+        for member in members:
+            outputs.append(load_network(member.folder, device).predict(documents, plan.recipe.rounds, device))
+            bar.update()
+    return dict(zip(texts, pool_draws(combine_logits(outputs).draws).tolist(), strict=True))
 
 
 def _select_members(workspace: Workspace, job: Job) -> list[Trained]:
     """Return the trained members that go into the version, chosen by their validation results."""
     trained = {}
     for member in job.plan.recipe.members:
-        folder = job.member_folder(workspace, member)
         labels = job.plan.get_validation_labels(member)
-        trained[member] = Trained(member, folder / "network", labels, Logits.load(folder))
+        trained[member] = _load_trained(member, job.member_folder(workspace, member), labels)
     results = {member: (each.logits.plain, get_truth(each.labels)) for member, each in trained.items()}
     return [trained[member] for member in choose_members(job.plan.recipe, results)]

@@ -4,26 +4,35 @@ Calibration, thresholds and cuts are fitted out of fold: on predictions for labe
 on.
 """
 
+import json
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from importlib.metadata import version as installed
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from pcl import bundled
 from pcl.config.recipes.schema import Member, Roberta
+from pcl.db.labels import DECISION_KEY
 from pcl.evaluation.metrics import measure
 from pcl.models.artifact import manifest
 from pcl.models.artifact.load import read_reasons
 from pcl.records.labels import Label
 from pcl.services.training.plan import Plan
-from pcl.stats.arrays import Logits, get_truth
-from pcl.stats.calibration import Calibration
+from pcl.stats.arrays import Floats, Logits, get_truth
+from pcl.stats.calibration import Calibration, pool_draws
 from pcl.stats.goals import Validation
-from pcl.stats.pooling import OutOfFold
+from pcl.stats.pooling import OutOfFold, combine_logits
 from pcl.stats.reasons import Reasons
-from pcl.stats.thresholds import Unflagged, fit_decision, raise_threshold
+from pcl.stats.thresholds import fit_decision
+from pcl.text.words import fingerprint
+
+_ENOUGH_WITH_CATEGORIES = 30
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,15 @@ class Trained:
     folder: Path
     labels: list[Label]
     logits: Logits
+    news: Logits | None = None  # for the plan's held-out news
+
+
+class _Sample(NamedTuple):
+    """What a calibration is fitted on. A row may stand for several texts."""
+
+    logits: Floats
+    truth: Floats
+    weights: Floats | None
 
 
 def write_version(
@@ -42,28 +60,29 @@ def write_version(
     plan: Plan,
     members: list[Trained],
     screen: Trained | None,
-    news: Unflagged | None,
+    holdout: Mapping[str, float] | None = None,
+    start_folder: Path | None = None,
 ) -> None:
     """Fit calibration and thresholds, and write them to `folder` with the networks and a manifest.
 
-    `members` must be sorted best first. With `news`, the threshold is raised if the model would flag too much
-    of it.
+    `members` must be sorted best first. `holdout` has the ensemble's logit for each decided text there.
+    `start_folder` is that of the version that the training started from.
     """
     by_size = [
         OutOfFold.gather((member.labels, member.logits) for member in members[:size])
         for size in range(1, len(members) + 1)
     ]
-    own_by_size = [plan.are_own(pool.labels) for pool in by_size]
+    samples = [
+        _add_held_out_news(plan, pool.labels, pool.logits, members[:size])
+        for size, pool in enumerate(by_size, 1)
+    ]
     *smaller, (calibration, threshold) = (
-        fit_decision(pool.logits[own], pool.truth[own], plan.recipe.threshold)
-        for pool, own in zip(by_size, own_by_size, strict=True)
+        fit_decision(sample.logits, sample.truth, plan.recipe.threshold, sample.weights) for sample in samples
     )
-    whole, own = by_size[-1], own_by_size[-1]
-    probabilities = calibration(whole.logits)
-    if news:
-        threshold = raise_threshold(threshold, probabilities[own], calibration(news.logits), news.flags)
+    whole = by_size[-1]
+    own, probabilities = plan.are_own(whole.labels), calibration(whole.logits)
     flags = probabilities >= threshold
-    reasons = _add_bundled_reasons(Reasons.fit(whole, flags), members)
+    reasons = _keep_reasons(Reasons.fit(whole, flags), whole, members, start_folder)
     validation = Validation(truth=whole.truth[own].tolist(), probabilities=probabilities[own].tolist())
 
     names = [f"{rank}-{member.options.family}" for rank, member in enumerate(members, 1)]
@@ -72,18 +91,36 @@ def write_version(
     screen_calibration = None
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
-        rows = plan.are_own(screen.labels)
-        screen_calibration = Calibration.fit(screen.logits.plain[rows], get_truth(screen.labels)[rows])
+        screen_calibration = Calibration.fit(
+            *_add_held_out_news(plan, screen.labels, screen.logits.plain, [screen])
+        )
         by_ensemble = dict(zip(whole.labels, probabilities.tolist(), strict=True))
         by_screen = screen_calibration(screen.logits.plain).tolist()
         validation.screened = list(
             zip(by_screen, [by_ensemble[label] for label in screen.labels], strict=True)
         )
+        if screen.news:
+            pairs = (screen_calibration(screen.news.plain), calibration(_pool_news(members)))
+            validation.screened += zip(*(each.tolist() for each in pairs), strict=True)
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
+    decided = {
+        label.text: logit
+        for label, logit in zip(whole.labels, whole.logits, strict=True)
+        if label.key.startswith(DECISION_KEY)
+    }
+    if decided := decided | dict(holdout or {}):
+        scores = zip(
+            map(fingerprint, decided), calibration(np.array([*decided.values()])).tolist(), strict=True
+        )
+        (folder / manifest.DECISION_SCORES).write_text(json.dumps(dict(scores)), encoding="utf-8")
+
     sides = plan.list_label_roles(member.options for member in members)
-    listing = (f"{label.key} {label.grade} {side}\n" for label, side in zip(plan.labels, sides, strict=True))
-    (folder / "labels.txt").write_text("".join(listing), encoding="utf-8")
+    listing = {label.key: f"{label.grade} {side}" for label, side in zip(plan.labels, sides, strict=True)}
+    if plan.start:
+        listing = {key: f"{grade} train" for key, grade in plan.start.learnt.items()} | listing
+    lines = (f"{key} {grade_and_side}\n" for key, grade_and_side in listing.items())
+    (folder / manifest.LABELS).write_text("".join(lines), encoding="utf-8")
     counts = Counter(sides)
     description = manifest.Manifest(
         version=folder.name,
@@ -105,12 +142,33 @@ def write_version(
     (folder / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
 
-def _add_bundled_reasons(reasons: Reasons, members: list[Trained]) -> Reasons:
-    """Keep the bundled model's categories and highlights if the labels have none to fit cuts on."""
+def _add_held_out_news(plan: Plan, labels: list[Label], logits: Floats, networks: list[Trained]) -> _Sample:
+    """Return the user's own validation labels, with as much unflagged news as surrounds that many flags."""
+    own = plan.are_own(labels)
+    logits, truth = logits[own], get_truth(labels)[own].astype(float)
+    if not plan.held_out_news:
+        return _Sample(logits, truth, None)
+    decisions = sum(label.key.startswith(DECISION_KEY) for label in labels)
+    return _Sample(
+        np.append(logits, _pool_news(networks)),
+        np.append(truth, np.array([each.probability for each in plan.held_out_news])),
+        np.append(np.ones(len(truth)), [max(decisions, 1) * each.weight for each in plan.held_out_news]),
+    )
+
+
+def _pool_news(networks: list[Trained]) -> Floats:
+    return pool_draws(combine_logits([each.news for each in networks if each.news]).draws)
+
+
+def _keep_reasons(
+    reasons: Reasons, validation: OutOfFold, members: list[Trained], start_folder: Path | None
+) -> Reasons:
+    """Keep the starting model's cuts for categories and highlights, if too few labels have any to fit on."""
     options = [member.options for member in members]
     if not all(isinstance(each, Roberta) and each.starts_trained for each in options):
         return reasons
-    inherited = read_reasons(manifest.Manifest.read(bundled.FOLDER))
-    if not reasons.categories and any(each.category_loss for each in options):
-        reasons = replace(reasons, categories=inherited.categories)
+    inherited = read_reasons(manifest.Manifest.read(start_folder or bundled.FOLDER))
+    with_categories = sum(bool(label.categories) for label in validation.labels)
+    if with_categories < _ENOUGH_WITH_CATEGORIES and any(each.category_loss for each in options):
+        reasons = replace(reasons, categories=inherited.categories or reasons.categories)
     return replace(reasons, word_cut=inherited.word_cut) if reasons.word_cut is None else reasons

@@ -42,9 +42,10 @@ def verify_version(workspace: Workspace, version: str) -> None:
 
 
 def load_decision_scores(workspace: Workspace, version: str) -> dict[str, float]:
-    """Return a learnt version's probability for each text that was decided before it, by fingerprint.
+    """Return a version's probability for texts that were decided before it was made, by fingerprint.
 
-    They are cross-validated: none comes from a fit that saw the text's article. Other versions have none.
+    None comes from a fit that saw the text's article. A learnt version has them for all that its base has
+    not learnt, and a trained one for its validation labels and the holdout.
     """
     manifest = read_manifest(workspace, version)
     if DECISION_SCORES not in manifest.checksums:

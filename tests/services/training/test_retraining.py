@@ -5,16 +5,15 @@ import pytest
 from pcl.config.recipes import load_recipe
 from pcl.models.training.loop import Trainer
 from pcl.services.labels.datasets import import_labels, load_holdout_labels, load_training_labels
-from pcl.services.scoring.model import Model
 from pcl.services.training import gate, train
 from pcl.services.training.plan import make_plan
 from pcl.services.training.retraining import find_reason_to_skip
 from pcl.services.versions.registry import get_champion as champion_of
 from pcl.services.versions.registry import list_versions, read_manifest
-from pcl.services.workspace import Workspace, open_workspace
-from tests.newsroom import deliver, judge, rescore, scored, sentence
+from pcl.services.workspace import Workspace
+from tests.newsroom import deliver, judge, sentence
 from tests.support import write_jsonl
-from tests.tiny import label_rows, make_labels, member_table
+from tests.tiny import label_rows, member_table
 
 
 def recipe(workspace, content):
@@ -155,20 +154,3 @@ def test_no_syndicated_copy_of_a_holdout_text_is_trained_on(labelled, tmp_path):
     assert [label.text for label in load_training_labels(labelled, "labels") if "charity" in label.text] == [
         rows[2]["text"]
     ]
-
-
-def test_a_model_trained_on_decisions_flags_no_more_than_its_champion(champion, home, encoder):
-    """The champion flags a few texts, and passes many that look just like those confirmed."""
-    labels = make_labels(600, seed=3)
-    with open_workspace() as workspace:
-        ids = deliver(workspace, [{"text": label.text} for label in labels])
-        rescore(
-            workspace,
-            {ids[each.text]: scored(0.999 if n < 150 else 0) for n, each in enumerate(labels)},
-            champion,
-        )
-        for label in labels[:150]:
-            judge(workspace, "me", ids[label.text], "confirmed" if label.positive else "dismissed")
-        version = train.train_version(workspace, recipe(workspace, member_table(encoder, "cnn")))
-        flags = sum(score.flagged for score in Model(workspace, version).score(ids))
-    assert 100 < flags < 185, "all 200 positives would be flagged without restraint"

@@ -81,8 +81,8 @@ def test_training_from_it_on_yes_or_no_labels_keeps_what_it_knew(bundled, monkey
     monkeypatch.setattr("pcl.bundled.FOLDER", bundled)
     shared = "max_tokens = 60\nepochs = 1\nlearning_rate = 1e-6\n"  # far too slow to learn anything anew
     (recipe := tmp_path / "recipe.toml").write_text(
-        f'[[models]]\nencoder = "bundled"\ncategory_loss = 1\nspan_loss = 1\n{shared}'
-        f'[screen]\nencoder = "bundled-screen"\nlayers = 2\n{shared}'
+        f'[[models]]\nencoder = "champion"\ncategory_loss = 1\nspan_loss = 1\n{shared}'
+        f'[screen]\nencoder = "champion-screen"\nlayers = 2\n{shared}'
     )
     with open_workspace() as workspace:
         import_labels(workspace, [write_jsonl(tmp_path / "labels.jsonl", label_rows())])

@@ -1,0 +1,109 @@
+"""Choose unlabelled texts that keep a retrained model from forgetting what the champion knew.
+
+Most decisions are on the champion's flags, where half of all texts may be patronizing. A model that saw only
+those would drift on ordinary news, and its calibration would overrate it. So unflagged news is replayed, with
+the champion's scores in place of labels.
+"""
+
+import random
+from collections.abc import Container
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from pcl.chunks import chunks
+from pcl.config.recipes.schema import Member
+from pcl.db import volume
+from pcl.models.device import Device
+from pcl.models.members import load_network
+from pcl.models.training.targets import Examples, Recalled
+from pcl.progress import progress
+from pcl.records.labels import Label
+from pcl.services.labels.datasets import load_training_labels
+from pcl.services.versions.evidence import fit_confirmation_curve
+from pcl.services.workspace import Workspace
+from pcl.stats.pooling import split_words_by_text
+from pcl.stats.population import draw_by_rank
+from pcl.text.words import fingerprint
+
+_LATEST_PARAGRAPHS = 50_000
+_TOO_FEW_FLAGS = 5
+_TOP_SHARE = 0.05  # of the unflagged news, which is drawn most often because it is nearest to being flagged
+
+
+class Replayed(NamedTuple):
+    """An unlabelled text, and the probability that stands in for its label."""
+
+    text: str
+    probability: float | None  # None for that of the network that the training starts from
+    weight: float = 0.0  # how many unflagged paragraphs it stands for, for each flag
+
+    @property
+    def label(self) -> Label:
+        return Label(self.text, self.text, self.text, 0)
+
+
+def sample_unflagged_news(workspace: Workspace, size: int, excluded: Container[str]) -> list[Replayed]:
+    """Return a weighted sample of the recent news that is neither flagged nor decided, highest score first.
+
+    Each probability is the stored one, corrected to this desk's standard by its decisions.
+    """
+    with workspace.db.read() as connection:
+        recent = volume.find_recent_news(connection)
+        news = volume.list_scores(connection, recent, _LATEST_PARAGRAPHS) if recent else []
+    if (flags := sum(row.flagged for row in news)) < _TOO_FEW_FLAGS:
+        return []
+    unflagged = [row for row in news if row.undecided and not row.flagged]
+    drawn, weights = draw_by_rank(np.array([row.probability for row in unflagged]), size, _TOP_SHARE)
+    rows = [unflagged[index] for index in drawn]
+    curves = {name: fit_confirmation_curve(workspace, name) for name in {row.model_version for row in rows}}
+    sample = {}
+    for row, weight in zip(rows, weights.tolist(), strict=True):
+        if row.text not in excluded:
+            [probability] = curves[row.model_version](np.array([row.probability])).tolist()
+            sample[fingerprint(row.text)] = Replayed(row.text, probability, weight / flags)
+    return list(sample.values())
+
+
+def sample_starter_texts(workspace: Workspace, size: int, excluded: Container[str]) -> list[Replayed]:
+    """Return texts of the starter corpus, which has kinds of patronizing language that are rare in news."""
+    labels = load_training_labels(workspace, "starter")
+    sample = random.Random(0).sample(labels, min(size, len(labels)))
+    return [Replayed(label.text, None) for label in sample if label.text not in excluded]
+
+
+def add_replay_targets(
+    examples: Examples, options: Member, replay: list[Replayed], start: Path | None, device: Device
+) -> Examples:
+    """Return the examples, which end with the replayed texts, with targets for all that no label gives.
+
+    Decisions rarely name categories and never mark words. The saved network in `start` fills them in with
+    its own outputs, so that training leaves them as they were.
+    """
+    labelled = len(examples.labels) - len(replay)
+    logits: dict[str, float] = {}
+    recalled: dict[str, Recalled] = {}
+    if start:
+        network = load_network(start, device)
+        network.reader.sentences = False  # training reads whole texts
+        pairs = zip(examples.labels, examples.documents, strict=True)
+        documents = [document for label, document in pairs if _lacks_reasons(label)]
+        with progress("Recalling the champion's reasons", len(documents), "paragraphs") as bar:
+            for page in chunks(documents, 256):
+                outputs, texts = network.predict(page, 0, device), [document.text for document in page]
+                logits |= zip(texts, outputs.plain, strict=True)
+                reasons = map(Recalled, expit(outputs.categories), split_words_by_text(outputs, texts))
+                recalled |= zip(texts, reasons, strict=True)
+                bar.update(len(page))
+    targets = examples.targets(options)
+    targets[labelled:] = [
+        expit(logits[each.text]) if each.probability is None else each.probability for each in replay
+    ]
+    return replace(examples, probabilities=targets, replayed=len(replay), recalled=recalled)
+
+
+def _lacks_reasons(label: Label) -> bool:
+    return label.categories is None or (label.positive and not label.spans)
