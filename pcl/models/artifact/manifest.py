@@ -20,7 +20,7 @@ VALIDATION = "validation.json"
 LABELS = "labels.txt"
 SCREEN = "screen"
 ADJUSTMENT = "adjustment.npz"
-DECISION_SCORES = "decisions.json"  # only in a learnt version
+DECISION_SCORES = "decisions.json"  # only if texts had been decided when the version was made
 
 Fitted = dict[str, Any]  # the fields of a Calibration, which is slow to import
 

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.models.training.targets import Examples
 from pcl.stats.arrays import Floats
+
+REPLAY_PARTS = 2  # each epoch takes the next of this many parts of the replayed texts
 
 _BATCHES_PER_BUCKET = 40
 
@@ -21,7 +23,7 @@ def count_negatives(options: Member, positives: int, negatives: int) -> int:
 
 
 class Sampler:
-    """Gives each epoch every positive, a fresh sample of negatives, and its share of the replayed texts.
+    """Gives each epoch every positive, a fresh sample of negatives, and part of the replayed texts.
 
     Hard negatives are sampled more often, so fewer steps are spent on easy paragraphs. Their loss is
     down-weighted by the same factor (inverse-probability weighting), so the sampling adds no bias.
@@ -35,8 +37,8 @@ class Sampler:
         self.positives = np.flatnonzero(truth).tolist()
         self.negatives = np.flatnonzero(~truth[:labelled]).tolist()
         self.wanted = count_negatives(options, len(self.positives), len(self.negatives))
-        self.replay = iter(self.rng.sample(range(labelled, len(truth)), examples.replayed))
-        self.replay_size = examples.replayed // options.epochs
+        self.replay = cycle(self.rng.sample(range(labelled, len(truth)), examples.replayed))
+        self.replay_size = examples.replayed // REPLAY_PARTS
         self.weights = np.ones(len(truth))
         self.chances: Floats | None = None
         if options.hard_negatives and 0 < self.wanted < len(self.negatives):

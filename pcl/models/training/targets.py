@@ -32,7 +32,7 @@ class Examples:
     labels: Sequence[Label]
     documents: Sequence[Document]
     probabilities: Floats | None = None
-    replayed: int = 0  # the last this many texts have no real label, and each is trained on once
+    replayed: int = 0  # the last this many texts have no real label
     recalled: Mapping[str, Recalled] = field(default_factory=dict)  # by text, for what its label leaves open
 
     @property

@@ -55,7 +55,11 @@ def distil_screen(
                     logits |= zip((document.text for document in documents), predictions, strict=True)
                 bar.update(len(texts))
 
-    log.info("Training the screen, %s, with %s news paragraphs.", options.describe(), f"{len(news):,}")
+    log.info(
+        "Training the screen, %s, with %s news paragraphs.",
+        plan.describe(workspace, options),
+        f"{len(news):,}",
+    )
     labels = [label for label in labels if label.text in logits]
     assert plan.recipe.screen
     probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)

@@ -13,7 +13,7 @@ from pcl.models.device import Device
 from pcl.models.members import build_network
 from pcl.models.memory import reuse_freed_memory
 from pcl.models.training.loop import Trainer
-from pcl.models.training.sampling import count_negatives
+from pcl.models.training.sampling import REPLAY_PARTS, count_negatives
 from pcl.models.training.targets import Examples
 from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.training.gate import RECENT_PARAGRAPHS
@@ -47,7 +47,7 @@ def estimate_seconds(workspace: Workspace, job: Job) -> float:
         if not job.member_folder(workspace, member).exists():
             positives = sum(label.positive for label in labels)
             each_epoch = positives + count_negatives(member, positives, len(labels) - positives)
-            seconds += speed.training * (member.epochs * each_epoch + len(plan.replay))
+            seconds += speed.training * member.epochs * (each_epoch + len(plan.replay) // REPLAY_PARTS)
             recalled = (positives + len(plan.replay)) / 2 if plan.start else 0  # without sentences
             seconds += speed.scoring * (recalled + len(plan.get_validation_rows(member)))
 

@@ -90,6 +90,12 @@ class Plan(BaseModel):
     def locate_start(self, workspace: Workspace, options: Member) -> Path | None:
         return self.start.locate(workspace, options) if self.start else None
 
+    def describe(self, workspace: Workspace, options: Member) -> str:
+        """Return what a network's training starts from."""
+        if start := self.locate_start(workspace, options):
+            return f"{start.name} of {start.parent.name}"
+        return "a network of the bundled model" if options.starts_trained else options.describe()
+
     def hash_member(self, member: Member) -> str:
         """Return a hash of everything that determines the member's trained weights."""
         taggers = [self.taggers[source] for source in member.knowledge]
@@ -112,7 +118,7 @@ class Plan(BaseModel):
         self, workspace: Workspace, member: Member, device: Device, checkpoint: Checkpoint | None = None
     ) -> Network:
         """Train a member's network in memory and return it. Versions and experiments both use this."""
-        log.info("Training %s, on %s.", member.describe(), device)
+        log.info("Training %s, on %s.", self.describe(workspace, member), device)
         tagging, start = self.make_tagging(workspace, member), self.locate_start(workspace, member)
         replay = [each for each in self.replay if start or each.probability is not None]
         train, validation = (

@@ -29,7 +29,9 @@ from tests.tiny import PITY, PLAIN, label_rows, make_labels, member_table
 
 def write_recipe(workspace, learning_rate=1e-6, epochs=1):
     """The built-in default in small. By default it is far too slow to learn anything anew."""
-    shared = f"max_tokens = 60\nepochs = {epochs}\nlearning_rate = {learning_rate}\n"
+    shared = (
+        f"max_tokens = 60\nfreeze_embeddings = false\nepochs = {epochs}\nlearning_rate = {learning_rate}\n"
+    )
     (file := workspace.settings.home / "continued.toml").write_text(
         'rounds = 2\n[[models]]\nencoder = "champion"\ngrid = { fold = [0, 1] }\n'
         f'category_loss = 3\nspan_loss = 3\n{shared}[screen]\nencoder = "champion-screen"\n{shared}'
@@ -90,12 +92,12 @@ def test_a_champion_of_another_family_is_not_continued(labelled, encoder, caplog
 
 
 def test_a_model_trained_on_flags_learns_the_desks_line_and_leaves_ordinary_news_alone(desk, cascade, pcl):
-    """The desk confirms only the flags that say "helpless". It never sees the unflagged news."""
+    """The desk confirms only the flags that mention the council. It never sees the unflagged news."""
     labels = make_labels(600, seed=13)
     ids = deliver(desk, [{"text": label.text, "url": label.key} for label in labels])
     rescore(desk, {ids[label.text]: scored(0.9 if label.positive else 0.01) for label in labels}, cascade)
     for text in (label.text for label in labels if label.positive):
-        judge(desk, "ana", ids[text], "confirmed" if "helpless" in text.lower() else "dismissed")
+        judge(desk, "ana", ids[text], "confirmed" if "council" in text.lower() else "dismissed")
     recipe = write_recipe(desk, learning_rate=0.002, epochs=8)
     plan = make_plan(desk, recipe)
     assert sum(each.weight for each in plan.held_out_news) == pytest.approx(400 / 200, rel=0.25)
@@ -106,12 +108,11 @@ def test_a_model_trained_on_flags_learns_the_desks_line_and_leaves_ordinary_news
     assert result.err.index("This should take") < result.err.index("Member 1 of 2")
     version, unseen = result.out.split()[1], make_labels(300, seed=14)
     scores = Model(desk, version).score(label.text for label in unseen)
-    wanted = np.array(["helpless" in label.text.lower() for label in unseen])
+    wanted = np.array([label.positive and "council" in label.text.lower() for label in unseen])
     assert np.mean(wanted == [score.flagged for score in scores]) > 0.95
     ordinary = [score for score, label in zip(scores, unseen, strict=True) if not label.positive]
-    assert (any(score.flagged for score in ordinary), np.mean([s.probability for s in ordinary]) < 0.05) == (
-        (False, True)
-    )
+    assert np.mean([score.probability for score in ordinary]) < 0.05
+    assert not any(score.flagged for score in ordinary)
     assert {score.categories for score in scores if score.flagged} == {("compassion",)}
 
     counted = len(load_holdout_labels(desk)) + read_manifest(desk, version).validation["texts"]
