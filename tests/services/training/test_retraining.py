@@ -65,7 +65,9 @@ def test_training_resumes_at_its_checkpoint_and_ends_alike_despite_new_decisions
     assert find_reason_to_skip(workspace, chosen) is None
     resumed = train.train_version(workspace, chosen)
     assert steps == expected
-    assert read_manifest(workspace, resumed).checksums == read_manifest(workspace, undisturbed).checksums
+    checksums = read_manifest(workspace, resumed).checksums
+    del checksums["decisions.json"]  # its scores for the new decisions in the holdout
+    assert checksums == read_manifest(workspace, undisturbed).checksums
     assert list(workspace.settings.training_folder.iterdir()) == []
 
 
