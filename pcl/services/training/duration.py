@@ -18,6 +18,7 @@ from pcl.models.training.targets import Examples
 from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.training.gate import RECENT_PARAGRAPHS
 from pcl.services.training.resume import Job
+from pcl.services.training.retraining import find_gate_obstacle
 from pcl.services.versions.registry import get_champion
 from pcl.services.workspace import Workspace
 
@@ -62,7 +63,7 @@ def estimate_seconds(workspace: Workspace, job: Job) -> float:
         seconds += texts * (one_member + options.epochs * screen_training)
     ensemble = one_member * min(len(scoring), recipe.keep or len(scoring))
     seconds += ensemble * (len(plan.held_out_news) + holdout if plan.held_out_news else 0)
-    if get_champion(workspace):
+    if get_champion(workspace) and not find_gate_obstacle(workspace):
         reaching = min(news, _PAST_THE_SCREEN) if recipe.screen else news
         seconds += 2 * (ensemble * (holdout + reaching) + screen_scoring * news)
     return seconds

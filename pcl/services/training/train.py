@@ -85,7 +85,8 @@ def announce_job(workspace: Workspace, job: Job) -> None:
         log.warning(
             "The new version can't pass the gate: %s. Only `pcl models promote` would use it.", obstacle
         )
-    if not job.version_folder(workspace).exists():
+    # Ray's workers may be on other machines, which can't be timed from here.
+    if not job.version_folder(workspace).exists() and not workspace.settings.ray_address:
         log.info("This should take %s on this machine.", format_duration(estimate_seconds(workspace, job)))
 
 
