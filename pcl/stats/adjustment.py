@@ -27,7 +27,7 @@ _SLOPE_FROM = -3.0  # in log-odds. Few decisions are on lower scores, so the slo
 
 # The prior variances, in log-odds. For vectors and words, the decisions choose among the candidates.
 _SHIFT_VARIANCE, _SLOPE_VARIANCE = 4.0, 0.05
-_VECTOR_VARIANCES, _WORD_VARIANCES = (0.0, 1.0, 4.0), (0.0, 6.0, 24.0)
+_VECTOR_VARIANCES, _WORD_VARIANCES = (0.0, 0.5, 2.0), (0.0, 12.0, 24.0)
 _ROWS_TO_CHOOSE_VARIANCES = 600
 _MIN_SLOPE = -0.9  # at -1, a higher score would stop meaning a higher probability
 
