@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pcl.db import Connection, registry, runs
+from pcl.db import Connection, registry
 from pcl.db.labels import DECISION_KEY
 from pcl.db.review.learning import count_decisions
 from pcl.records.errors import ModelError
@@ -69,7 +69,7 @@ def _count_learnt_decisions(workspace: Workspace) -> int:
 
 
 def _find_manual_override(connection: Connection) -> str | None:
-    """Say which learnt version a user replaced, unless `pcl learn` has run since.
+    """Say which learnt version a user replaced, if that was the last change of champion.
 
     Learning again would bring back nearly the same version, so the schedule leaves that to the user.
     """
@@ -78,11 +78,6 @@ def _find_manual_override(connection: Connection) -> str | None:
         return None
     replaced, latest = promotions[-2]["version"], promotions[-1]
     by_hand = latest["is_rollback"] or latest["reason"] == registry.BY_HAND
-    learnt_at = runs.get_last_success(connection, "learn")
-    if (
-        not by_hand
-        or not replaced.startswith(LEARNT_PREFIX)
-        or (learnt_at and learnt_at > latest["promoted_at"])
-    ):
+    if not by_hand or not replaced.startswith(LEARNT_PREFIX):
         return None
     return f"{replaced} was {'rolled back' if latest['is_rollback'] else 'replaced by hand'}"

@@ -65,12 +65,11 @@ def _learn_version(workspace: Workspace) -> Verdict:
     base = champion.base or champion.version
     rows = list_usable_decisions(workspace, base)
     trainable = find_trainable(workspace, rows)
-    _name_version(
-        workspace, base, {row.text: row.status == "confirmed" for row in rows}, trainable
-    )  # fail fast
+    verdicts = {row.text: row.status == "confirmed" for row in rows}
+    _name_version(workspace, base, verdicts, trainable)  # to stop before the slow part, if nothing is new
     decisions, news = gather_inputs(workspace, base, rows, trainable, champion.threshold)
-    verdicts = dict(zip(decisions.sample.texts, decisions.confirmed.tolist(), strict=True))
-    version = _name_version(workspace, base, verdicts, trainable)
+    read = {text: verdicts[text] for text in decisions.sample.texts}
+    version = _name_version(workspace, base, read, trainable)
     learnt = fit_challenger(decisions, news, load_contender(workspace, champion.version))
     register_learnt(workspace, version, base, learnt, decisions, news)
     return _judge_version(workspace, version, champion.version, decisions, news)
