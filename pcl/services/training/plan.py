@@ -179,7 +179,8 @@ def _plan_to_continue(
     """
     if not (start := find_start(workspace, recipe)):
         return None
-    learnt, new, changed, old = read_learnt(workspace, start.version), [], [], []
+    learnt = read_learnt(workspace, start.version)
+    new, changed, old = list[Label](), list[Label](), list[Label]()
     for label in labels:
         if label.key not in start.learnt and label.text not in learnt:
             new.append(label)

@@ -6,7 +6,6 @@ the champion's scores in place of labels.
 """
 
 import random
-from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +26,7 @@ from pcl.services.versions.evidence import fit_confirmation_curve
 from pcl.services.workspace import Workspace
 from pcl.stats.pooling import split_words_by_text
 from pcl.stats.population import draw_by_rank
+from pcl.text.copies import Originals
 from pcl.text.words import fingerprint
 
 _LATEST_PARAGRAPHS = 50_000
@@ -46,7 +46,7 @@ class Replayed(NamedTuple):
         return Label(self.text, self.text, self.text, 0)
 
 
-def sample_unflagged_news(workspace: Workspace, size: int, excluded: Container[str]) -> list[Replayed]:
+def sample_unflagged_news(workspace: Workspace, size: int, excluded: Originals) -> list[Replayed]:
     """Return a weighted sample of the recent news that is neither flagged nor decided, highest score first.
 
     Each probability is the stored one, corrected to this desk's standard by its decisions.
@@ -68,7 +68,7 @@ def sample_unflagged_news(workspace: Workspace, size: int, excluded: Container[s
     return list(sample.values())
 
 
-def sample_starter_texts(workspace: Workspace, size: int, excluded: Container[str]) -> list[Replayed]:
+def sample_starter_texts(workspace: Workspace, size: int, excluded: Originals) -> list[Replayed]:
     """Return texts of the starter corpus, which has kinds of patronizing language that are rare in news."""
     labels = load_training_labels(workspace, "starter")
     sample = random.Random(0).sample(labels, min(size, len(labels)))
