@@ -10,7 +10,7 @@ import numpy as np
 from pcl.config.recipes.schema import Member
 from pcl.db import scores
 from pcl.models.device import Device
-from pcl.models.members import build_network
+from pcl.models.members import build_network, load_network
 from pcl.models.memory import reuse_freed_memory
 from pcl.models.training.loop import Trainer
 from pcl.models.training.sampling import REPLAY_PARTS, count_negatives
@@ -84,7 +84,8 @@ def _measure_speed(workspace: Workspace, job: Job, options: Member) -> _Speed:
     labels = sorted(plan.labels, key=lambda label: abs(len(label.text) - average))[:_TIMED_TEXTS]
     documents = plan.make_tagging(workspace, options).tag_texts_or_raise([label.text for label in labels])
     options = options.model_copy(update={"negatives_per_positive": "all"})
-    network = build_network(options, plan.locate_start(workspace, options)).to(device.name)
+    start = plan.locate_start(workspace, options)
+    network = build_network(options, start).to(device.name)
     trainer = Trainer(network, Examples(labels, documents), device)
 
     def time_per_text(work: Callable[[], object]) -> float:
@@ -94,4 +95,6 @@ def _measure_speed(workspace: Workspace, job: Job, options: Member) -> _Speed:
         return (time.perf_counter() - started) / len(labels)
 
     training = time_per_text(lambda: trainer.step(list(range(len(labels)))))
+    if start:  # scoring is much faster with its int8 graph
+        network = load_network(start, device)
     return _Speed(training, time_per_text(lambda: network.predict(documents, plan.recipe.rounds, device)))
