@@ -1,9 +1,18 @@
 PYTHON ?= python3
+# TORCH=cpu installs PyTorch's CPU build. On Linux the default is its CUDA build, which is several GB.
+TORCH ?=
 BIN := .venv/bin
 
-.PHONY: run test lint setup
+ifeq ($(TORCH),)
+INSTALL := $(BIN)/python -m pip install
+else
+INSTALL := $(BIN)/python -m pip install --quiet uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend $(TORCH)
+endif
+INSTALL += $(if $(CI),--quiet) --constraint constraints.txt --editable
 
-run: setup
+.PHONY: run test lint install setup
+
+run: install
 	$(BIN)/pcl run examples/news
 
 test: setup
@@ -15,10 +24,20 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-setup: .venv/installed
+# Only what pcl needs to run.
+install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pcl needs Python 3.11: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# Also the extras and the development tools.
+setup: .venv/installed-dev
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/installed
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pcl needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv

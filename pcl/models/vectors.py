@@ -39,7 +39,9 @@ def _load_with_gensim(name_or_file: str, limit: int) -> tuple[Tensor, Tokenizer]
     try:
         keyed = _read(Path(name_or_file), limit) if Path(name_or_file).exists() else _download(name_or_file)
     except ImportError as error:
-        raise TrainingError("Word vectors need gensim: install pcl-moderation[vectors].") from error
+        raise TrainingError(
+            "Word vectors need gensim: install pcl-moderation[vectors], on Python 3.13 or older."
+        ) from error
     except (OSError, ValueError, EOFError) as error:
         raise TrainingError(
             f"The word vectors {name_or_file} can't be loaded: {first_line(error)}. "

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from gensim.models import FastText, fasttext
 
 from pcl.config.recipes.schema import Cnn
 from pcl.models.members import build_network, load_network, save_network
@@ -10,11 +9,13 @@ from pcl.records.tags import Document
 from tests.models.test_families import EXACT
 from tests.tiny import PITY, make_labels
 
+fasttext = pytest.importorskip("gensim.models.fasttext", reason="gensim has no wheel for Python 3.14")
+
 
 @pytest.fixture(scope="module")
 def model():
     sentences = [label.text.lower().rstrip(".").split() for label in make_labels(50)]
-    return FastText(sentences, vector_size=6, min_count=1, bucket=50, epochs=1, workers=1)
+    return fasttext.FastText(sentences, vector_size=6, min_count=1, bucket=50, epochs=1, workers=1)
 
 
 SAVERS = {

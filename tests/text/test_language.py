@@ -7,10 +7,21 @@ from pcl.formats.readers import dpm
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.scoring.language import find_foreign_paragraphs
+from pcl.text import language as detection
 from pcl.text.language import check_language
 from tests.support import shared_data, write_jsonl
 
 GERMAN = "Die Regierung will im kommenden Jahr mehr Wohnungen für Obdachlose bauen."
+
+
+@pytest.fixture(autouse=True, scope="module", params=["cld2", "langid"])
+def detector(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "langid":
+            patch.setattr(detection, "pycld2", None)
+        elif detection.pycld2 is None:
+            pytest.skip("pycld2 has no wheel for this platform")
+        yield request.param
 
 
 @pytest.mark.parametrize(
@@ -25,7 +36,8 @@ GERMAN = "Die Regierung will im kommenden Jahr mehr Wohnungen für Obdachlose ba
         ("政府は難民のために新しい住宅を建設する。", "Japanese"),
     ],
 )
-def test_other_languages_are_named(text, language):
+def test_other_languages_are_named(text, language, detector):
+    language = language if detector == "cld2" else "another language"
     assert check_language(text) == f"the text is in {language}, and only English is scored"
 
 
