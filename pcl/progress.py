@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from tqdm import tqdm
 
@@ -53,3 +54,8 @@ def progress(description: str, total: int, unit: str, done: int = 0) -> Iterator
         yield Bar(advance)
     if report and done < total:  # another process did the rest, or it was not needed
         report(1)
+
+
+def hide_bar(make_bar: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Hide a bar of transformers, as its tqdm hook. Its own switch would hide the bars of downloads too."""
+    return make_bar(*arguments, **options | {"disable": True})

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from pcl.config.toml import read_toml
+from pcl.formats.http.proxies import exempt_from_proxy
 from pcl.records.errors import PclError
 from pcl_flows.server import start_prefect_server
 
@@ -58,8 +59,7 @@ def _set_environment(folder: Path) -> None:
         # The user's settings could point our server at their own Prefect database.
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
-        bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        os.environ["no_proxy"] = f"{bypassed},127.0.0.1" if bypassed else "127.0.0.1"
+        exempt_from_proxy("127.0.0.1")
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
     os.environ |= _NO_TELEMETRY | {

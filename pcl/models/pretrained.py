@@ -6,6 +6,7 @@ from tokenizers import Tokenizer
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
+from pcl.progress import hide_bar
 from pcl.records.errors import TrainingError, first_line
 
 
@@ -25,15 +26,16 @@ def load_masked_lm(name: str) -> tuple[Any, Any]:
 def _load(kind: Any, name: str, revision: str = "main") -> tuple[Any, set[str], Any]:
     """Return the model, the names of the weights that its files lack, and the tokenizer."""
     transformers_logging.set_verbosity_error()  # it would report an unused head
-    transformers_logging.disable_progress_bar()
+    transformers_logging.set_tqdm_hook(hide_bar)
     try:
         model, loading = kind.from_pretrained(
             name, revision=revision, dtype="float32", output_loading_info=True
         )
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the Hub's client passes on the errors of a proxy, TLS and its own transport
         raise TrainingError(
-            f"The encoder {name} can't be loaded: {first_line(error)} "
-            "Check its name and the connection to huggingface.co, or give a folder as the recipe's `encoder`."
+            f"The encoder {name} can't be loaded ({type(error).__name__}: {first_line(error).rstrip('.')}). "
+            "Check its name, the connection to huggingface.co, and any proxy in https_proxy or all_proxy. "
+            "Without a connection, copy the Hugging Face cache from another machine and set HF_HUB_OFFLINE=1."
         ) from error
     return model, loading["missing_keys"], tokenizer

@@ -36,5 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content if isinstance(content, bytes) else content.encode())
 
+    do_POST = do_HEAD = do_CONNECT = do_GET
+
     def log_message(self, *_):
         pass

@@ -5,7 +5,6 @@ import ipaddress
 import socket
 import ssl
 import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,9 +14,11 @@ from functools import cache
 from pathlib import Path
 
 import httpx
+import socksio
 
 from pcl.formats import limits
 from pcl.formats.http.addresses import Address
+from pcl.formats.http.proxies import find_proxy
 from pcl.records.errors import InputError
 
 CONNECT_SECONDS = 10
@@ -78,7 +79,10 @@ def fetch_url(
     except httpx.TimeoutException:
         raise InputError("the server did not answer in time") from None
     except (httpx.ConnectError, socket.gaierror) as error:
-        raise InputError(f"the server can't be reached: {address.hide(str(error))}") from None
+        peer = "the server or the proxy" if visit.was_proxied else "the server"
+        raise InputError(f"{peer} can't be reached: {address.hide(str(error))}") from None
+    except (httpx.ProxyError, socksio.ProtocolError) as error:
+        raise InputError(f"the proxy refused the connection: {address.hide(str(error))}") from None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         # The library's own message may quote the URL, with its secrets.
         raise InputError(f"the download failed ({type(error).__name__})") from None
@@ -108,7 +112,7 @@ class _Visit:
             raise InputError(
                 "this further page is on another host, so it is not fetched; give its URL to read it"
             )
-        proxy = _find_proxy(self.url)
+        proxy = find_proxy(self.url.scheme, self.url.netloc.decode())
         self.was_proxied |= proxy is not None
         given_host = self.given.raw_host.decode()
         if self.was_proxied and host.removeprefix("www.") != given_host.removeprefix("www."):
@@ -208,14 +212,6 @@ def _is_public(ip: str) -> bool:
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     return address.is_global and not address.is_multicast
-
-
-def _find_proxy(url: httpx.URL) -> str | None:
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _transport(proxy: str | None) -> httpx.BaseTransport:
