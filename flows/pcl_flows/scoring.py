@@ -32,7 +32,7 @@ def score_shard(version: str, shard: int) -> score_stored.Scored:
 @step()
 def tag_flags(after: int) -> tag_stored.Enriched:
     with open_workspace() as workspace:
-        return tag_stored.enrich(workspace, after=after)
+        return tag_stored.enrich(workspace, after=after, retry_missing=False)
 
 
 @flow(name="pcl-enrich")

@@ -55,7 +55,7 @@ def summarize_error(error: BaseException) -> str:
     """Summarize a library's exception in one line. Its message may be empty or very long."""
     message = " ".join(str(error).split()).rstrip(".")
     if len(message) > 200:
-        message = message[:200] + "…"
+        message = f"{message[:100]} … {message[-100:]}"  # the cause or the remedy often comes last
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 

@@ -6,21 +6,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from pcl.knowledge.base import checksum, quiet
+from pcl.progress import hide_bar
 
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Suppress the load reports and progress bars of transformers."""
+    """Suppress the load reports and progress bars of transformers. Downloads still show theirs."""
     from transformers.utils import logging
 
     with quiet("transformers", "huggingface_hub"):
-        had_bars = logging.is_progress_bar_enabled()
-        logging.disable_progress_bar()
+        previous_hook = logging.set_tqdm_hook(hide_bar)
         try:
             yield
         finally:
-            if had_bars:
-                logging.enable_progress_bar()
+            logging.set_tqdm_hook(previous_hook)
 
 
 def hash_encoder(model: Any, tokenizer: Any) -> str:

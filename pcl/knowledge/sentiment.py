@@ -1,6 +1,7 @@
 """Tag each word with its sentiment in SentiWordNet, read through NLTK."""
 
 import io
+import logging
 import os
 import re
 import threading
@@ -13,6 +14,9 @@ from pcl.knowledge.text import PlainText
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Tag
 
+log = logging.getLogger(__name__)
+
+_ALLOW_PROXY = "NLTK_ALLOW_PROXIED_URLOPEN"
 _SCORES = "SentiWordNet_3.0.0.txt"
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$", re.IGNORECASE)
@@ -129,11 +133,17 @@ def _find_corpus(name: str, options: TaggerOptions) -> Any:
                 f"Can't tag sentiment: NLTK finds no usable {name} and downloads are off; "
                 f"{ALLOW_DOWNLOADS}, {manual_remedy}."
             ) from None
+    log.info("Downloading NLTK's %s, for sentiment tags.", name)
     try:
         folder.mkdir(mode=0o755, parents=True, exist_ok=True)
         nltk.download(name, str(folder), quiet=True, raise_on_error=True, print_error_to=io.StringIO())
         return find()
     except (OSError, ValueError, LookupError) as error:
+        if _ALLOW_PROXY in str(error):
+            raise SourceUnavailableError(
+                f"Can't tag sentiment: NLTK downloads through a proxy only if you say that you trust it; "
+                f"set {_ALLOW_PROXY}=1, {manual_remedy}."
+            ) from error
         raise SourceUnavailableError(
             f"Can't tag sentiment: NLTK's {name} did not download to {folder} ({summarize_error(error)}); "
             f"check the connection, {manual_remedy}."

@@ -1,5 +1,6 @@
 """Build the `stanza.Pipeline` for one source, from Stanza's published models or the user's own."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from pcl.knowledge.text import PlainText, split_text
 from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Source, Tag
 
+log = logging.getLogger(__name__)
+
 # Each source's processors, with their published packages. Stanza adds `mwt` where English needs it.
 _PROCESSORS: dict[Source, dict[str, str]] = {
     "entities": {"tokenize": "default", "ner": "conll03_charlm"},
@@ -22,6 +25,7 @@ _PROCESSORS: dict[Source, dict[str, str]] = {
     "coreference": {"tokenize": "default", "coref": "default"},
 }
 _COMPANIONS = ("pretrain", "forward_charlm", "backward_charlm")
+_INDEX = "resources.json"
 _INSTALL = "run pip install 'pcl-moderation[stanza]'"
 # The parser's memory grows with the square of a sentence's length, and it treats text without punctuation as
 # one sentence. So long texts are split.
@@ -104,29 +108,47 @@ def _find_resources(options: TaggerOptions) -> Path:
 
 
 def _load_published_models(source: Source, options: TaggerOptions) -> Any:
-    import stanza
+    """Load the oldest complete copy of the models, or else download them. A working copy is never replaced.
 
-    folder = _find_resources(options)
-    if not options.download and not (folder / "resources.json").is_file():
+    Each release of Stanza downloads into a subfolder of its own. An older release's index has other
+    checksums, and with it Stanza would download the same files again at every start.
+    """
+    from stanza.resources.common import DEFAULT_RESOURCES_VERSION
+
+    root = _find_resources(options)
+    indexes = [*root.glob(_INDEX), *sorted(root.glob(f"*/{_INDEX}"), key=lambda path: path.stat().st_mtime)]
+    for index in indexes:
+        try:
+            return _open_pipeline(source, index.parent, options.device, download=False)
+        except Exception:
+            if not options.download and index == indexes[-1]:
+                raise
+    if not options.download:
         raise SourceUnavailableError(
-            f"Can't tag {source}: Stanza's models are not in {folder} and downloads are off; "
+            f"Can't tag {source}: Stanza's models are not in {root} and downloads are off; "
             f"{ALLOW_DOWNLOADS}, or copy them there."
         )
+    log.info("Downloading Stanza's models for %s.", source)
+    return _open_pipeline(source, root / DEFAULT_RESOURCES_VERSION, options.device, download=True)
+
+
+def _open_pipeline(source: Source, folder: Path, device: str, *, download: bool) -> Any:
+    import stanza
+
     pipeline = stanza.Pipeline(
         "en",
         dir=str(folder),
         package=None,
         processors=_PROCESSORS[source],
-        # The default would fetch the index at every start, and replace models under a trained champion.
-        download_method="reuse_resources" if options.download else None,
-        device=options.device,
+        download_method="download_resources" if download else None,
+        device=device,
         coref_use_zeros=False,
     )
     # Stanza silently skips a package that is not in its index, and would then tag nothing.
     if missing := sorted(_PROCESSORS[source].keys() - pipeline.processors.keys()):
         raise SourceUnavailableError(
-            f"Can't tag {source}: Stanza's index lists no English model for {', '.join(missing)}; "
-            f"delete {folder / 'resources.json'} to have it downloaded again."
+            f"Can't tag {source}: {folder / _INDEX} lists no English model for {', '.join(missing)}; "
+            "delete it to have it downloaded again."
         )
     return pipeline
 
@@ -150,7 +172,7 @@ def _load_own_models(source: Source, folder: Path, options: TaggerOptions) -> An
 
     with TemporaryDirectory() as empty:
         # Stanza requires an index. With an empty one, it can download nothing except a model's encoder.
-        Path(empty, "resources.json").write_text("{}")
+        Path(empty, _INDEX).write_text("{}")
         pipeline = stanza.Pipeline(
             "en",
             dir=empty,

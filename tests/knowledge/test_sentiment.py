@@ -1,3 +1,4 @@
+import socket
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -7,6 +8,7 @@ import pytest
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger
 from pcl.records.errors import SourceUnavailableError
 from tests.knowledge.helpers import tagged
+from tests.support import free_port
 
 
 @pytest.fixture
@@ -84,3 +86,15 @@ def test_damaged_data_gives_a_remedy(tmp_path: Path, monkeypatch: pytest.MonkeyP
     monkeypatch.setenv("NLTK_DATA", str(tmp_path))
     with pytest.raises(SourceUnavailableError, match=r"can't be read.*fresh copies"):
         load_tagger("sentiment", TaggerOptions(tmp_path, download=False))
+
+
+@pytest.mark.usefixtures("no_nltk_data")
+def test_behind_a_proxy_the_remedy_is_whole(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """NLTK's real downloader refuses the proxy before it connects to anything."""
+    downloader = nltk.downloader.Downloader("https://data.test/index.xml")
+    monkeypatch.setattr(nltk, "download", downloader.download)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: [])
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.delenv("NLTK_ALLOW_PROXIED_URLOPEN", raising=False)
+    with pytest.raises(SourceUnavailableError, match="trust it; set NLTK_ALLOW_PROXIED_URLOPEN=1"):
+        load_tagger("sentiment", TaggerOptions(tmp_path, download=True))

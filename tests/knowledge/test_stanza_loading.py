@@ -107,11 +107,24 @@ def test_a_failed_download_gives_cause_and_remedy(tmp_path: Path, monkeypatch: p
 
 
 def test_an_index_without_the_package_is_refused(tmp_path: Path) -> None:
-    options = TaggerOptions(tmp_path, download=True)
-    load_tagger("entities", options)
-    index = tmp_path / "stanza" / "resources.json"
+    load_tagger("entities", TaggerOptions(tmp_path, download=True))
+    [index] = tmp_path.rglob("resources.json")
     index.write_text(index.read_text().replace("conll03_charlm", "renamed"))
-    assert "lists no English model for ner" in refusal("entities", options)
+    assert "lists no English model for ner" in refusal("entities", TaggerOptions(tmp_path, download=False))
+
+
+def test_an_older_releases_index_causes_no_repeated_downloads(fetched: list[str], tmp_path: Path) -> None:
+    options = TaggerOptions(tmp_path, download=True)
+    version = load_tagger("entities", options).version
+    [index] = tmp_path.rglob("resources.json")
+    index.write_text(index.read_text().replace('"md5": "', '"md5": "stale'))
+    for path in list(index.parent.iterdir()):
+        path.rename(tmp_path / "stanza" / path.name)
+    fetched.clear()
+    for _ in range(2):
+        load_tagger("dependencies", options)
+        assert load_tagger("entities", options).version == version
+        assert fetched == ["index", "tokenize/tiny.pt", "pos/tiny.pt", "depparse/tiny.pt"]
 
 
 @pytest.mark.parametrize(("source", "package"), [("dependencies", "stanza"), ("coreference", "peft")])

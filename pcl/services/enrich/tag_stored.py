@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pcl.config.recipes.schema import Recipe
 from pcl.db import labels, scores
 from pcl.progress import progress
-from pcl.records.errors import SourceUnavailableError
 from pcl.records.tags import Source, TagFailure
 from pcl.services.counts import Counts
+from pcl.services.enrich.availability import load_available
 from pcl.services.enrich.tagging import Tagging
 from pcl.services.flags.listing import count_paragraphs, list_paragraph_batches
 from pcl.services.labels.datasets import load_training_labels
@@ -40,11 +40,13 @@ def enrich(
     recipe: Recipe | None = None,
     everything: bool = False,
     after: int = 0,
+    retry_missing: bool = True,
 ) -> Enriched:
     """Tag what the champion and `recipe` need, then the flags (with `everything`, all news and labels).
 
     Flags up to the paragraph id `after` are left out.
     A source that can't be loaded is skipped with a warning, unless a model needs it or `sources` names it.
+    Without `retry_missing`, a source that could not be loaded before is skipped silently.
     """
     taggings = [tag_for_champion(workspace)] if get_champion(workspace) else []
     if recipe:
@@ -56,7 +58,9 @@ def enrich(
     if labelled or count_paragraphs(workspace, selection):
         defaults = DEFAULT_SOURCES if everything else FOR_MODERATORS
         taggings.append(
-            Tagging.installed(workspace, sources) if sources else _load_available(workspace, defaults)
+            Tagging.installed(workspace, sources)
+            if sources
+            else load_available(workspace, defaults, retry_missing)
         )
         _tag_paragraphs(taggings[-1], selection, after)
         taggings[-1].keep_taggable(labelled)
@@ -68,18 +72,6 @@ def tag_for_champion(workspace: Workspace) -> Tagging:
     tagging = Tagging(workspace, read_manifest(workspace).taggers)
     _tag_paragraphs(tagging, "pending")
     return tagging
-
-
-def _load_available(workspace: Workspace, sources: Sequence[Source]) -> Tagging:
-    if workspace.settings.download_knowledge:
-        log.info("Loading the taggers for %s. Their first use downloads them.", ", ".join(sources))
-    versions: dict[Source, str] = {}
-    for source in sources:
-        try:
-            versions |= Tagging.installed(workspace, [source]).versions
-        except SourceUnavailableError as error:
-            log.warning("%s Going on without.", error)
-    return Tagging(workspace, versions)
 
 
 def _tag_paragraphs(tagging: Tagging, selection: scores.Selection, after: int = 0) -> None:

@@ -6,6 +6,7 @@ from pcl.config.recipes import load_recipe
 from pcl.db.tables.labels import tags
 from pcl.knowledge.dependencies import DependencyTagger
 from pcl.records.errors import SourceUnavailableError
+from pcl.services.enrich import tagging
 from pcl.services.enrich.tag_stored import Enriched, enrich
 from pcl.services.enrich.tagging import Tagging
 from pcl.services.flags.listing import list_paragraphs
@@ -69,6 +70,40 @@ def test_a_missing_source_gets_one_line_and_the_rest_goes_on(monkeypatch, nltk_d
     assert all("PCL_DOWNLOAD_KNOWLEDGE" in line and "\n" not in line for line in caplog.messages)
     with pytest.raises(SourceUnavailableError):
         enrich(workspace, sources=["entities"], everything=True)
+
+
+def test_runs_try_a_missing_source_once_until_something_changes(champion, monkeypatch, caplog):
+    attempts, works = [], False
+
+    class Tagger:
+        version = "test"
+
+        def tag(self, texts):
+            return [[] for _ in texts]
+
+    def load(_settings, source):
+        attempts.append(source)
+        if not works:
+            raise SourceUnavailableError(f"Can't tag {source}.")
+        return Tagger()
+
+    monkeypatch.setattr(tagging, "_tagger", load)
+    with open_workspace() as workspace:
+        add_news(workspace, PITY)
+        score_paragraphs(workspace)
+        caplog.clear()
+        for _ in range(3):
+            assert enrich(workspace, retry_missing=False) == Enriched()
+        assert (attempts, len(caplog.messages)) == (["entities", "sentiment"], 2)
+        monkeypatch.setenv("NLTK_DATA", "elsewhere")
+        enrich(workspace, retry_missing=False)
+        assert len(attempts) == 4
+
+        works = True
+        assert enrich(workspace) == Enriched(tagged=2)
+        add_news(workspace, f"{PITY} {PITY}")
+        score_paragraphs(workspace)
+        assert enrich(workspace, retry_missing=False) == Enriched(tagged=2)
 
 
 def test_a_model_learns_from_every_source_at_once(taggers, labelled, encoder):
