@@ -1,7 +1,7 @@
 """The three deployments (news, training and health), used by both `pcl serve` and `pcl deploy`."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -10,12 +10,13 @@ from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Schedule
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
-from pcl.config.schedule import OFF, parse_interval
+from pcl.config.schedule import OFF, explain_bad_cron, find_next_run, parse_interval
 from pcl.config.settings import Settings
 from pcl.services.runs import NEWS, TRAINING, try_lock
 from pcl.services.workspace import Workspace
@@ -23,6 +24,9 @@ from pcl_flows.health import health_flow
 from pcl_flows.news import news_flow
 from pcl_flows.training import train_flow
 
+# This keeps the runs that were missed while the workers were down from all starting at once. Training goes
+# without it, and relies on its lock. Prefect kills a limited run if the server is away when the run's lease
+# is due for renewal, and the next training would be a week later.
 _ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
@@ -31,7 +35,7 @@ class Definition:
     flow: Flow[..., Any]
     schedule: str
     lock: str  # the name of the lock that a running flow holds
-    needs_gpu: bool = False
+    is_training: bool = False
     scheduled_parameters: dict[str, Any] = field(default_factory=dict)
 
     def build_deployment(self, name: str, zone: str, **pool_options: Any) -> RunnerDeployment:
@@ -39,7 +43,7 @@ class Definition:
             name,
             schedules=[self._build_schedule(zone)],
             paused=False,
-            concurrency_limit=_ONE_AT_A_TIME,
+            concurrency_limit=None if self.is_training else _ONE_AT_A_TIME,
             tags=["pcl"],
             entrypoint_type=EntrypointType.MODULE_PATH,
             **pool_options,
@@ -47,7 +51,7 @@ class Definition:
         return cast(RunnerDeployment, deployment)
 
     def clear_dead_runs(self, workspace: Workspace, deployment: UUID) -> None:
-        """Mark runs as crashed if their process is gone. Left as "running", they would block the next run."""
+        """Mark runs as crashed if their process is gone. Left as "running", they could block the next run."""
         unfinished = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
         ours = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}, "state": unfinished})
         with try_lock(workspace, self.lock) as has_lock, get_client(sync_client=True) as client:
@@ -57,13 +61,16 @@ class Definition:
     def _build_schedule(self, zone: str) -> Schedule:
         """Build Prefect's schedule. "off" gives an inactive one, as an empty list would keep the old one."""
         active, every = self.schedule != OFF, parse_interval(self.schedule)
-        when: dict[str, Any] = {"cron": self.schedule}
+        options: dict[str, Any] = {"timezone": zone, "parameters": self.scheduled_parameters, "slug": "pcl"}
         if every or not active:
             anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(zone))
-            when = {"interval": every or timedelta(days=1), "anchor_date": anchor}
-        return Schedule(
-            **when, timezone=zone, active=active, parameters=self.scheduled_parameters, slug="pcl"
-        )
+            return Schedule(interval=every or timedelta(days=1), anchor_date=anchor, active=active, **options)
+        find_next_run(self.schedule, datetime.now(UTC), zone)  # Prefect accepts dates that never come
+        try:
+            CronSchedule(cron=self.schedule)
+        except ValueError:
+            raise explain_bad_cron(self.schedule) from None
+        return Schedule(cron=self.schedule, **options)
 
 
 def list_definitions(settings: Settings) -> list[Definition]:

@@ -23,6 +23,7 @@ def test_the_environment_outranks_the_file(home, monkeypatch):
         ('home = "x"', "PCL_HOME"),
         ('timezone = "Mars"', "Europe/London"),
         ('[news]\nschedule = "often"', "news.schedule.*every 15 minutes"),
+        ('[news]\nschedule = "0 0 3 * * *"', "news.schedule.*five fields"),
         ('[health]\nschedule = "every 0 days"', "health.schedule"),
     ],
 )

@@ -12,6 +12,7 @@ import pytest
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import open_workspace
+from tests.formats.site import Site
 from tests.support import eventually, free_port, kill_family, run, write_jsonl
 from tests.tiny import PITY, make_labels, member_table
 
@@ -44,12 +45,18 @@ def ray_address(postgres, monkeypatch):
 def test_a_process_worker_runs_a_deployment(server, postgres, champion, home, tmp_path):
     (home / "pcl.toml").write_text('timezone = "Africa/Accra"\n[news]\nschedule = "off"')
     url = str(server.base_url).rstrip("/")
+    # An earlier release gave training a concurrency limit.
+    flow = server.post("/flows/", json={"name": "pcl-train"}).json()["id"]
+    old = server.post("/deployments/", json={"name": "pools", "flow_id": flow, "concurrency_limit": 1}).json()
+    assert old["global_concurrency_limit"]
     deployed = run("deploy", PREFECT_API_URL=url)
     assert deployed.returncode == 0, deployed.stderr
     found = {
         name: server.get(f"/deployments/name/pcl-{name}/pools").json() for name in ("news", "train", "health")
     }
     assert [each["work_pool_name"] for each in found.values()] == ["pcl-cpu", "pcl-gpu", "pcl-cpu"]
+    has_lease = [each["global_concurrency_limit"] is not None for each in found.values()]
+    assert has_lease == [True, False, True], "a lease that can't be renewed would kill a training"
     [weekly] = found["train"]["schedules"]
     assert (weekly["schedule"]["cron"], weekly["schedule"]["timezone"]) == ("0 3 * * sun", "Africa/Accra")
     assert weekly["parameters"] == {"only_with_new_labels": True}
@@ -99,3 +106,14 @@ def test_deploy_needs_a_server_and_a_worker_needs_the_database(pcl, monkeypatch)
     assert pcl("deploy", "--cpu-pool", "a/b").code == 2
     monkeypatch.setenv("PCL_REQUIRE_POSTGRESQL", "True")
     assert "meant to share a PostgreSQL database" in pcl("score").err
+
+
+def test_a_pool_that_prefect_cloud_refuses_is_a_message():
+    refusal = '{"detail": "Your plan does not support hybrid or push work pools."}'
+    with Site() as cloud:
+        cloud.pages = {"/api/hello": '"hello"', "/api/work_pools/": lambda _: (403, {}, refusal)}
+        result = run("deploy", PREFECT_API_URL=cloud.url("/api"))
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert line.startswith("Error: Prefect refused the work pool pcl-cpu: Your plan does not support hybrid")
+    assert "pcl serve" in line

@@ -100,7 +100,8 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encode
                     ("train", "running") in [(each.step, each.outcome) for each in list_last_runs(labelled)]
                 )
             )
-            assert ended(api, start(api, "pcl-train"))["type"] == "CANCELLED", "runs never pile up"
+            second = ended(api, start(api, "pcl-train", only_with_new_labels=True))
+            assert "another training is in progress" in second["message"], "runs never pile up"
             os.utime(write_jsonl(home / "inbox" / "late.jsonl", [{"text": f"{PITY} {PITY}"}]), (0, 0))
             eventually(lambda: ended(api, start(api, "pcl-news"))["type"] == "COMPLETED")
             assert sum(row["flagged"] for row in list_paragraphs(labelled)) == 2, (
