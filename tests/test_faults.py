@@ -7,18 +7,19 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from benchmarks import faults
+from pcl.db import locks
 from pcl.services import runs
 from pcl.services.flags.listing import count_paragraphs
 from pcl.services.scoring import score_stored
 from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import open_workspace
-from tests.support import free_port, unavailable, write_jsonl
+from tests.support import eventually, free_port, unavailable, write_jsonl
 from tests.tiny import make_labels
 
 
@@ -96,6 +97,29 @@ def test_a_restart_of_postgresql_in_mid_run_is_retried(restart, champion, pcl, t
     with open_workspace() as workspace:
         assert (count_paragraphs(workspace, "all"), count_paragraphs(workspace, "pending")) == (900, 0)
     assert pcl("status").code == 0
+
+
+def test_locks_are_taken_again_after_a_restart_of_postgresql(restart, monkeypatch, caplog):
+    monkeypatch.setattr(locks, "_CHECK_SECONDS", 0.2)
+    with open_workspace() as workspace:
+        with runs.try_lock(workspace, runs.TRAINING), runs.record_run(workspace, "train"):
+            restart("restart")
+            assert locks.is_held(workspace.db, runs.TRAINING), "its holder comes before a newcomer"
+            assert [run.outcome for run in runs.list_last_runs(workspace)] == ["running"]
+        assert not locks.is_held(workspace.db, runs.TRAINING)
+
+        # If only the connection is cut, another process can be faster.
+        with locks.open_locks(workspace.db) as first:
+            assert first("work")
+            with first.__self__._mutex, workspace.db.read() as connection:
+                connection.exec_driver_sql(
+                    "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
+                )
+                rival = ExitStack()
+                assert rival.enter_context(runs.try_lock(workspace, "work"))
+            with rival:
+                eventually(lambda: "another process took the lock work" in caplog.text)
+            eventually(lambda: locks.is_held(workspace.db, "work"))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db.sqlite import check_sqlite_version, is_on_network
 from pcl.db.tables import REVISION
 from pcl.records.errors import DatabaseError, DatabaseUnavailableError, first_line
 
@@ -29,6 +30,8 @@ class Database:
             revision = _read_revision(connection)
         if revision != REVISION:
             self._upgrade(revision, models_folder)
+        elif self._is_network_file():
+            self._set_journal_mode()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -49,10 +52,7 @@ class Database:
         self.engine.dispose()
 
     def _upgrade(self, revision: str | None, models_folder: Path) -> None:
-        # These are slow to import, and seldom needed.
-        from filelock import FileLock
-
-        from pcl_migrations import list_revisions, upgrade_schema
+        from pcl_migrations import list_revisions, upgrade_schema  # slow to import, and seldom needed
 
         if revision and revision not in list_revisions():
             self.close()
@@ -61,11 +61,21 @@ class Database:
                 f"{REVISION}. It was left untouched. Upgrade pcl-moderation to open it."
             )
         if self.engine.dialect.name == "sqlite":
-            # If two processes switch to WAL at once, SQLite fails one of them instead of waiting.
-            with FileLock(f"{self.engine.url.database}.lock"), self.read() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            self._set_journal_mode()
         with self.write() as connection:
             upgrade_schema(connection, models_folder)
+
+    def _is_network_file(self) -> bool:
+        return self.engine.dialect.name == "sqlite" and is_on_network(Path(str(self.engine.url.database)))
+
+    def _set_journal_mode(self) -> None:
+        """Use WAL, in which readers never wait. On a network file system, use the rollback journal."""
+        from filelock import FileLock  # slow to import
+
+        mode = "DELETE" if self._is_network_file() else "WAL"
+        # If two processes switch modes at once, SQLite fails one of them instead of waiting.
+        with FileLock(f"{self.engine.url.database}.lock"), self.read() as connection:
+            connection.exec_driver_sql(f"PRAGMA journal_mode = {mode}")
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
@@ -99,6 +109,7 @@ def _create_engine(url_or_text: str | sa.URL) -> sa.Engine:
         if url.get_backend_name() == "postgresql":
             return sa.create_engine(url, pool_pre_ping=True)
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            check_sqlite_version()
             # With no isolation level the driver starts no transaction of its own.
             engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
             sa.event.listen(engine, "connect", _prepare_sqlite)

@@ -3,8 +3,11 @@
 On PostgreSQL they are session-level advisory locks. On SQLite they are locked files beside the database.
 """
 
+import logging
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 from zlib import crc32
@@ -12,9 +15,14 @@ from zlib import crc32
 import sqlalchemy as sa
 
 from pcl.db.engine import LOCK_SPACE, Database
+from pcl.records.errors import DatabaseError
+
+log = logging.getLogger(__name__)
 
 # TCP keepalive settings, with which the server notices within a minute that a lock holder's machine is down.
 _KEEP_ALIVE = {"idle": 30, "interval": 10, "count": 3}
+_CHECK_SECONDS = 1.0  # how often a holder checks that it still has its session
+_RECLAIM_SECONDS = 3.0  # for this long after the server starts, locks go only to their earlier holders
 
 
 class AcquireLock(Protocol):
@@ -54,20 +62,80 @@ def _open_file_locks(db: Database) -> Iterator[AcquireLock]:
 
 @contextmanager
 def _open_session_locks(db: Database) -> Iterator[AcquireLock]:
-    def acquire(name: str, *, wait: bool = False) -> bool:
-        lock = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
-        with db.translate_errors():
-            return connection.scalar(sa.select(lock(LOCK_SPACE, crc32(name.encode()) >> 1))) is not False
+    with closing(_SessionLocks(db)) as locks:
+        yield locks.acquire
 
-    with db.translate_errors():
-        connection = db.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-    try:
-        with db.translate_errors():
-            connection.exec_driver_sql(
-                "; ".join(f"SET tcp_keepalives_{k} = {v}" for k, v in _KEEP_ALIVE.items())
-            )
-        yield acquire
-    finally:
-        with suppress(sa.exc.SQLAlchemyError):  # a server that restarted has already released them
-            connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
-        connection.close()
+
+class _SessionLocks:
+    """Advisory locks on a connection of their own. If that is lost, a thread reconnects and retakes them."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._connection: sa.Connection | None = None
+        self._wanted: set[str] = set()
+        self._held: set[str] = set()
+        self._reported: set[str] = set()
+        self._mutex, self._closed = threading.RLock(), threading.Event()
+
+    def acquire(self, name: str, *, wait: bool = False) -> bool:
+        with self._mutex, self._connect() as connection:
+            if not self._wanted:
+                uptime = connection.execute(sa.select(sa.func.now() - sa.func.pg_postmaster_start_time()))
+                if 0 <= (seconds := uptime.scalar_one().total_seconds()) < _RECLAIM_SECONDS:
+                    time.sleep(_RECLAIM_SECONDS - seconds)
+            if not self._take(connection, name, wait):
+                return False
+            if not self._wanted:
+                threading.Thread(target=self._keep, name="pcl-locks", daemon=True).start()
+            self._wanted.add(name)
+            return True
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._mutex:
+            if self._connection is not None:
+                # A server that restarted has already released them.
+                with suppress(DatabaseError), self._connect() as connection:
+                    connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
+                    connection.close()
+
+    def _keep(self) -> None:
+        while not self._closed.wait(_CHECK_SECONDS):
+            with self._mutex, suppress(DatabaseError, sa.exc.SQLAlchemyError):
+                if not self._closed.is_set():
+                    self._retake_lost()
+
+    def _retake_lost(self) -> None:
+        with suppress(DatabaseError), self._connect() as connection:
+            connection.execute(sa.select(1))
+        with self._connect() as connection:
+            for name in sorted(self._wanted - self._held):
+                if not self._take(connection, name, wait=False) and name not in self._reported:
+                    self._reported.add(name)
+                    log.warning("The database was disconnected, and another process took the lock %s.", name)
+
+    def _take(self, connection: sa.Connection, name: str, wait: bool) -> bool:
+        lock = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
+        if connection.scalar(sa.select(lock(LOCK_SPACE, crc32(name.encode()) >> 1))) is not False:
+            self._held.add(name)
+        return name in self._held
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        """Yield the connection, opening one if needed. An error ends its session, and with it all locks."""
+        try:
+            with self._db.translate_errors():
+                if self._connection is None:
+                    self._connection = self._db.engine.connect().execution_options(
+                        isolation_level="AUTOCOMMIT"
+                    )
+                    self._connection.exec_driver_sql(
+                        "; ".join(f"SET tcp_keepalives_{k} = {v}" for k, v in _KEEP_ALIVE.items())
+                    )
+                yield self._connection
+        except BaseException:
+            if self._connection is not None:
+                self._connection.invalidate()
+                self._connection.close()
+            self._connection, self._held = None, set()
+            raise

@@ -1,5 +1,6 @@
-"""Choose the CPU or a GPU, and the fastest numeric precision on it."""
+"""Choose the CPU or a GPU, the fastest numeric precision on it, and the number of threads."""
 
+import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +21,7 @@ class Device:
 
         A CPU uses bf16 and int8 only if it has instructions for them.
         """
+        _limit_threads()
         name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
         if name == "cpu":
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
@@ -43,3 +45,12 @@ class Device:
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
         return torch.autocast(self.kind, dtype=self.dtype if mixed else None, enabled=mixed)
+
+
+def _limit_threads() -> None:
+    """Limit the threads to a container's CPU quota, which PyTorch ignores, unless OMP_NUM_THREADS is set."""
+    if not os.environ.get("OMP_NUM_THREADS"):
+        from joblib import cpu_count  # slow to import
+
+        if (quota := cpu_count()) < torch.get_num_threads():
+            torch.set_num_threads(quota)

@@ -1,0 +1,37 @@
+"""Check that this machine's SQLite is new enough, and find out whether a database file may use WAL."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from pcl.records.errors import DatabaseError
+
+_MIN_VERSION = (3, 35)  # the first with RETURNING
+_MOUNTS = Path("/proc/self/mountinfo")
+_NETWORK_FILE_SYSTEMS = frozenset(
+    "nfs nfs4 cifs smb3 afs beegfs ceph gpfs lustre fuse.ceph-fuse fuse.glusterfs fuse.sshfs".split()
+)
+
+
+def check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _MIN_VERSION:
+        raise DatabaseError(
+            f"pcl needs SQLite {'.'.join(map(str, _MIN_VERSION))} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python that brings its own SQLite, such as uv's or conda's, "
+            "or set PCL_DATABASE_URL to a PostgreSQL database."
+        )
+
+
+def is_on_network(path: Path) -> bool:
+    """Return whether a file is on a network file system. This is known only on Linux.
+
+    WAL keeps its index in shared memory, so two machines that opened the file would corrupt it.
+    """
+    try:
+        mounts, device = _MOUNTS.read_text(errors="replace").splitlines(), path.stat().st_dev
+    except OSError:
+        return False
+    number = f"{os.major(device)}:{os.minor(device)}"
+    # A line is: mount id, parent id, device number, ..., " - ", file system type, ...
+    kinds = (line.partition(" - ")[2].split()[0] for line in mounts if line.split()[2] == number)
+    return not _NETWORK_FILE_SYSTEMS.isdisjoint(kinds)
