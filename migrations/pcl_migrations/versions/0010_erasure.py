@@ -3,6 +3,8 @@
 The review log stays append-only, except that an article's entries can be deleted once its erasure is logged.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -111,7 +113,7 @@ def _create_erasure_tables() -> None:
 
 
 def _create_totals() -> None:
-    key = {
+    key: dict[str, Any] = {
         "model_version": sa.Text(),
         "threshold": sa.Double(),
         "stage": sa.Text(),

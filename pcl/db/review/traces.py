@@ -45,7 +45,7 @@ def count_all_paragraphs(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(paragraphs)) or 0
 
 
-def read_paragraph_pages(connection: sa.Connection, size: int) -> Iterator[list[Row]]:
+def read_paragraph_pages(connection: sa.Connection, size: int) -> Iterator[list[sa.Row[int, int, str]]]:
     """Yield the id, article and text of every paragraph, including superseded ones."""
     query = sa.select(*paragraphs.c["id", "article_id", "text"]).order_by(paragraphs.c.id).limit(size)
     after = -1

@@ -64,7 +64,7 @@ def finish_erasures(
 def lift_blocks(workspace: Workspace, given: Sequence[str], operator: str, reason: str) -> int:
     """Let the erased articles with these URLs or ids be ingested again. Return their number."""
     with workspace.db.write() as connection:
-        entries = {}
+        entries: dict[int, erasures.Entry] = {}
         for each in given:
             if not (erased := targets.find_erased(connection, each)):
                 raise InputError(f"No blocked article has {targets.describe(each)}, so nothing was lifted.")

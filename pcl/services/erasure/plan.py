@@ -33,7 +33,8 @@ class Plan:
 
 def plan_erasure(workspace: Workspace, given: Sequence[str], *, with_copies: bool = False) -> Plan:
     """Plan the erasure of the articles with these URLs or ids. Raise InputError if one is unknown."""
-    names, earlier = [], {}
+    names: list[Name] = []
+    earlier: dict[int, erasures.Entry] = {}
     with workspace.db.read() as connection:
         for each in given:
             stored, erased = targets.find_stored(connection, each), targets.find_erased(connection, each)

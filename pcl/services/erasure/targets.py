@@ -120,7 +120,7 @@ def gather_targets(connection: Connection, names: Iterable[Name]) -> list[Target
             targets.append(Target(None, links, expired=expired))
 
     by_link = {link: target for target in targets for link in target.links}
-    unlinked = []
+    unlinked: list[Row] = []
     for label in labels:
         owner = by_link.get(hash_link(label.article))
         (owner.labels if owner else unlinked).append(label)
