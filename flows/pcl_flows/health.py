@@ -8,16 +8,16 @@ from pcl.services.monitoring.health import check_health
 from pcl.services.monitoring.retention import apply_retention
 from pcl.services.runs import retry_on_outage
 from pcl_flows.reports import publish_report
-from pcl_flows.steps import mark_failed, open_flow_workspace
+from pcl_flows.steps import alert_afterwards, mark_failed, open_flow_workspace
 
 
 @flow(name="pcl-health")
 def health_flow() -> State[Any] | None:
-    """Apply `[retention]`, and publish what `pcl status` shows.
+    """Apply `[retention]`, publish what `pcl status` shows, and post any alerts.
 
-    The run fails if something needs attention, so Prefect can alert.
+    The run fails if something needs attention.
     """
-    with open_flow_workspace() as workspace:
+    with open_flow_workspace() as workspace, alert_afterwards(workspace, verify_model=True):
         deleted = retry_on_outage(lambda: apply_retention(workspace))
         health = retry_on_outage(lambda: check_health(workspace))
     notes = [concern.replace("`", '"') for concern in health.attention]

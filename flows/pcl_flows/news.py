@@ -20,7 +20,7 @@ from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.dates import DateOrder
 from pcl_flows.reports import publish_report
 from pcl_flows.scoring import score_pending
-from pcl_flows.steps import mark_failed, mark_skipped, open_flow_workspace, step
+from pcl_flows.steps import alert_afterwards, mark_failed, mark_skipped, open_flow_workspace, step
 
 log = logging.getLogger("pcl.flows")
 
@@ -86,7 +86,7 @@ def news_flow() -> State[Any] | None:
     with open_flow_workspace() as workspace, try_lock(workspace, NEWS) as has_lock:
         if not has_lock:
             return mark_skipped("the previous run is still in progress")
-        with record_run(workspace, "news") as news_ending:
+        with alert_afterwards(workspace), record_run(workspace, "news") as news_ending:
             with record_run(workspace, "ingest") as ending:
                 ending.summary = ingested = store_watched_news()
             log.info("Paragraphs: %s.", ingested)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
+from pcl.config.environment import export_from_files
 from pcl.config.toml import read_toml
 from pcl.formats.http.proxies import exempt_from_proxy
 from pcl.records.errors import PclError
@@ -60,6 +61,7 @@ def _set_environment(folder: Path) -> None:
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
         exempt_from_proxy("127.0.0.1")
+    export_from_files([_SECRET, "PREFECT_API_KEY"])
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
     os.environ |= _NO_TELEMETRY | {

@@ -43,6 +43,18 @@ def open_flow_workspace() -> Iterator[Workspace]:
         yield retry_on_outage(lambda: stack.enter_context(open_workspace()))
 
 
+@contextmanager
+def alert_afterwards(workspace: Workspace, *, verify_model: bool = False) -> Iterator[None]:
+    """Post any alerts when the block ends, however it ends. The desk does so too, but there may be none."""
+    try:
+        yield
+    finally:
+        if workspace.settings.alerts.webhook:
+            from pcl.services.monitoring.alerts.watcher import Watcher  # slow to import
+
+            Watcher(workspace).check(verify_model=verify_model)
+
+
 def mark_skipped(reason: str) -> State[Any]:
     return Completed(name="Skipped", message=f"Skipped: {reason}.")
 

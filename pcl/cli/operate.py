@@ -1,4 +1,4 @@
-"""The commands `pcl serve`, `pcl deploy` and `pcl status`."""
+"""The commands `pcl serve`, `pcl deploy`, `pcl status` and `pcl test-alert`."""
 
 import json
 import logging
@@ -110,9 +110,22 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
         health = check_health(workspace)
     if as_json:
         values = asdict(health)
+        values["attention"] = health.attention
         print(json.dumps(values.pop("status") | values, indent=2, default=datetime.isoformat))
     else:
         write_pairs(health.describe())
         for concern in health.attention:
             write_pairs({"Needs attention": concern})
     raise typer.Exit(bool(health.attention))
+
+
+@app.command()
+def test_alert() -> None:
+    """Post a test message to the webhook of [alerts]."""
+    from pcl.config.settings import Settings
+    from pcl.services.monitoring.alerts.webhook import post_message
+
+    if not (url := Settings.load().alerts.webhook):
+        raise ConfigurationError("Set PCL_ALERTS_WEBHOOK, or `webhook` under [alerts] in pcl.toml.")
+    post_message(url, "pcl: a test", ["Alerts will be posted here."], "info")
+    print("The webhook accepted the message.")

@@ -2,7 +2,8 @@
 
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from platformdirs import user_data_path
@@ -16,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from pcl.config.environment import read_variable
 from pcl.config.schedule import OFF, Schedule
 from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
@@ -53,7 +55,26 @@ class Retention(Table):
     keep_versions: int | None = Field(default=None, ge=1, strict=True)
 
 
-TABLES = ("news", "retraining", "health", "retention")
+class Alerts(Table):
+    webhook: str | None = Field(default=None, repr=False)
+    digest: Schedule = OFF
+
+    @field_validator("webhook")
+    @classmethod
+    def _validate_webhook(cls, given: str | None) -> str | None:
+        if not (url := (given or "").strip()):
+            return None
+        try:
+            parts = urlsplit(url)
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # its message may quote part of the URL
+            is_valid = False
+        if not is_valid or len(url.split()) > 1:
+            raise ValueError("give one URL that begins with https:// or http://")
+        return url
+
+
+TABLES = ("news", "retraining", "health", "retention", "alerts")
 
 
 class Settings(Table):
@@ -72,6 +93,7 @@ class Settings(Table):
     retraining: Retraining = Retraining()
     health: Health = Health()
     retention: Retention = Retention()
+    alerts: Alerts = Alerts()
 
     @classmethod
     def load(cls, home: str | Path | None = None) -> Self:
@@ -81,9 +103,14 @@ class Settings(Table):
         values = read_toml(file) if file.is_file() else {}
         if "home" in values:
             raise ConfigurationError(f"{file} can't set `home`. Set PCL_HOME instead.")
-        for name in cls.model_fields.keys() - TABLES:
-            if value := os.environ.get(f"PCL_{name.upper()}"):
+        for name in cls.model_fields.keys() - {"home", *TABLES}:
+            if value := read_variable(f"PCL_{name.upper()}"):
                 values[name] = value
+        # These two options of tables can hold secrets, so they have variables too.
+        if webhook := read_variable("PCL_ALERTS_WEBHOOK", allow_empty_file=True):
+            _set_option(values, "alerts", "webhook", webhook)
+        if inputs := read_variable("PCL_NEWS_INPUTS"):
+            _set_option(values, "news", "inputs", list(filter(None, map(str.strip, inputs.splitlines()))))
         return validate_values(cls, {**values, "home": folder}, f"Settings (PCL_* variables or {file})")
 
     @field_validator("timezone")
@@ -118,3 +145,8 @@ class Settings(Table):
     @property
     def recipes_folder(self) -> Path:
         return self.home / "recipes"
+
+
+def _set_option(values: dict[str, Any], table: str, option: str, value: object) -> None:
+    if isinstance(options := values.setdefault(table, {}), dict):  # validation reports anything else
+        options[option] = value

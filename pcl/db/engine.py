@@ -48,6 +48,11 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK_SPACE)))
             yield connection
 
+    def has_current_schema(self) -> bool:
+        """Return False if another release has migrated the database since it was opened."""
+        with self.read() as connection:
+            return _read_revision(connection) == REVISION
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -107,6 +112,8 @@ def _create_engine(url_or_text: str | sa.URL) -> sa.Engine:
         if url.drivername == "postgres":  # many hosting providers use this scheme
             url = url.set(drivername="postgresql")
         if url.get_backend_name() == "postgresql":
+            if "@" in f"{url.host}{url.database}":  # the rest of a password, which errors would show
+                raise DatabaseError("Write any @ in the password of PCL_DATABASE_URL as %40.")
             return sa.create_engine(url, pool_pre_ping=True)
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             check_sqlite_version()

@@ -1,4 +1,4 @@
-"""Counts of recent news, for `pcl status`. None of them reads the older news."""
+"""Counts for `pcl status`, the metrics and the digest. None reads older news that is not flagged."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,11 +7,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from pcl.db import totals
+from pcl.db.search import ITS_REVIEW
 from pcl.db.tables.models import scores
-from pcl.db.tables.news import paragraphs, rejected_rows
+from pcl.db.tables.news import articles, paragraphs, rejected_rows
+from pcl.db.tables.review import reviews
 
 SAMPLE_SIZE = 50_000
 SAMPLE_RUNS = 250
+
+_IS_UNREVIEWED = sa.and_(
+    scores.c.reviewed == sa.false(),  # for the queue's indexes
+    ~sa.exists().where(ITS_REVIEW),
+)
 
 
 def get_oldest_pending_time(connection: sa.Connection) -> datetime | None:
@@ -68,3 +75,37 @@ def _match_sample(first_id: int, last_id: int) -> sa.ColumnElement[bool]:
     length = SAMPLE_SIZE // SAMPLE_RUNS
     starts = (first_id + (last_id - first_id) * number // SAMPLE_RUNS for number in range(SAMPLE_RUNS))
     return sa.or_(*(paragraphs.c.id.between(start, min(start + length - 1, last_id)) for start in starts))
+
+
+def count_unreviewed_flags(connection: sa.Connection) -> int:
+    return connection.scalar(_select_flags(sa.func.count()).where(_IS_UNREVIEWED)) or 0
+
+
+def count_new_flags(connection: sa.Connection, start: datetime, end: datetime) -> int:
+    """Count the flags that came in from `start` until just before `end`."""
+    return connection.scalar(_select_flags(sa.func.count()).where(*_match_arrival(start, end))) or 0
+
+
+def list_top_unreviewed_flags(
+    connection: sa.Connection, start: datetime, end: datetime, limit: int
+) -> list[sa.Row[Any]]:
+    """Return the most probable of the unreviewed flags that came in during a period."""
+    query = _select_flags(*paragraphs.c["id", "text"], *articles.c["source", "title"])
+    query = query.join(articles, articles.c.id == paragraphs.c.article_id)
+    query = query.where(_IS_UNREVIEWED, *_match_arrival(start, end))
+    return list(connection.execute(query.order_by(scores.c.probability.desc(), paragraphs.c.id).limit(limit)))
+
+
+def count_decisions(connection: sa.Connection) -> dict[str, int]:
+    """Count the texts that have a standing decision, by its verdict."""
+    query = sa.select(reviews.c.status, sa.func.count()).group_by(reviews.c.status)
+    return dict(connection.execute(query).all())
+
+
+def _select_flags(*columns: Any) -> sa.Select[Any]:
+    query = sa.select(*columns).select_from(scores.join(paragraphs))
+    return query.where(scores.c.flagged == sa.true(), paragraphs.c.superseded_at.is_(None))
+
+
+def _match_arrival(start: datetime, end: datetime) -> tuple[sa.ColumnElement[bool], ...]:
+    return scores.c.arrived_at >= start, scores.c.arrived_at < end

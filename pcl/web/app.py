@@ -18,6 +18,7 @@ from pcl.web.communities import CommunityUpdater
 from pcl.web.desk import WITH_COMMUNITIES, Desk
 from pcl.web.editors import articles, downloads, learning, overview
 from pcl.web.errors import respond_to_error
+from pcl.web.monitoring import add_monitoring, post_alerts_while_serving
 from pcl.web.parameters import WITH_KNOWN_PARAMETERS
 from pcl.web.security import sign_in
 from pcl.web.security.access import WITH_PERMISSION
@@ -38,6 +39,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
         version=version("pcl-moderation"),
         description="Read flags and post moderators' decisions.",
         dependencies=[WITH_PERMISSION, WITH_KNOWN_PARAMETERS],
+        lifespan=post_alerts_while_serving,
         docs_url=None,
         redoc_url=None,
         max_body_size=MAX_REQUEST_BYTES,
@@ -46,6 +48,7 @@ def create_app(workspace: Workspace, rules: Rules, local_name: str, names: Colle
     app.state.desk = Desk(
         workspace, rules, DeskModels(workspace), CommunityUpdater(workspace), None if names else local_name
     )
+    add_monitoring(app, workspace)
     app.add_middleware(Guard, names=names)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)

@@ -84,6 +84,10 @@ def test_unattended_from_a_dropped_file_to_flags(labelled, bundled, home, encode
             eventually(lambda: {row["text"]: row["flagged"] for row in list_paragraphs(labelled)} == flags)
             news = api.get("/deployments/name/pcl-news/local").json()["id"]
             api.post(f"/deployments/{news}/pause_deployment")
+            settings = home / "pcl.toml"
+            settings.write_text(
+                settings.read_text().replace("20 seconds", "20 minutes")
+            )  # so none is overdue
 
             assert start(api, "pcl-train", seed="seven").status_code == 409
             skipped = ended(api, start(api, "pcl-train", only_with_new_labels=True))

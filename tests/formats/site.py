@@ -36,7 +36,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content if isinstance(content, bytes) else content.encode())
 
-    do_POST = do_HEAD = do_CONNECT = do_GET
+    do_HEAD = do_CONNECT = do_GET
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.do_GET()
 
     def log_message(self, *_):
         pass

@@ -4,23 +4,41 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 from pcl.config.schedule import find_next_run
 from pcl.config.settings import Settings
 from pcl.db.review.erasures import count_unfinished
 from pcl.evaluation.drift import LARGE
 from pcl.records.errors import ModelError
+from pcl.services.monitoring.alerts.state import read_state
 from pcl.services.monitoring.status import Confirmed, Day, Screening, Status, read_status
-from pcl.services.runs import Run
+from pcl.services.runs import Run, Step
 from pcl.services.versions.registry import get_model_folder, read_manifest
 from pcl.services.versions.thresholds import get_threshold
 from pcl.services.workspace import Workspace
 
+Concern = tuple[str, str]  # its name and its message
+
 NOT_ENOUGH = "not enough data"
+# The name of each concern that `check_health` can find, and how an alert refers to it when it clears.
+CONCERNS = {
+    "model": "the missing or damaged model",
+    **{f"{step}_run": f"the unfinished {step} run" for step in get_args(Step)},
+    "backlog": "the backlog of unscored paragraphs",
+    "schedule": "the overdue news run",
+    "unreadable_inputs": "the unreadable inputs",
+    "rejected_rows": "the rejected rows",
+    "flag_rate": "the change in the flag rate",
+    "drift": "the drift in scores",
+    "erasure": "the unfinished erasure",
+    "disk": "the lack of disk space",
+    "alerts": "the undelivered alert",
+}
 
 _MAX_WAIT = timedelta(hours=2)
 _REPORT_FAILURES_FOR = timedelta(days=8)
-_GRACE_PERIOD = timedelta(minutes=10)
+_MIN_GRACE, _MAX_GRACE = timedelta(minutes=2), timedelta(minutes=10)
 _MAX_REJECTED_SHARE = 0.05
 _MIN_FREE_BYTES = 10**9
 _VERSIONS_SHOWN = 4
@@ -31,13 +49,17 @@ class Health:
     status: Status
     goal: str | None
     threshold: float | None
-    attention: list[str]
+    concerns: dict[str, str]  # a message for each thing that needs attention, by its name in CONCERNS
+
+    @property
+    def attention(self) -> list[str]:
+        return list(self.concerns.values())
 
     def describe(self) -> dict[str, str]:
         """Return the lines of `pcl status` by their labels, leaving out those that do not apply."""
         status, day, screen = self.status, self.status.day, self.status.screen
         learning = status.learning
-        waiting = f", the oldest since {_format_time(status.pending_since)}" if status.pending_since else ""
+        waiting = f", the oldest since {format_time(status.pending_since)}" if status.pending_since else ""
         usually = "" if day.usual_flag_rate is None else f", and usually {day.usual_flag_rate:.2%}"
         lines = {
             "Champion": status.champion or "none yet",
@@ -58,59 +80,82 @@ class Health:
         return {name: str(value) for name, value in lines.items() if value}
 
 
-def check_health(workspace: Workspace) -> Health:
-    """Read the status, verify the champion's files, and list what needs attention."""
-    status, goal, threshold, attention = read_status(workspace), None, None, []
+def check_health(
+    workspace: Workspace, verify_model: bool = True, expect_news_since: datetime | None = None
+) -> Health:
+    """Read the status, and find what needs attention.
+
+    `verify_model` checks the champion's files against their checksums, which takes seconds. If news has never
+    run on its schedule, that is a concern only with `expect_news_since`.
+    """
+    settings = workspace.settings
+    status, goal, threshold, concerns = read_status(workspace), None, None, {}
     try:
         manifest = read_manifest(workspace)
         goal, threshold = get_threshold(workspace, manifest.version)
-        manifest.verify(get_model_folder(workspace, manifest.version))
+        if verify_model:
+            manifest.verify(get_model_folder(workspace, manifest.version))
     except ModelError as error:
-        attention.append(str(error))
-    attention += [*_check_runs(status, workspace.settings), *_check_day(status.day)]
+        concerns["model"] = str(error)
+    concerns.update(_check_runs(status))
+    concerns.update(_check_schedule(status, settings, expect_news_since))
+    concerns.update(_check_day(status.day))
     with workspace.db.read() as connection:
         if count_unfinished(connection):
-            attention.append(
+            concerns["erasure"] = (
                 "An erasure is not finished. If it was interrupted, run the same `pcl erase` again."
             )
-    if (free := shutil.disk_usage(workspace.settings.home).free) < _MIN_FREE_BYTES:
-        attention.append(f"The home's disk has {free / 1e9:.1f} GB free. `pcl models prune` frees some.")
-    return Health(status, str(goal) if goal else None, threshold, attention)
+    if (free := shutil.disk_usage(settings.home).free) < _MIN_FREE_BYTES:
+        concerns["disk"] = f"The home's disk has {free / 1e9:.1f} GB free. `pcl models prune` frees some."
+    if settings.alerts.webhook and (failure := read_state(settings).failure):
+        concerns["alerts"] = f"An alert was not delivered. {failure}"
+    return Health(status, str(goal) if goal else None, threshold, concerns)
 
 
-def _check_runs(status: Status, settings: Settings) -> Iterator[str]:
-    now, runs = datetime.now(UTC), {run.step: run for run in status.runs}
+def _check_runs(status: Status) -> Iterator[Concern]:
+    now = datetime.now(UTC)
     for run in status.runs:
         if run.outcome in ("failed", "stopped") and now - run.started_at < _REPORT_FAILURES_FOR:
-            yield f"The last {run.step} run did not finish: {_describe_run(run)}"
+            yield f"{run.step}_run", f"The last {run.step} run did not finish: {_describe_run(run)}"
     if status.pending_since and now - status.pending_since > _MAX_WAIT:
-        yield f"Paragraphs have waited for a score since {_format_time(status.pending_since)}."
-    if (news := runs.get("news")) and news.outcome != "running":
-        due = find_next_run(settings.news.schedule, news.finished_at or news.started_at, settings.timezone)
-        if due and now > due + _GRACE_PERIOD:
-            yield f"A news run was due at {_format_time(due)}. Check `pcl serve` or the workers."
+        yield "backlog", f"Paragraphs have waited for a score since {format_time(status.pending_since)}."
 
 
-def _check_day(day: Day) -> Iterator[str]:
+def _check_schedule(status: Status, settings: Settings, since: datetime | None) -> Iterator[Concern]:
+    """Yield a concern if a news run is overdue: by a third of its interval, within the grace limits."""
+    now, news = datetime.now(UTC), next((run for run in status.runs if run.step == "news"), None)
+    if news and news.outcome == "running":
+        if now - news.started_at > _MAX_WAIT:
+            yield "schedule", f"The news run of {format_time(news.started_at)} is still blocking later runs."
+        return
+    last = (news.finished_at or news.started_at) if news else since
+    due = last and find_next_run(settings.news.schedule, last, settings.timezone)
+    if last and due and now > due + min(max((due - last) / 3, _MIN_GRACE), _MAX_GRACE):
+        yield "schedule", f"A news run was due at {format_time(due)}. Check `pcl serve` or the workers."
+
+
+def _check_day(day: Day) -> Iterator[Concern]:
+    advice = "`pcl export rejected` says why."
     if day.unreadable_inputs:
-        yield f"{day.unreadable_inputs:,} input(s) could not be read. `pcl export rejected` says why."
+        yield "unreadable_inputs", f"{day.unreadable_inputs:,} input(s) could not be read. {advice}"
     if day.rejected_rows >= max(10, _MAX_REJECTED_SHARE * day.paragraphs):
-        yield f"{day.rejected_rows:,} rows were rejected in 24 hours. `pcl export rejected` says why."
+        yield "rejected_rows", f"{day.rejected_rows:,} rows were rejected in 24 hours. {advice}"
     if day.flag_change:
-        yield f"There is a {day.flag_change} of flags: {day.flag_rate:.2%} against {day.usual_flag_rate:.2%}."
+        rates = f"{day.flag_rate:.2%} against {day.usual_flag_rate:.2%}"
+        yield "flag_rate", f"There is a {day.flag_change} of flags: {rates}."
     if day.drift and day.drift > LARGE:
-        yield "The scores have drifted. Look for a new source, or text that is not news."
+        yield "drift", "The scores have drifted. Look for a new source, or text that is not news."
 
 
 def _describe_run(run: Run) -> str:
-    return ": ".join(filter(None, (f"{_format_time(run.started_at)}, {run.outcome}", run.summary)))
+    return ": ".join(filter(None, (f"{format_time(run.started_at)}, {run.outcome}", run.summary)))
 
 
 def _describe_confirmed(flags: Confirmed) -> str:
     return f"{flags.confirmed / flags.decided:.0%} of {flags.decided:,} under {flags.version}"
 
 
-def _format_time(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 

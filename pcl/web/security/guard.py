@@ -17,6 +17,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_PROBES = ("/healthz", "/readyz")  # load balancers call these under any host name, and they reveal nothing
 
 
 def is_loopback(host: str) -> bool:
@@ -44,6 +45,8 @@ class Guard:
 
     def _check_request(self, scope: Scope) -> ASGIApp | None:
         headers = Headers(scope=scope)
+        if scope["method"] in ("GET", "HEAD") and scope["path"] in _PROBES:
+            return None
         if not self._is_allowed_host(headers.get("host", "")):
             return PlainTextResponse(
                 "The desk doesn't accept this host name. See `pcl review --allow-host`.", 400

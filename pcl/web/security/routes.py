@@ -7,6 +7,8 @@ from pcl.records.roles import Caller, Permission
 PERMISSIONS: dict[str, Permission | Literal["public"]] = {
     "GET /static": "public",
     "GET /openapi.json": "public",
+    "GET /healthz": "public",
+    "GET /readyz": "public",
     "GET /sign-in": "public",
     "POST /sign-in": "public",
     "POST /sign-out": "sign_out",
@@ -26,6 +28,7 @@ PERMISSIONS: dict[str, Permission | Literal["public"]] = {
     "GET /export/audit.{form}": "read",
     "GET /docs": "read",
     "GET /learning": "read",
+    "GET /metrics": "read",
     "GET /api/flags": "read",
     "GET /api/paragraphs/{paragraph_id}": "read",
     "GET /api/decisions": "read",

@@ -86,6 +86,27 @@ def test_a_schedule_that_has_stopped_needs_attention(workspace, champion):
     assert check_health(workspace).attention[0].startswith("A news run was due")
 
 
+@pytest.mark.parametrize(
+    ("schedule", "minutes", "is_overdue"),
+    [("every 15 minutes", 19, False), ("every 15 minutes", 21, True), ("every 5 minutes", 8, True)],
+)
+def test_a_missed_run_is_noticed_within_its_interval(home, schedule, minutes, is_overdue):
+    home.mkdir()
+    (home / "pcl.toml").write_text(f'[news]\nschedule = "{schedule}"')
+    moment = datetime.now(UTC) - timedelta(minutes=minutes)
+    with open_workspace() as workspace:
+        assert "schedule" not in check_health(workspace).concerns, "news has never run on a schedule"
+        assert ("schedule" in check_health(workspace, expect_news_since=moment).concerns) == is_overdue
+
+
+def test_a_run_that_hangs_needs_attention(champion):
+    with open_workspace() as workspace, record_run(workspace, "news"):
+        assert check_health(workspace).attention == []
+        with workspace.db.write() as connection:
+            connection.execute(runs.update().values(started_at=datetime.now(UTC) - timedelta(hours=3)))
+        assert "still blocking later runs" in check_health(workspace).concerns["schedule"]
+
+
 def test_watching_takes_an_empty_folder_calmly_but_not_a_missing_one(champion, home):
     with open_workspace() as workspace:
         assert str(ingest_watched(workspace)) == "0 new, 0 unchanged, 0 superseded, 0 rejected"

@@ -1,0 +1,1 @@
+"""Post concerns and a digest of flags to a webhook."""
