@@ -12,7 +12,7 @@ import pytest
 from pcl.config.recipes import load_recipe
 from pcl.config.recipes.experiment import load_experiment
 from pcl.config.recipes.schema import Bilstm, Cnn, Recipe, Roberta, ScreenOptions
-from pcl.config.settings import TABLES, Health, News, Retention, Retraining, Settings
+from pcl.config.settings import TABLES, Alerts, Health, News, Retention, Retraining, Settings
 from pcl.services.workspace import open_workspace
 from tests.newsroom import judge
 from tests.support import CHECKOUT, unavailable
@@ -52,7 +52,9 @@ def test_every_option_and_setting_is_documented():
     assert [name for name in options if f"`{name}`" not in read("training.md")] == []
     variables = [f"`PCL_{name.upper()}`" for name in Settings.model_fields.keys() - TABLES]
     assert [name for name in variables if name not in read("running.md")] == []
-    scheduling = {name for table in (News, Retraining, Health, Retention) for name in table.model_fields}
+    scheduling = {
+        name for table in (News, Retraining, Health, Retention, Alerts) for name in table.model_fields
+    }
     assert [name for name in scheduling if f"`{name}`" not in read("serving.md")] == []
 
 
@@ -62,6 +64,8 @@ def test_the_settings_example(home):
     assert Settings.load().retraining.min_new_labels == 300
     (home / "pcl.toml").write_text(example("retention.md", "toml"))
     assert Settings.load().retention == Retention(days=365, keep_versions=5)
+    (home / "pcl.toml").write_text(example("monitoring.md", "toml"))
+    assert Settings.load().alerts.digest == "0 8 * * *"
 
 
 def test_backup_and_restore(postgres_url, request, monkeypatch, home, tmp_path, pcl):

@@ -1,6 +1,7 @@
 """Settings: the environment first, then `pcl.toml` in the home folder, then the defaults."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -18,7 +19,7 @@ from pydantic import (
 )
 
 from pcl.config.environment import read_variable
-from pcl.config.schedule import OFF, Schedule
+from pcl.config.schedule import OFF, Schedule, find_next_run
 from pcl.config.toml import read_toml, validate_values
 from pcl.records.errors import ConfigurationError
 
@@ -58,6 +59,12 @@ class Retention(Table):
 class Alerts(Table):
     webhook: str | None = Field(default=None, repr=False)
     digest: Schedule = OFF
+
+    @field_validator("digest")
+    @classmethod
+    def _validate_digest(cls, schedule: str) -> str:
+        find_next_run(schedule, datetime.now(UTC), "UTC")  # Prefect checks only the flows' cron lines
+        return schedule
 
     @field_validator("webhook")
     @classmethod

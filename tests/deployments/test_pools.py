@@ -1,19 +1,25 @@
-"""`pcl deploy` with a process worker, and a Ray cluster of two workers, all on loopback."""
+"""The services of compose.yaml as processes, and a Ray cluster of two workers, all on loopback."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from secrets import token_hex
 
+import httpx
 import pytest
 
 from pcl.services.flags.listing import list_paragraphs
+from pcl.services.review.decisions import list_decisions
 from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import open_workspace
+from tests.deployments.compose import DOCKERFILE, SERVICES, Compose
+from tests.deployments.test_serve import ended
 from tests.formats.site import Site
-from tests.support import eventually, free_port, kill_family, run, write_jsonl
+from tests.old_homes.test_old_homes import assert_kept, restore
+from tests.support import Patient, eventually, free_port, kill_family, run, write_jsonl
 from tests.tiny import PITY, make_labels, member_table
 
 
@@ -42,39 +48,73 @@ def ray_address(postgres, monkeypatch):
                 kill_family(head.pid)
 
 
-def test_a_process_worker_runs_a_deployment(server, postgres, champion, home, tmp_path):
-    (home / "pcl.toml").write_text('timezone = "Africa/Accra"\n[news]\nschedule = "off"')
-    url = str(server.base_url).rstrip("/")
-    # An earlier release gave training a concurrency limit.
-    flow = server.post("/flows/", json={"name": "pcl-train"}).json()["id"]
-    old = server.post("/deployments/", json={"name": "pools", "flow_id": flow, "concurrency_limit": 1}).json()
-    assert old["global_concurrency_limit"]
-    deployed = run("deploy", PREFECT_API_URL=url)
-    assert deployed.returncode == 0, deployed.stderr
-    found = {
-        name: server.get(f"/deployments/name/pcl-{name}/pools").json() for name in ("news", "train", "health")
-    }
-    assert [each["work_pool_name"] for each in found.values()] == ["pcl-cpu", "pcl-gpu", "pcl-cpu"]
-    has_lease = [each["global_concurrency_limit"] is not None for each in found.values()]
-    assert has_lease == [True, False, True], "a lease that can't be renewed would kill a training"
-    [weekly] = found["train"]["schedules"]
-    assert (weekly["schedule"]["cron"], weekly["schedule"]["timezone"]) == ("0 3 * * sun", "Africa/Accra")
-    assert weekly["parameters"] == {"only_with_new_labels": True}
-    assert os.environ["PCL_DATABASE_URL"] not in str(found)
+def deploy_as_released(api, name, entrypoint):
+    """Register a deployment with the entry point and the limit that release 0.4.0 gave it."""
+    flow = api.post("/flows/", json={"name": name}).json()["id"]
+    options = {"name": "pools", "flow_id": flow, "entrypoint": entrypoint, "concurrency_limit": 1}
+    deployment = api.post("/deployments/", json=options).json()
+    assert deployment["global_concurrency_limit"]
+    return deployment["id"]
 
-    (home / "inbox").mkdir()
-    os.utime(write_jsonl(home / "inbox" / "wire.jsonl", [{"text": PITY}]), (0, 0))
-    started = server.post(f"/deployments/{found['news']['id']}/create_flow_run", json={}).json()
-    theirs = {
-        "PREFECT_API_URL": url,
-        "PREFECT_HOME": str(tmp_path / "worker"),
-        "PCL_HOME": str(tmp_path / "other"),
-    }
-    command = [sys.executable, "-m", "prefect", "worker", "start", "--pool", "pcl-cpu", "--run-once"]
-    subprocess.run(command, env=os.environ | theirs, cwd=tmp_path, check=True, timeout=240)
-    assert server.get(f"/flow_runs/{started['id']}").json()["state_type"] == "COMPLETED"
-    with open_workspace() as workspace:
-        assert [row["flagged"] for row in list_paragraphs(workspace)] == [True]
+
+def test_the_compose_services_upgrade_the_last_release_and_run(postgres, postgres_url, home, tmp_path):
+    old = restore("0.4.0", home, postgres_url)
+    with Site() as site, Compose(tmp_path, home, postgres_url) as compose:
+        site.pages["/hook"] = "ok"
+        (compose.secrets / "alerts_webhook").write_text(site.url("/hook?sig=opensesame"))
+        news = f'[news]\nschedule = "off"\ninputs = ["inbox", "{site.url("/gone")}"]'
+        (home / "pcl.toml").write_text(f'timezone = "Africa/Accra"\n{news}')
+        secret = (compose.secrets / "prefect_auth").read_text()
+        url, desk = (f"http://127.0.0.1:{port}" for port in compose.ports.values())
+        client = httpx.Client(base_url=f"{url}/api", auth=tuple(secret.split(":")), transport=Patient())
+        api = compose.enter_context(client)
+
+        compose.start("prefect")
+        assert api.post("/flows/filter", auth=None).status_code == 401
+        deployment = deploy_as_released(api, "pcl-news", "pcl.flows.news.news_flow")
+        deploy_as_released(api, "pcl-train", "pcl.flows.training.train_flow")
+        for service in SERVICES:
+            compose.start(service)
+        found = [
+            api.get(f"/deployments/name/pcl-{name}/pools").json() for name in ("news", "train", "health")
+        ]
+        assert [each["work_pool_name"] for each in found] == ["pcl-cpu", "pcl-gpu", "pcl-cpu"]
+        has_lease = [each["global_concurrency_limit"] is not None for each in found]
+        assert has_lease == [True, False, True], "a lease that can't be renewed would kill a training"
+        assert found[0]["job_variables"]["env"]["PCL_HOME"] == str(home)
+        [weekly] = found[1]["schedules"]
+        assert (weekly["schedule"]["cron"], weekly["schedule"]["timezone"]) == ("0 3 * * sun", "Africa/Accra")
+        assert weekly["parameters"] == {"only_with_new_labels": True}
+
+        os.utime(write_jsonl(tmp_path / "inbox" / "wire.jsonl", [{"text": PITY}]), (0, 0))
+        ending = ended(api, api.post(f"/deployments/{deployment}/create_flow_run", json={}))
+        assert (ending["type"], site.url("/gone") in ending["message"]) == ("FAILED", True)
+        alert = b"The last news run did not finish"
+        assert eventually(lambda: sum(alert in getattr(each, "body", b"") for each in site.requests)) == 1
+        assert eventually(lambda: api.post("/work_pools/pcl-gpu/workers/filter").json())
+
+        token = {"Authorization": f"Bearer {old['token']}"}
+        metrics = httpx.get(f"{desk}/metrics", headers=token | {"Host": "desk"}, trust_env=False).text
+        assert f'pcl_champion_info{{version="{old["version"]}"}} 1' in metrics
+        assert 'pcl_concern{name="news_run"} 1' in metrics
+        with open_workspace() as workspace:
+            paragraphs = list(list_paragraphs(workspace))
+            assert_kept(old["paragraphs"], paragraphs, "paragraph_id")
+            assert_kept(old["decisions"], list_decisions(workspace), "decision_id")
+        assert (paragraphs[-1]["text"], paragraphs[-1]["flagged"]) == (PITY, True)
+
+        kinds = ("flow_runs", "task_runs", "logs", "artifacts", "deployments", "work_pools")
+        seen = [api.post(f"/{kind}/filter").text for kind in kinds]
+        everything = " ".join([*seen, metrics, compose.execute("desk", "pcl status"), compose.read_logs()])
+        assert "Needs attention" in everything
+        for hidden in (postgres_url, "opensesame", secret.partition(":")[2], "Traceback"):
+            assert hidden not in everything
+
+
+def test_the_containers_are_closed_by_default():
+    assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
+    ports = [port for service in SERVICES.values() for port in service.get("ports", ())]
+    assert ports == ["127.0.0.1:4200:4200", "127.0.0.1:8000:8000"]
 
 
 def test_two_ray_workers_train_and_give_the_flags_of_one_process(

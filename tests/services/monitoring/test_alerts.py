@@ -139,6 +139,12 @@ def test_a_failed_database_and_invalid_settings_are_posted_and_clear_nothing(new
     assert (title, len(cleared)) == ("pcl: 1 concern(s) left", 2)
 
 
+@pytest.mark.parametrize("option", ["news.schedule", "alerts.digest"])
+def test_a_cron_line_that_never_fires_is_posted(newsroom, chat, home, option):
+    (home / "pcl.toml").write_text(f'{option} = "0 8 31 2 *"')
+    assert "names no real date" in chat.check(newsroom)
+
+
 def test_a_damaged_model_stays_a_concern_until_it_is_restored(newsroom, chat, champion, home):
     weights = home / "models" / champion / "1-roberta" / "weights.safetensors"
     saved = weights.read_bytes()

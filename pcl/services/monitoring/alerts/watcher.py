@@ -74,8 +74,9 @@ class Watcher:
         try:
             verify_model |= "model" in state.alerts
             health = check_health(self._workspace, verify_model, expect_news_since=state.watching_since)
-        except DatabaseError as error:
-            _record_concerns(state, concerns | {"database": str(error)}, undecided=set(state.alerts))
+        except (DatabaseError, ConfigurationError) as error:
+            name = "database" if isinstance(error, DatabaseError) else "settings"
+            _record_concerns(state, concerns | {name: str(error)}, undecided=set(state.alerts))
             return None
         # Whether a failed step works again is known only when its next run ends.
         running = {f"{run.step}_run" for run in health.status.runs if run.outcome == "running"}
