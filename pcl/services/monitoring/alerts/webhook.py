@@ -70,7 +70,7 @@ def _choose_service(url: str) -> NotifyBase:
         template = Path(__file__).with_name("slack.json")
         return NotifySlack(**slack | _HTTP_OPTIONS | {"template": str(template)})
     if teams := NotifyWorkflows.parse_native_url(url):
-        return _NotifyTeams(**teams | _HTTP_OPTIONS)
+        return _NotifyTeams(**teams | _HTTP_OPTIONS)  # type: ignore[no-untyped-call]
     parts = urlsplit(url)
     host = parts.hostname or ""
     return NotifyJSON(
