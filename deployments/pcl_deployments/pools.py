@@ -58,7 +58,7 @@ def _explain_refusal(subject: str) -> Iterator[None]:
         cause: BaseException | None = error
         while cause and not isinstance(cause, httpx.HTTPStatusError):  # Prefect wraps it in several ways
             cause = cause.__cause__
-        if cause is None:
+        if not isinstance(cause, httpx.HTTPStatusError):
             raise
         try:
             reason = cause.response.json()["detail"]

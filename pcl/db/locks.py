@@ -80,8 +80,8 @@ class _SessionLocks:
     def acquire(self, name: str, *, wait: bool = False) -> bool:
         with self._mutex, self._connect() as connection:
             if not self._wanted:
-                uptime = connection.execute(sa.select(sa.func.now() - sa.func.pg_postmaster_start_time()))
-                if 0 <= (seconds := uptime.scalar_one().total_seconds()) < _RECLAIM_SECONDS:
+                uptime = connection.exec_driver_sql("SELECT now() - pg_postmaster_start_time()").scalar_one()
+                if 0 <= (seconds := uptime.total_seconds()) < _RECLAIM_SECONDS:
                     time.sleep(_RECLAIM_SECONDS - seconds)
             if not self._take(connection, name, wait):
                 return False
