@@ -19,6 +19,7 @@ from pcl.stats.reasons import mark_words_in_spans
 from pcl.text.words import find_word_spans
 
 SENTENCE_SHARE = 0.2  # of the paragraphs, whose sentences are also learnt one by one
+HARD_WEIGHT = 1.5
 MOST_CHARACTERS = 750  # longer paragraphs are slow to train on
 
 
@@ -29,10 +30,21 @@ def make_examples(labels: list[Label], options: Roberta, rng: random.Random) -> 
 
 
 def draw_batches(
-    examples: list[Example], reader: Reader, size: int, surrounded_share: float, rng: random.Random
+    general: list[Example],
+    hard: list[Example],
+    reader: Reader,
+    size: int,
+    surrounded_share: float,
+    rng: random.Random,
 ) -> Iterator[tuple[Batch, Tensor, Tensor]]:
-    """Yield batches without end. Patronizing texts are drawn over four times as often as clean ones."""
-    weights = list(accumulate(0.1 + max(example.targets[0], 0.015) ** 0.5 for example in examples))
+    """Yield batches without end.
+
+    Of the general texts, patronizing ones are drawn over four times as often as clean ones. Hard texts are
+    drawn more often still, whatever their grade.
+    """
+    examples = general + hard
+    by_grade = [0.1 + max(example.targets[0], 0.015) ** 0.5 for example in general]
+    weights = list(accumulate(by_grade + [HARD_WEIGHT] * len(hard)))
     clean = [example for example in examples if example.targets[0] < 0.03]
     neutral = [example for example in clean if 30 < len(example.text) < 180 and example.text.endswith(".")]
     while True:

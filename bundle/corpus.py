@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Container
 from pathlib import Path
 
 from pcl.formats.labels import read_labels
@@ -13,6 +14,8 @@ from pcl.text.words import digest
 
 LABELS = Path(__file__).with_name("labels.jsonl")
 WRITTEN = sorted(Path(__file__).with_name("written").glob("*.jsonl"))
+ROUNDS = range(4)
+_HARD_WRITTEN = ("features", "voices")
 
 
 def read_open_text(folder: Path) -> dict[str, str]:
@@ -22,13 +25,25 @@ def read_open_text(folder: Path) -> dict[str, str]:
     return {digest(text): text for text in (json.loads(line)["text"] for line in lines)}
 
 
-def read_training_labels(open_text: dict[str, str], written: list[Path]) -> list[Label]:
-    """Return the labels of the open text, joined to it by hash, of `written`, and of the starter corpus."""
+def read_open_text_labels(open_text: dict[str, str], rounds: Container[int] = ROUNDS) -> list[Label]:
+    """Return the labels from the given rounds of labelling, joined to the open text by hash."""
     labels = []
     for row in map(json.loads, LABELS.read_bytes().splitlines()):
         key, spans = row["hash"], tuple(Span(*span) for span in row["spans"])
-        labels.append(Label(key, key, open_text[key], row["grade"], None, tuple(row["categories"]), spans))
-    return labels + [label for path in (*written, *STARTER_FILES) for label in read_graded(path)]
+        if row["round"] in rounds:
+            labels.append(
+                Label(key, key, open_text[key], row["grade"], None, tuple(row["categories"]), spans)
+            )
+    return labels
+
+
+def read_training_labels(open_text: dict[str, str]) -> tuple[list[Label], list[Label]]:
+    """Return the general labels, and the hard ones: those chosen or written for a model's weak points."""
+    general = read_open_text_labels(open_text, ROUNDS[:-1])
+    hard = read_open_text_labels(open_text, ROUNDS[-1:])
+    for path in (*WRITTEN, *STARTER_FILES):
+        (hard if path.stem in _HARD_WRITTEN else general).extend(read_graded(path))
+    return general, hard
 
 
 def read_graded(path: Path) -> list[Label]:

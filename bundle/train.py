@@ -1,6 +1,8 @@
 """Train one low-rank adapter of the bundled model.
 
-`python -m bundle.train OPEN_TEXT FOLDER NAME`, where NAME is 1-roberta, 2-roberta or 3-roberta.
+`python -m bundle.train OPEN_TEXT FOLDER NAME`, where NAME is 1-roberta, 2-roberta or 3-roberta. The first
+run trains on the general labels. A second run finds the adapter in FOLDER, and trains it further with the
+hard labels added.
 """
 
 import random
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -71,13 +74,16 @@ def compute_loss(network: Network, batch: Batch, targets: Tensor, tokens: Tensor
 
 
 @reuse_freed_memory()
-def train_adapter(labels: list[Label], options: Roberta, rank: int, surrounded_share: float) -> Network:
-    """`surrounded_share` of the texts are put among neutral sentences."""
-    network, device, rng = build_low_rank_network(options, rank), Device.choose(), random.Random(options.seed)
-    examples = make_examples(labels, options, rng)
-    batches = draw_batches(examples, network.reader, options.batch_size, surrounded_share, rng)
-    with torch.no_grad():
-        network.head.bias.copy_(torch.tensor(np.mean([logit(each.targets) for each in examples], axis=0)))
+def train_adapter(
+    network: Network, options: Roberta, general: list[Label], hard: list[Label], surrounded_share: float
+) -> None:
+    """Train the network in place. `surrounded_share` of the texts are put among neutral sentences."""
+    device, rng = Device.choose(), random.Random(options.seed + len(hard))
+    examples, hard_examples = make_examples(general, options, rng), make_examples(hard, options, rng)
+    batches = draw_batches(examples, hard_examples, network.reader, options.batch_size, surrounded_share, rng)
+    if not hard:
+        with torch.no_grad():
+            network.head.bias.copy_(torch.tensor(np.mean([logit(each.targets) for each in examples], axis=0)))
     network.to(device.name).train()
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, options.learning_rate, weight_decay=0, fused=True)
@@ -96,34 +102,38 @@ def train_adapter(labels: list[Label], options: Roberta, rank: int, surrounded_s
             schedule.step()
             total += loss.item()
         print(f"Epoch {epoch}: loss {total / steps:.4f}", flush=True)
-    return network
 
 
-def save_low_rank_network(network: Network, path: Path) -> None:
-    options = network.options
-    assert isinstance(options, Roberta)
-    tensors = {
+def name_trainable_weights(network: Network) -> dict[str, nn.Parameter]:
+    """Return the weights of the adapter, by their names in its file."""
+    return {
         re.sub(r"\.(up|down)$", r".weight.\1", name): weight
         for name, weight in network.named_parameters()
         if weight.requires_grad
     }
-    save_adapter(path, tensors, options, REVISIONS[options.encoder])
 
 
 def main(open_text: str, folder: str, name: str) -> None:
     first, second, third = RECIPE.members
     # The third reads only whole paragraphs, so it needs more practice at finding one sentence in them.
-    options, rank, surrounded_share, left_out = {
-        "1-roberta": (first, 32, 0.06, "releases"),
-        "2-roberta": (second, 32, 0.06, None),
-        "3-roberta": (third, 64, 0.2, None),
+    options, rank, surrounded_share = {
+        "1-roberta": (first, 32, 0.06),
+        "2-roberta": (second, 32, 0.06),
+        "3-roberta": (third, 64, 0.2),
     }[name]
-    written = [path for path in corpus.WRITTEN if path.stem != left_out]
-    labels = corpus.read_training_labels(corpus.read_open_text(Path(open_text)), written)
     assert isinstance(options, Roberta)
-    network = train_adapter(labels, options, rank, surrounded_share)
+    general, hard = corpus.read_training_labels(corpus.read_open_text(Path(open_text)))
+    network = build_low_rank_network(options, rank)
+    weights = name_trainable_weights(network)
+    if (path := Path(folder, f"{name}.safetensors")).exists():
+        for key, saved in load_file(path).items():
+            weights[key].data.copy_(saved)
+        shorter = {"epochs": options.epochs * 2 // 3, "learning_rate": options.learning_rate * 0.7}
+        train_adapter(network, options.model_copy(update=shorter), general, hard, surrounded_share)
+    else:
+        train_adapter(network, options, general, [], surrounded_share)
     for stem in (name, "screen") if options == third else (name,):
-        save_low_rank_network(network, Path(folder, f"{stem}.safetensors"))
+        save_adapter(path.with_stem(stem), weights, options, REVISIONS[options.encoder])
 
 
 if __name__ == "__main__":

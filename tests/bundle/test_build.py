@@ -8,7 +8,7 @@ import torch
 from bundle import corpus, train
 from bundle.augment import Example, surround, swap_names
 from pcl.evaluation.behaviour import TEXTS
-from pcl.models.artifact.adapter import load_adapter
+from pcl.models.artifact.adapter import load_adapter, save_adapter
 from pcl.models.device import Device
 from pcl.records.labels import Label, Span
 from pcl.records.tags import Document
@@ -45,8 +45,11 @@ def test_an_adapter_learns_and_scores_alike_once_merged(encoder, tmp_path, monke
     monkeypatch.setattr(train, "EPOCH", 600)
     changes = {"encoder": str(encoder), "max_tokens": 60, "frozen_layers": 1, "learning_rate": 0.01}
     options = train.RECIPE.members[0].model_copy(update=changes | {"sentences": False})
-    trained = train.train_adapter(make_labels(), options, rank=4, surrounded_share=0.1).cpu()
-    train.save_low_rank_network(trained, tmp_path / "adapter.safetensors")
+    trained = train.build_low_rank_network(options, rank=4)
+    train.train_adapter(trained, options, make_labels(), [], surrounded_share=0.1)
+    save_adapter(
+        tmp_path / "adapter.safetensors", train.name_trainable_weights(trained.cpu()), options, "main"
+    )
     ours, merged = (
         network.predict([Document(PITY.lower()), Document(PLAIN)], 0, Device("cpu", torch.float32)).plain
         for network in (trained, load_adapter(tmp_path / "adapter.safetensors"))
