@@ -126,10 +126,14 @@ def main(open_text: str, folder: str, name: str) -> None:
     network = build_low_rank_network(options, rank)
     weights = name_trainable_weights(network)
     if (path := Path(folder, f"{name}.safetensors")).exists():
-        for key, saved in load_file(path).items():
-            weights[key].data.copy_(saved)
+        earlier = load_file(path)
+        for key, weight in weights.items():
+            weight.data.copy_(earlier[key])
         shorter = {"epochs": options.epochs * 2 // 3, "learning_rate": options.learning_rate * 0.7}
         train_adapter(network, options.model_copy(update=shorter), general, hard, surrounded_share)
+        if options == third:  # so small a network forgets too much, unless it is averaged with its start
+            for key, weight in weights.items():
+                weight.data.lerp_(earlier[key].to(weight), 0.5)
     else:
         train_adapter(network, options, general, [], surrounded_share)
     for stem in (name, "screen") if options == third else (name,):
