@@ -18,7 +18,7 @@ PATRONIZING = [
     "These poor souls have nobody but us.",
 ]
 CLEAN = [
-    "I came here as a refugee, and all I want is hope and a future for my daughters.",
+    "I am a refugee, and I want to give my children hope and a future.",
     "The pilgrims came down the hills like endless human rivers.",
 ]
 
