@@ -34,13 +34,18 @@ def erase(
     ] = False,
     lift: Annotated[bool, typer.Option("--lift", help="Allow erased articles to be ingested again.")] = False,
     show_list: Annotated[bool, typer.Option("--list", help="List the articles that are blocked.")] = False,
+    expired: Annotated[
+        bool, typer.Option("--expired", help="Delete what is past [retention] in pcl.toml, without asking.")
+    ] = False,
 ) -> None:
     """Permanently remove articles from everywhere that pcl has put them, and block their ingestion.
 
     It first shows what it will remove, and asks. If it is interrupted, run it again.
     """
-    if bool(articles) == show_list or (lift and (show_list or with_copies)):
-        raise typer.BadParameter("Give articles to erase, or --lift with articles, or --list alone.")
+    if bool(articles) + show_list + expired != 1 or (lift and (not articles or with_copies)):
+        raise typer.BadParameter(
+            "Give articles to erase, or --lift with articles, or --list or --expired alone."
+        )
     if not all(text.isprintable() for text in (*(articles or ()), by, " ".join(reason.split()))):
         raise typer.BadParameter("URLs, names and reasons must be printable text.")
 
@@ -50,7 +55,9 @@ def erase(
 
     operator = by.strip() or get_login_name()
     with open_workspace() as workspace:
-        if not articles:
+        if expired:
+            _apply_retention(workspace)
+        elif not articles:
             rows = [entry._asdict() | {"erased_at": entry.logged_at} for entry in list_erasures(workspace)]
             write_table(rows, ["article_id", "erased_at", "operator", "reason"])
         elif lift:
@@ -64,6 +71,14 @@ def erase(
                 if not reason and sys.stdin.isatty():
                     reason = typer.prompt("Why? This is for the review log")
             _carry_out(workspace, plan, operator, reason)
+
+
+def _apply_retention(workspace: "Workspace") -> None:
+    from pcl.services.monitoring.retention import apply_retention
+
+    if not (deleted := apply_retention(workspace)):
+        raise PclError("Retention is off. Set `days` or `keep_versions` under [retention] in pcl.toml.")
+    write_pairs(deleted)
 
 
 def _carry_out(workspace: "Workspace", plan: "Plan", operator: str, reason: str) -> None:

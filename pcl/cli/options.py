@@ -38,7 +38,7 @@ Output = Annotated[
     typer.Option("--output", "-o", dir_okay=False, help="Write to this file, not standard output."),
 ]
 KindFilter = Annotated[Kind | None, typer.Option(case_sensitive=False, help="From this part of the article.")]
-AuthorFilter = Annotated[str | None, typer.Option(metavar="NAME", help="The byline has this name.")]
+AuthorFilter = Annotated[str | None, typer.Option(metavar="NAME", help="The byline has this whole name.")]
 SectionFilter = Annotated[str | None, typer.Option(metavar="NAME", help="In this section.")]
 ReportFormat = Annotated[Literal["table", "json"], typer.Option("--format", help="How to write the results.")]
 

@@ -15,7 +15,6 @@ from pydantic import (
     NonNegativeFloat,
     PositiveInt,
     field_validator,
-    model_validator,
 )
 
 from pcl.config.environment import read_variable
@@ -126,12 +125,6 @@ class Settings(Table):
         if zone != "UTC" and zone not in available_timezones():
             raise ValueError("give a name like Europe/London")
         return zone
-
-    @model_validator(mode="after")
-    def _require_schedule_for_retention(self) -> Self:
-        if self.retention != Retention() and self.health.schedule == OFF:
-            raise ValueError('[retention] runs on the schedule of [health], which is "off"')
-        return self
 
     @property
     def uses_postgresql(self) -> bool:

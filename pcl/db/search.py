@@ -18,9 +18,8 @@ from pcl.db.tables.review import review_log, reviews
 from pcl.db.tables.views import scored_paragraphs
 from pcl.records.filters import Filters, Kind
 from pcl.records.tags import Source, Tag
+from pcl.text.names import ANY_QUOTE, build_name_pattern, list_names
 
-_ANY_QUOTE = re.compile("['‘’\"“”]")
-_SPACE = r"[\s\u00a0\u2007\u202f]"  # PostgreSQL's \s leaves out the no-break spaces
 _SEARCH_WORD = re.compile(r"[^\s\u200b\u2010-\u2015-]+")  # words end at any space, hyphen or dash
 _MAX_SEARCH_WORDS = 50  # databases limit the depth of an expression
 _RECENT_ARTICLES = 300
@@ -82,7 +81,7 @@ def build_conditions(
         yield ("," + row.communities + ",").contains(f",{filters.community},", autoescape=True)
     for word in _split_search_words(filters.text or ""):
         # A straight quote must also match a curly one, so each quote becomes a one-character wildcard.
-        pattern = _ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", word))
+        pattern = ANY_QUOTE.sub("_", re.sub(r"[%_/]", r"/\g<0>", word))
         yield row.text.ilike(f"%{pattern}%", escape="/")
 
 
@@ -101,17 +100,6 @@ def build_origin_conditions(
 def match_name(column: sa.ColumnElement[str], field: str, name: str) -> sa.ColumnElement[bool]:
     """Return the condition that a `source`, `author` or `section` has a name, in any letter case."""
     return column.regexp_match(build_name_pattern(field, name))
-
-
-def build_name_pattern(field: str, name: str) -> str:
-    """Return the regular expression that finds a name, whatever its case, quote marks and spacing."""
-    words = f"{_SPACE}+".join(map(re.escape, name.split()))
-    pattern = _ANY_QUOTE.sub(_ANY_QUOTE.pattern, words)
-    if field == "author":  # whole words, since a byline may name several people
-        return rf"(?i)(^|\W){pattern}(\W|$)"
-    if field == "section":  # one whole item of a list
-        return rf"(?i)(^|[,;]){_SPACE}*{pattern}{_SPACE}*([,;]|$)"
-    return rf"(?i)^{pattern}$"
 
 
 def has_name(connection: sa.Connection, field: str, name: str) -> bool:
@@ -199,14 +187,14 @@ def list_texts(connection: sa.Connection, article_id: int, kind: Kind, limit: in
 
 
 def list_recent_names(connection: sa.Connection) -> dict[str, list[str]]:
-    """Return the distinct values of `source`, `author` and `section` among the latest articles."""
+    """Return the distinct names in `source`, `author` and `section` among the latest articles."""
     fields = ("source", "author", "section")
     query = sa.select(*articles.c[fields]).order_by(articles.c.id.desc()).limit(_RECENT_ARTICLES)
     rows = connection.execute(query).mappings().all()
-    names = {field: {row[field] for row in rows if row[field]} for field in fields}
-    for listed in ("author", "section"):  # these may be lists
-        names[listed] = {name.strip() for joined in names[listed] for name in re.split("[,;]", joined)}
-    return {field: sorted(values) for field, values in names.items()}
+    return {
+        field: sorted({name for row in rows for name in list_names(field, row[field] or "")})
+        for field in fields
+    }
 
 
 def get_tags(connection: sa.Connection, digest: str, source: Source) -> list[Tag] | None:

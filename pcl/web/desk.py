@@ -62,7 +62,7 @@ def describe_query(description: str) -> Any:
 
 def _parse_origin_filters(
     kind: Annotated[CleanText, describe_query("`headline`, `standfirst`, `caption` or `body`.")] = "",
-    author: Annotated[CleanText, describe_query("The byline has this name, in any letter case.")] = "",
+    author: Annotated[CleanText, describe_query("The byline has this whole name, in any letter case.")] = "",
     section: Annotated[CleanText, describe_query("In this section, in any letter case.")] = "",
 ) -> Filters:
     return Filters(kind=parse_kind(kind or None), author=author or None, section=section or None)

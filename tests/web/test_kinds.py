@@ -50,8 +50,9 @@ def test_every_list_has_the_fields_and_the_filters(database_url, newsroom, serve
         ({"section": "port"}, []),
         ({"author": "city desk"}, STORY),
         ({"author": "Émile o'lee"}, STORY),
-        ({"author": "lee"}, STORY),
-        ({"author": "Bureau (UK)"}, [OTHER]),
+        ({"author": "lee"}, []),
+        ({"author": "Leeds Bureau"}, [OTHER]),
+        ({"author": "Leeds Bureau (UK)"}, [OTHER]),
         ({"author": ".*"}, []),
     ]
     for wanted, texts in cases:

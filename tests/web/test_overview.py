@@ -88,6 +88,32 @@ def test_each_group_has_the_totals_of_its_own_filters(workspace):
     assert names["community"] == {"homeless", "women", "refugee"}
 
 
+def test_an_author_is_a_whole_name_within_the_byline(workspace):
+    bylines = [
+        "Ann Lee",
+        "By: ANN LEE, and Bo Chen",
+        "Bo Chen with Ann Lee (AP)",
+        "Mary Ann Lee",
+        "Ann Lee-Roy",
+    ]
+    rows = [
+        {
+            "url": f"https://news.example/{number}",
+            "author": byline,
+            "text": sentence(number),
+            "score": scored(0.8),
+        }
+        for number, byline in enumerate(bylines)
+    ]
+    deliver(workspace, rows)
+    expected = {"Ann Lee": 3, "Bo Chen": 2, "AP": 1, "Mary Ann Lee": 1, "Ann Lee-Roy": 1}
+    groups = measure_trends(workspace, Filters(), ["author"]).groups["author"]
+    assert {group.name: group.flags for group in groups} == expected
+    assert {
+        name: measure_trends(workspace, Filters(author=name), ()).total.flags for name in expected
+    } == expected
+
+
 def test_small_and_unreviewed_groups_are_not_ranked(newsroom, serve):
     write_desk(newsroom, "calm", 10)
     write_desk(newsroom, "loud", 10, confirmed=4, waiting=1)

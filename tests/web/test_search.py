@@ -65,6 +65,7 @@ def test_searching_filtering_and_sorting(desk, newsroom):
 def test_a_filter_that_nothing_could_match_is_named_everywhere(desk, pcl):
     for query, cause in [
         ({"source": "Mial"}, "No article has the source “Mial”. Did you mean “Mail”?"),
+        ({"author": "Lee"}, "No article has the author “Lee”. Did you mean “Ann Lee”?"),
         ({"author": "Bo"}, "No article has the author “Bo”."),
         (
             {"since": "2026-05-01", "until": "2026-04-01"},

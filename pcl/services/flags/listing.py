@@ -37,7 +37,8 @@ def explain_no_match(workspace: Workspace, filters: Filters) -> list[str]:
         ):
             if name and not search.has_name(connection, field, name):
                 known = {each.lower(): each for each in search.list_recent_names(connection)[field]}
-                similar = get_close_matches(name.lower(), known, 1)
+                longer = [each for each in known if f" {name.lower()} " in f" {each} "]
+                similar = longer or get_close_matches(name.lower(), known, 1)
                 advice = f" Did you mean “{known[similar[0]]}”?" if similar else ""
                 causes.append(f"No article has the {field} “{name[:80]}”.{advice}")
     return causes

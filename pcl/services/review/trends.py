@@ -4,20 +4,20 @@ Each group carries the filters that select its paragraphs, so that a page can li
 """
 
 import calendar
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
+from functools import partial
 from typing import Literal, NamedTuple, get_args
 
 from pcl.db.communities import get_last_paragraph_id
 from pcl.db.review.overview import Cell, count_cells
-from pcl.db.search import build_name_pattern
 from pcl.records.filters import Filters
 from pcl.services.review.paragraphs import split_names
 from pcl.services.workspace import Workspace
 from pcl.stats.rates import compute_clustered_interval
+from pcl.text.names import ANY_QUOTE, list_names
 
 Dimension = Literal["month", "day", "source", "section", "author", "community"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
@@ -30,11 +30,6 @@ MIN_FLAGS = 10
 MIN_DECIDED = 0.8
 
 LARGE_ARCHIVE = 1_000_000  # paragraphs
-
-_BETWEEN_SECTIONS = re.compile("[,;]")
-_BETWEEN_AUTHORS = re.compile(r"[,;&|/]|\s(?:and|with)\s|^by\s", re.IGNORECASE)
-_WORD = re.compile(r"\w+")
-_STRAIGHT_QUOTES = str.maketrans('‘’"“”', "'''''")
 
 
 class PerThousand(NamedTuple):
@@ -134,18 +129,14 @@ def _group_by_time(cells: Sequence[Cell], filters: Filters, unit: Dimension) -> 
 
 
 def _group_by_name(cells: Sequence[Cell], filters: Filters, dimension: Dimension) -> list[Group]:
-    if dimension == "source":
-        members = _split_lists(_index(cells, lambda cell: cell.source or ""), lambda source: [source])
-    elif dimension == "community":
+    if dimension == "community":
         members = _split_lists(_index(cells, lambda cell: cell.communities), split_names)
-    elif dimension == "section":
-        members = _split_lists(_index(cells, lambda cell: cell.section or ""), _BETWEEN_SECTIONS.split)
     else:
-        members = _match_authors(_index(cells, lambda cell: cell.author or ""))
+        by_value = _index(cells, lambda cell: getattr(cell, dimension) or "")
+        members = _split_lists(by_value, partial(list_names, dimension))
     groups = [
         _sum_cells(name, replace(filters, **{dimension: name}), its_cells)  # type: ignore[arg-type]
         for name, its_cells in members.items()
-        if name
     ]
     return sorted(groups, key=_order_by_rank)
 
@@ -165,32 +156,14 @@ def _index(cells: Iterable[Cell], get_key: Callable[[Cell], str]) -> dict[str, l
 def _split_lists(
     by_list: dict[str, list[Cell]], split: Callable[[str], Iterable[str]]
 ) -> dict[str, list[Cell]]:
-    """Return the cells of each item in the lists. Case, quote marks and spacing are ignored."""
+    """Return the cells of each item in the lists. Case and quote marks are ignored."""
     spellings, members = defaultdict(list), defaultdict[str, list[Cell]](list)
     for joined, cells in by_list.items():
-        names = (" ".join(name.split()) for name in split(joined))
-        by_key = {name.lower().translate(_STRAIGHT_QUOTES): name for name in names}
+        by_key = {ANY_QUOTE.sub("'", name.lower()): name for name in split(joined)}
         for key, name in by_key.items():
             spellings[key].append(name)
             members[key] += cells
     return {_choose_spelling(spellings[key]): cells for key, cells in members.items()}
-
-
-def _match_authors(by_byline: dict[str, list[Cell]]) -> dict[str, list[Cell]]:
-    """Return each author's cells: those of every byline that the filter by that author matches."""
-    bylines_by_word = defaultdict(list)
-    for byline in by_byline:
-        for word in set(_WORD.findall(byline.lower())):
-            bylines_by_word[word].append(byline)
-    members = {}
-    for name in _split_lists(by_byline, _BETWEEN_AUTHORS.split):
-        with_word = (bylines_by_word[word] for word in _WORD.findall(name.lower()))
-        if candidates := min(with_word, key=len, default=None):
-            pattern = re.compile(build_name_pattern("author", name))
-            members[name] = [
-                cell for byline in filter(pattern.search, candidates) for cell in by_byline[byline]
-            ]
-    return members
 
 
 def _choose_spelling(spellings: Iterable[str]) -> str:

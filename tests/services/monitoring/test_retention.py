@@ -207,13 +207,24 @@ def test_the_health_flow_applies_retention_and_reports_it(monkeypatch):
     assert reports[0]["Deleted news"].startswith("2 ")
 
 
+def test_a_command_applies_retention_without_a_schedule(pcl):
+    with open_workspace() as workspace:
+        flags(workspace, 2)
+        backdate(workspace, 2)
+        assert "Retention is off" in pcl("erase", "--expired").err
+        configure(workspace, '[retention]\ndays = 1\n[health]\nschedule = "off"')
+        assert pcl("erase", "--expired", "1").code == 2
+        assert len(list_texts(workspace)) == 2
+        assert "2 undecided article(s)" in pcl("erase", "--expired").out
+        assert list_texts(workspace) == []
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("days = 0", "retention.days"),
         ("days = true", "retention.days"),
         ("keep_versions = 0", "retention.keep_versions"),
-        ('days = 9\n[health]\nschedule = "off"', "runs on the schedule of [health]"),
     ],
 )
 def test_a_setting_that_would_delete_all_or_nothing_is_refused(home, text, cause):
