@@ -58,6 +58,7 @@ class Search:
     status: str | None = None
     url: str | None = None
     subset: Subset | None = None
+    hidden: frozenset[int] = frozenset()  # the ids of paragraphs to leave out
 
 
 def build_conditions(
@@ -220,6 +221,8 @@ def _select_matching(search: Search) -> sa.Select[Any]:
         query = query.where(_SUBSETS[search.subset])
     if search.status:
         query = query.where(view.review_status == search.status)
+    if search.hidden:
+        query = query.where(view.paragraph_id.not_in(search.hidden))
     if search.url:
         query = query.where(view.url == search.url)
     return query

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Request, Response
 
 from pcl.db.search import Search, Subset
 from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import decisions, paragraphs
 from pcl.services.review.forms import fill_form
-from pcl.web.desk import Id, Moderator, QueryFilters, TheDesk
+from pcl.web.desk import HeldBlind, Id, Moderator, PageNumber, QueryFilters, TheDesk
 from pcl.web.pages import redirect, render
 from pcl.web.queue import DecisionForm
 from pcl.web.schemas import Status
@@ -19,19 +19,20 @@ PAGE_SIZE = 25
 
 
 def _parse_search(
-    filters: QueryFilters, show: Literal["flags", "all", Subset] = "flags", status: Literal["", Status] = ""
+    filters: QueryFilters,
+    hidden: HeldBlind,
+    show: Literal["flags", "all", Subset] = "flags",
+    status: Literal["", Status] = "",
 ) -> Search:
     subset = None if show == "flags" or show == "all" else show
-    return Search(filters, show == "flags", status or None, subset=subset)
+    return Search(filters, show == "flags", status or None, subset=subset, hidden=hidden)
 
 
 QuerySearch = Annotated[Search, Depends(_parse_search)]
 
 
 @router.get("/flags")
-def show_flags(
-    request: Request, desk: TheDesk, wanted: QuerySearch, page: Annotated[int, Query(ge=1, le=100_000)] = 1
-) -> Response:
+def show_flags(request: Request, desk: TheDesk, wanted: QuerySearch, page: PageNumber = 1) -> Response:
     offset = (page - 1) * PAGE_SIZE
     found = paragraphs.find_page(desk.workspace, wanted, offset, PAGE_SIZE)
     return render(
@@ -52,13 +53,13 @@ def show_paragraph(
     request: Request, desk: TheDesk, moderator: Moderator, paragraph_id: Id, ask: int | None = None
 ) -> Response:
     """Show a paragraph. With `ask`, ask whether that decision is to replace the one that stands."""
-    passage, history = paragraphs.open_paragraph(desk.workspace, paragraph_id)
+    passage, history = paragraphs.open_paragraph(desk.workspace, paragraph_id, moderator)
     noted = [row for row in history if (row["moderator"], row["state"]) == (moderator, "noted")]
     asked = next(
         (row for row in noted if row["decision_id"] == ask and row["verdict"] not in ("skipped", "undo")),
         None,
     )
-    form = fill_form(history, moderator, entry=asked)
+    form = fill_form(history, moderator, blind=passage.score is None, entry=asked)
     return render(request, "paragraph.html", passage=passage, history=history, form=form, asked=asked)
 
 

@@ -10,6 +10,7 @@ from pcl.records.filters import Filters
 from pcl.services.flags.filters import parse_bound, parse_kind
 from pcl.services.review.decisions import Rules
 from pcl.services.review.desk_models import DeskModels
+from pcl.services.review.paragraphs import list_held_blind
 from pcl.services.workspace import Workspace
 from pcl.text.communities import Communities
 from pcl.web.communities import CommunityUpdater
@@ -49,6 +50,16 @@ def _get_caller_name(request: Request) -> str:
     return name
 
 
+Moderator = Annotated[str, Depends(_get_caller_name)]
+
+
+def _list_held_blind(desk: TheDesk, moderator: Moderator) -> frozenset[int]:
+    return list_held_blind(desk.workspace, moderator)
+
+
+HeldBlind = Annotated[frozenset[int], Depends(_list_held_blind)]
+
+
 def _clean_text(text: str) -> str:
     return text.replace("\x00", "").strip()
 
@@ -71,14 +82,13 @@ def _parse_origin_filters(
 OriginFilters = Annotated[Filters, Depends(_parse_origin_filters)]
 
 
-def _parse_filters(
+def _parse_article_filters(
     origin: OriginFilters,
     communities: TheCommunities,
     source: Annotated[CleanText, describe_query("From this outlet, in any letter case.")] = "",
     community: Annotated[CleanText, describe_query("Mentions this community, such as `homeless`.")] = "",
     since: Annotated[CleanText, describe_query("Published on or after this date, in UTC.")] = "",
     until: Annotated[CleanText, describe_query("Published on or before this date, in UTC.")] = "",
-    text: Annotated[CleanText, describe_query("Contains all of these words, in any order or case.")] = "",
 ) -> Filters:
     """Build the filters from the query string. An empty form field means no filter."""
     return replace(
@@ -87,10 +97,19 @@ def _parse_filters(
         until=parse_bound(until or None, end_of_day=True),
         source=source or None,
         community=communities.parse_name(community or None),
-        text=text or None,
     )
 
 
-Moderator = Annotated[str, Depends(_get_caller_name)]
+ArticleFilters = Annotated[Filters, Depends(_parse_article_filters)]
+
+
+def _parse_filters(
+    filters: ArticleFilters,
+    text: Annotated[CleanText, describe_query("Contains all of these words, in any order or case.")] = "",
+) -> Filters:
+    return replace(filters, text=text or None)
+
+
 QueryFilters = Annotated[Filters, Depends(_parse_filters)]
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
+PageNumber = Annotated[int, Query(ge=1, le=100_000)]

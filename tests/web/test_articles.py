@@ -121,9 +121,13 @@ def test_a_paragraph_drawn_for_the_audit_looks_the_same_whatever_its_score(datab
     rescore(newsroom, {2: FLAG, 4: FLAG})
     with newsroom.db.write() as connection:
         audit.add_draw(connection, audit.get_scores(connection, [2])[2], "flagged", 0.5)
+    assert take(newsroom, "ana", Asked(blind_only=True), minutes=-1) == 2  # its page was left open
     desk = serve()
     paths = ["/articles", "/articles?order=waiting", "/articles/1", "/articles/1/writer?undecided=true"]
-    flagged = [desk.get(path).text for path in paths]
+    paths += ["/paragraphs/2", "/paragraphs/4", "/flags", "/flags?show=unflagged", "/export/flags.csv"]
+    assert sentence(0) not in desk.get("/export/audit.csv").text
+    assert sentence(0) in serve("ben").get("/export/audit.csv").text
+    flagged = [desk.get(path).raise_for_status().text for path in paths]
     rescore(newsroom, {2: scored(0.01), 4: scored(0.01)})
     assert [desk.get(path).text for path in paths] == flagged
     assert "2 held for a blind check" in said(desk.get("/articles/1"))
@@ -136,9 +140,32 @@ def test_a_second_reviewer_sees_neither_the_score_nor_the_first_decision(newsroo
     judge(newsroom, "ben", first, "confirmed", second_share=1, note="Pity.")
     assert take(newsroom, "ana", Asked(), second_share=0.5) == first
     desk = serve()
-    for path in ("/articles", "/articles/1", "/articles/1/writer?notes=true"):
+    for path in ("/articles", "/articles/1", "/articles/1/writer?notes=true", f"/paragraphs/{first}"):
         assert not re.search(r"1 confirmed|Confirmed|Pity\.|90%", said(desk.get(path))), path
+    assert sentence(0) not in said(desk.get("/flags?status=confirmed"))
     assert "Confirmed by ben" in said(serve("cy").get("/articles/1"))
+
+
+def test_an_erased_article_is_gone_from_every_page_and_download(newsroom, story, serve, pcl):
+    assert pcl("erase", 1, "--yes", "--reason", "request 17").code == 0
+    desk = serve("benedict")
+    downloads = [
+        f"/export/{name}.{form}" for name in ("flags", "decisions", "audit") for form in ("csv", "jsonl")
+    ]
+    for path in (
+        "/",
+        "/flags?show=all",
+        "/articles",
+        "/overview",
+        "/api/flags",
+        "/api/decisions",
+        *downloads,
+    ):
+        text = desk.get(path).raise_for_status().text
+        assert [words for words in (sentence(0), "shelter", "Ann Lee", "Quote") if words in text] == [], path
+        assert ("request 17" in text) == ("decisions" in path), path
+    for path in ("/articles/1", "/articles/1/writer", f"/paragraphs/{story['confirmed']}"):
+        assert (desk.get(path).status_code, "erased" in said(desk.get(path))) == (404, True), path
 
 
 def test_articles_are_ranked_with_the_counts_of_their_own_pages(database_url, newsroom, story, serve):

@@ -177,7 +177,7 @@ def test_a_draft_survives_everything_but_a_change_of_user(cascade, newsroom, ser
     page.evaluate("history.go(-2)")
     expect(box).to_have_value("")
 
-    page.goto(f"{url}/flags")  # it has a draft box too
+    page.goto(f"{url}/check")
     box.fill(RULED)
     button.click()
     expect(page.locator("#results mark.by-rule")).to_be_visible()

@@ -100,7 +100,7 @@ def test_an_unknown_kind_is_refused_with_the_choices(serve, pcl):
     ],
 )
 def test_context_never_mixes_kinds(newsroom, text, context):
-    passage, _ = open_paragraph(newsroom, store_story(newsroom)[text])
+    passage, _ = open_paragraph(newsroom, store_story(newsroom)[text], "ana")
     assert (passage.standfirst, passage.before, passage.after) == context
 
 

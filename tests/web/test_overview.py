@@ -84,7 +84,7 @@ def test_each_group_has_the_totals_of_its_own_filters(workspace):
     names = {dimension: {group.name.lower() for group in groups[dimension]} for dimension in DIMENSIONS}
     assert [len(groups[dimension]) for dimension in ("source", "section", "month")] == [2, 4, 4]
     assert names["source"] == {"écho & post", "the wire"}
-    assert {"ann lee", "mary ann lee", "bo o’neil"} <= names["author"]
+    assert names["author"] == {"ann lee", "mary ann lee", "bo o'neil", "ap", "jr."}
     assert names["community"] == {"homeless", "women", "refugee"}
 
 

@@ -82,6 +82,7 @@ def test_a_filter_that_nothing_could_match_is_named_everywhere(desk, pcl):
 def test_a_parameter_that_would_be_ignored_is_refused(serve):
     desk = serve()
     for path, cause in [
+        ("/articles?text=x", "There is no parameter"),
         ("/api/flags?autor=x", "'autor'. Did you mean 'author'?"),
         ("/api/decisions?since=2026-01-01", "'since'"),
         ("/api/paragraphs/1?full=true", "'full'. This request takes none."),

@@ -7,9 +7,8 @@ import sqlalchemy as sa
 
 from pcl.db import search
 from pcl.db.engine import stream_rows
-from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
-from pcl.db.tables.review import audit_draws, claims, review_log, reviews
+from pcl.db.tables.review import review_log, reviews
 from pcl.db.tables.views import decisions, scored_paragraphs
 from pcl.records.filters import Filters
 
@@ -39,27 +38,6 @@ def list_decisions(connection: sa.Connection, article_id: int) -> list[dict[str,
         .where(decisions.c.verdict.not_in(("undo", "skipped")))
     )
     return list(stream_rows(connection, query.order_by(decisions.c.decision_id)))
-
-
-def list_blind_paragraphs(connection: sa.Connection, moderator: str) -> set[int]:
-    """Return the ids of the paragraphs whose score and decisions this moderator must not see yet.
-
-    These are the audit's unanswered draws, which anyone may be given, and what this moderator holds to judge
-    blind. A paragraph that has the same text in the same article counts too.
-    """
-    held = sa.select(claims.c.paragraph_id).where(
-        claims.c.moderator == moderator, claims.c.via != "queue", claims.c.expires_at > now()
-    )
-    drawn = (
-        sa.select(audit_draws.c.paragraph_id)
-        .join(paragraphs)
-        .outerjoin(reviews, search.ITS_REVIEW)
-        .where(reviews.c.status.is_(None), paragraphs.c.superseded_at.is_(None))
-    )
-    copies = paragraphs.alias()
-    is_copy = sa.and_(copies.c.article_id == paragraphs.c.article_id, copies.c.digest == paragraphs.c.digest)
-    query = sa.select(copies.c.id).join_from(paragraphs, copies, is_copy)
-    return set(connection.scalars(query.where(paragraphs.c.id.in_(sa.union(held, drawn)))))
 
 
 def list_ranked(

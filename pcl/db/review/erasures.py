@@ -52,6 +52,12 @@ def list_in_force(connection: sa.Connection) -> list[Entry]:
     return list(connection.execute(_IN_FORCE.order_by(erasures.c.id)))
 
 
+def get_erasure_time(connection: sa.Connection, article_id: int) -> datetime | None:
+    query = sa.select(sa.func.min(erasures.c.logged_at)).where(erasures.c.article_id == article_id)
+    moment: datetime | None = connection.scalar(query)
+    return moment
+
+
 def count_unfinished(connection: sa.Connection) -> int:
     unfinished = _IN_FORCE.where(erasures.c.finished_at.is_(None)).subquery()
     return connection.scalar(sa.select(sa.func.count()).select_from(unfinished)) or 0

@@ -88,6 +88,30 @@ def list_claims(connection: sa.Connection, moderator: str, asked: str) -> list[s
     return list(connection.execute(query.where(sa.or_(claims.c.asked.is_(None), claims.c.asked == asked))))
 
 
+def list_held_blind(connection: sa.Connection, moderator: str) -> frozenset[int]:
+    """Return the ids of the paragraphs whose score and decisions this moderator must not see yet.
+
+    These were given to them to judge blind, or have the same text in the same article. An expired claim
+    counts while an answer is still wanted, because its page may still be open.
+    """
+    is_wanted = sa.or_(
+        claims.c.expires_at > now(),
+        sa.and_(claims.c.via == "audit", reviews.c.status.is_(None)),
+        sa.and_(claims.c.via == "second", reviews.c.second_until > now()),
+    )
+    copies = paragraphs.alias()
+    is_copy = sa.and_(copies.c.article_id == paragraphs.c.article_id, copies.c.digest == paragraphs.c.digest)
+    query = (
+        sa.select(copies.c.id)
+        .join_from(claims, paragraphs)
+        .join(copies, is_copy)
+        .outerjoin(reviews, search.ITS_REVIEW)
+        .where(claims.c.moderator == moderator, claims.c.via != "queue", is_wanted)
+        .where(paragraphs.c.superseded_at.is_(None))
+    )
+    return frozenset(connection.scalars(query))
+
+
 def store_claim(
     connection: sa.Connection,
     moderator: str,

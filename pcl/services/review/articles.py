@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from pcl.db import retention
-from pcl.db.review import articles
+from pcl.db import Connection, retention
+from pcl.db.review import articles, erasures, queue
 from pcl.db.review.articles import Order
 from pcl.records.filters import KINDS, Filters, Kind
 from pcl.records.scores import Score
@@ -66,17 +66,12 @@ def read_report(workspace: Workspace, article_id: int, moderator: str, style: St
     """Return an article as this moderator may see it: a paragraph held for a blind check is only its text."""
     with workspace.db.read() as connection:
         if (article := articles.get_article(connection, article_id)) is None:
-            if moment := retention.get_expiry_time(connection, article_id):
-                raise NotFoundError(
-                    f"Article {article_id} was deleted on {moment:%Y-%m-%d}, because it was past the "
-                    "retention period and had no decision."
-                )
-            raise NotFoundError(f"There is no article {article_id}.")
+            raise NotFoundError(_explain_missing(connection, article_id))
         rows = articles.list_paragraphs(connection, article_id)
         by_text = defaultdict(list)
         for decision in articles.list_decisions(connection, article_id):
             by_text[decision["digest"]].append(decision)
-        blind = articles.list_blind_paragraphs(connection, moderator)
+        blind = queue.list_held_blind(connection, moderator)
 
     rows.sort(key=lambda row: KINDS.index(row["kind"]))
     current = [row for row in rows if row["superseded_at"] is None]
@@ -121,7 +116,7 @@ def rank_articles(
     The counts are those of each article's own page, so they leave out what is held for a blind check.
     """
     with workspace.db.read() as connection:
-        blind = articles.list_blind_paragraphs(connection, moderator)
+        blind = queue.list_held_blind(connection, moderator)
         rows = articles.list_ranked(connection, filters, order, blind, offset, limit)
         counts = articles.count_paragraphs(connection, [row["id"] for row in rows], blind)
         for row in rows:
@@ -129,6 +124,17 @@ def rank_articles(
         total = articles.count_articles(connection, filters)
         deleted = retention.count_expired_articles(connection, filters)
     return Ranking([row | counts[row["id"]] for row in rows if row["id"] in counts], total, deleted)
+
+
+def _explain_missing(connection: Connection, article_id: int) -> str:
+    if moment := erasures.get_erasure_time(connection, article_id):
+        return f"Article {article_id} was erased on {moment:%Y-%m-%d}."
+    if moment := retention.get_expiry_time(connection, article_id):
+        return (
+            f"Article {article_id} was deleted on {moment:%Y-%m-%d}, because it was past the retention "
+            "period and had no decision."
+        )
+    return f"There is no article {article_id}."
 
 
 def _build_part(row: Row, decisions: list[Row], findings: list[StyleFinding]) -> Part:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from pcl.db import Connection, retention, search
-from pcl.db.review import decisions
+from pcl.db.review import decisions, queue
 from pcl.db.search import Search
 from pcl.records.errors import InputError
 from pcl.records.filters import Kind
@@ -51,7 +51,9 @@ class ResultPage:
 
 def read_paragraph(connection: Connection, paragraph_id: int) -> Row:
     if (row := search.get_paragraph(connection, paragraph_id)) is None:
-        raise NotFoundError(f"There is no paragraph {paragraph_id}.")
+        raise NotFoundError(
+            f"There is no paragraph {paragraph_id}. It may have been erased, or deleted by retention."
+        )
     return row
 
 
@@ -104,12 +106,23 @@ def get_paragraph(workspace: Workspace, paragraph_id: int) -> Row:
         return read_paragraph(connection, paragraph_id)
 
 
-def open_paragraph(workspace: Workspace, paragraph_id: int) -> tuple[Passage, list[Row]]:
-    """Return a paragraph in its context, and all log entries about its text."""
+def open_paragraph(workspace: Workspace, paragraph_id: int, moderator: str) -> tuple[Passage, list[Row]]:
+    """Return a paragraph in its context, and all log entries about its text.
+
+    If the moderator holds it for a blind check, it has no score, and only their own entries.
+    """
     with workspace.db.read() as connection:
         row = read_paragraph(connection, paragraph_id)
         history = decisions.list_history(connection, row["article_id"], row["digest"])
-        return build_passage(connection, row), history
+        blind = paragraph_id in queue.list_held_blind(connection, moderator)
+        shown = [entry for entry in history if not blind or entry["moderator"] == moderator]
+        return build_passage(connection, row, blind=blind), shown
+
+
+def list_held_blind(workspace: Workspace, moderator: str) -> frozenset[int]:
+    """Return the ids of the paragraphs whose score and decisions this moderator must not see yet."""
+    with workspace.db.read() as connection:
+        return queue.list_held_blind(connection, moderator)
 
 
 def find_page(workspace: Workspace, criteria: Search, offset: int, limit: int) -> ResultPage:

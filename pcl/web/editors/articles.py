@@ -3,15 +3,14 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from pcl.db.review.articles import Order
 from pcl.formats.style import read_style
 from pcl.records.errors import ConfigurationError
 from pcl.services.review import articles
-from pcl.web.desk import Id, Moderator, TheDesk
+from pcl.web.desk import Id, Moderator, PageNumber, TheDesk
 from pcl.web.editors.links import EditorFilters, build_filter_values
 from pcl.web.pages import redirect, render
 
@@ -30,7 +29,7 @@ def show_articles(
     moderator: Moderator,
     filters: EditorFilters,
     order: Order = "confirmed",
-    page: Annotated[int, Query(ge=1, le=100_000)] = 1,
+    page: PageNumber = 1,
 ) -> Response:
     offset = (page - 1) * PAGE_SIZE
     ranking = articles.rank_articles(desk.workspace, moderator, filters, order, offset, PAGE_SIZE)

@@ -14,7 +14,7 @@ from pcl.services.flags import listing
 from pcl.services.review import decisions
 from pcl.services.review.paragraphs import find_all
 from pcl.web.browse import QuerySearch
-from pcl.web.desk import OriginFilters, TheCommunities, TheDesk
+from pcl.web.desk import HeldBlind, OriginFilters, TheCommunities, TheDesk
 from pcl.web.editors import spreadsheets
 
 router = APIRouter()
@@ -41,8 +41,8 @@ def export_decisions(desk: TheDesk, filters: OriginFilters, form: sheets.Format)
 
 
 @router.get("/export/audit.{form}")
-def export_audit(desk: TheDesk, form: sheets.Format) -> Response:
-    rows = decisions.list_draws(desk.workspace)
+def export_audit(desk: TheDesk, hidden: HeldBlind, form: sheets.Format) -> Response:
+    rows = (row for row in decisions.list_draws(desk.workspace) if row["paragraph_id"] not in hidden)
     return _send_file("audit", rows, decisions.DRAW_COLUMNS, spreadsheets.AUDIT, form)
 
 

@@ -12,23 +12,20 @@ from pcl.services.flags.listing import explain_no_match
 from pcl.services.review import paragraphs
 from pcl.services.review.trends import is_archive_large
 from pcl.services.workspace import Workspace
-from pcl.web.desk import QueryFilters, TheDesk
+from pcl.web.desk import ArticleFilters, TheDesk
 
 _NAMES = ("kind", "source", "section", "author", "community")
 _PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "A year": 365}
 
 
-def _select_countable(request: Request, desk: TheDesk, filters: QueryFilters) -> Filters:
-    """Return the period and the filters by name, which are all that the editors' pages apply.
-
-    A URL with no query at all means all time or, in a large archive, the last 30 days.
-    """
+def _apply_default_period(request: Request, desk: TheDesk, filters: ArticleFilters) -> Filters:
+    """Return the filters. A URL with no query means all time or, in a large archive, the last 30 days."""
     if not request.query_params and is_archive_large(desk.workspace):
         return Filters(since=_find_start(30))
-    return Filters(**{name: getattr(filters, name) for name in (*_NAMES, "since", "until")})
+    return filters
 
 
-EditorFilters = Annotated[Filters, Depends(_select_countable)]
+EditorFilters = Annotated[Filters, Depends(_apply_default_period)]
 
 
 def build_filter_values(workspace: Workspace, filters: Filters, *, is_empty: bool) -> dict[str, Any]:

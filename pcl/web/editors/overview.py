@@ -1,14 +1,13 @@
 """The overview, and the full table for each of its breakdowns."""
 
 from dataclasses import replace
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from pcl.services.review import trends
 from pcl.services.review.overview import build_overview
 from pcl.services.versions.learning_progress import read_learning_progress
-from pcl.web.desk import TheDesk
+from pcl.web.desk import PageNumber, TheDesk
 from pcl.web.editors.links import EditorFilters, build_filter_values
 from pcl.web.pages import render
 
@@ -31,7 +30,7 @@ def show_breakdown(
     desk: TheDesk,
     filters: EditorFilters,
     dimension: trends.Dimension,
-    page: Annotated[int, Query(ge=1, le=100_000)] = 1,
+    page: PageNumber = 1,
 ) -> Response:
     if dimension not in ("month", "day"):
         filters = replace(filters, **{dimension: None})

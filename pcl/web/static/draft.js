@@ -71,14 +71,12 @@
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   form.addEventListener("input", () => {
     save(false);
-    results?.classList.add("is-outdated");
+    results.classList.add("is-outdated");
   });
   form.addEventListener("submit", async (event) => {
     save(true);
-    if (!results && !load()) return; // on another page, and without storage: send it as a plain form
     event.preventDefault();
     event.stopPropagation();
-    if (!results) return location.assign(form.action);
     await check();
     const { top } = results.getBoundingClientRect();
     if (top < 0 || top > innerHeight / 2) results.scrollIntoView();
@@ -89,6 +87,6 @@
   if (saved && !form.elements.draft.value && !form.elements.title.value) {
     form.elements.title.value = saved.title;
     form.elements.draft.value = saved.draft;
-    if (saved.checked && results) check();
+    if (saved.checked) check();
   }
 })();
