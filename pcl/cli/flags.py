@@ -10,6 +10,7 @@ from pcl.cli.options import AuthorFilter, Format, KindFilter, SectionFilter, con
 from pcl.cli.output import Row, write_rows
 from pcl.cli.verdicts import format_cells
 from pcl.records.filters import Filters
+from pcl.text.names import remove_by
 
 if TYPE_CHECKING:
     from pcl.services.workspace import Workspace
@@ -108,7 +109,7 @@ def warn_of_no_match(workspace: "Workspace", filters: Filters) -> None:
 def _describe_article(row: Row, communities: "Communities") -> str:
     date = row["published_at"] and f"{row['published_at']:%Y-%m-%d}"
     mentioned = ", ".join(communities.get_name(key) for key in row["communities"].split(",") if key)
-    author = row["author"] and f"by {row['author']}"
+    author = row["author"] and f"by {remove_by(row['author'])}"
     about = (
         row["source"],
         row["section"],

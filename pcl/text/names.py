@@ -8,9 +8,10 @@ import re
 ANY_QUOTE = re.compile("['‘’\"“”]")
 
 _SPACE = r"[\s\u00a0\u2007\u202f]"  # PostgreSQL's \s leaves out the no-break spaces
+_BY = f"^{_SPACE}*by:?{_SPACE}+"
 _SEPARATORS = {
     "section": "[,;]",
-    "author": rf"[,;&|/()]|{_SPACE}(?:and|with){_SPACE}|^{_SPACE}*by:?{_SPACE}",
+    "author": f"[,;&|/()]|{_SPACE}(?:and|with){_SPACE}|{_BY}",
 }
 
 
@@ -18,6 +19,11 @@ def list_names(field: str, value: str) -> list[str]:
     """Return the names in a `source`, `section` or `author`. A source is always one name."""
     parts = re.split(f"(?i){_SEPARATORS[field]}", value) if field in _SEPARATORS else [value]
     return [" ".join(part.split()) for part in parts if re.search(r"\w", part)]
+
+
+def remove_by(byline: str) -> str:
+    """Return a byline without an opening "By"."""
+    return re.sub(f"(?i){_BY}", "", byline)
 
 
 def build_name_pattern(field: str, name: str) -> str:

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pcl.services.review.chance import estimate_chance
+from pcl.text.names import remove_by
 from pcl.web import wording
 from pcl.web.security.routes import may_use
 from pcl.web.writers import advice
@@ -24,7 +25,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"words": wording}
+_templates.globals |= {"words": wording, "remove_by": remove_by}
 _templates.globals |= {"ADVICE": advice.ADVICE, "GENERAL_ADVICE": advice.GENERAL}
 
 

@@ -15,7 +15,7 @@ from tests.web.test_roles import make_callers
 DETAILS = {
     "url": "https://news.example/shelter",
     "title": "A night at the shelter: 3 < 4 & more",
-    "author": "Ann Lee",
+    "author": "By Ann Lee",
 }
 FLAG = scored(0.83, categories=("metaphor",), highlights=(Highlight(4, 11),))
 NAMES = ("confirmed", "dismissed", "unsure", "waiting", "miss", "clear")
@@ -111,7 +111,7 @@ def test_a_writer_s_account_gets_the_writer_s_copy(newsroom, story, serve):
     desk.cookies.set(*make_callers(newsroom)["writer"]["Cookie"].split("="))
     article, listing = (said(desk.get(path, follow_redirects=True)) for path in ("/articles/1", "/articles"))
     assert ("Quote" in article, "2 confirmed" in listing) == (True, True)
-    assert not re.search("benedict|%|false alarm|dismissed", article + listing)
+    assert not re.search("benedict|%|false alarm|dismissed|By By", article + listing)
 
 
 def test_a_paragraph_drawn_for_the_audit_looks_the_same_whatever_its_score(database_url, newsroom, serve):

@@ -2,6 +2,7 @@ import random
 import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from typing import get_args
 
 import lxml.html
 import numpy as np
@@ -11,11 +12,12 @@ from pcl.records.filters import Filters
 from pcl.records.scores import Score
 from pcl.services.monitoring.retention import expire_news
 from pcl.services.review.overview import build_overview
-from pcl.services.review.trends import DIMENSIONS, measure_trends
+from pcl.services.review.trends import Dimension, measure_trends
 from pcl.stats.rates import Rate, compute_clustered_interval
 from tests.newsroom import deliver, judge, scored, sentence
 from tests.web.test_pages import said
 
+DIMENSIONS = get_args(Dimension)
 SOURCES = ["Écho & Post", "ÉCHO & POST", "écho & post", "The  Wire", "The Wire", None]
 SECTIONS = ["News", "news; Health", "Health , Local news", "Children’s", "children's", None]
 AUTHORS = ["Ann Lee", "By ANN LEE and Bo O’Neil", "Mary Ann Lee", "Bo\u00a0O'Neil (AP), Jr.", "—", None]

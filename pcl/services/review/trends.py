@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from functools import partial
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from pcl.db.communities import get_last_paragraph_id
 from pcl.db.review.overview import Cell, count_cells
@@ -20,7 +20,6 @@ from pcl.stats.rates import compute_clustered_interval
 from pcl.text.names import ANY_QUOTE, list_names
 
 Dimension = Literal["month", "day", "source", "section", "author", "community"]
-DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 
 # To be given a rate, a group needs MIN_ARTICLES, and either MIN_PARAGRAPHS or MIN_FLAGS. To be ranked, it
 # also needs the share MIN_DECIDED of its flags decided.
