@@ -115,7 +115,7 @@ def plot(results: dict[tuple[str, float], Runs], path: str) -> None:
 
 
 def simulate_desks(workspace: Workspace, news: list[Label], dev: list[Label], picture: str) -> None:
-    base, (news_corpus, dev_corpus) = load_corpora(workspace, news, dev)
+    base, news_corpus, dev_corpus = load_corpora(workspace, news, dev)
     results = {}
     for standard, careless in product(STANDARDS, CARELESS_SHARES):
         desks = (Desk(base, news_corpus, standard, careless, seed) for seed in range(SEEDS))

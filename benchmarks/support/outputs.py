@@ -1,14 +1,10 @@
 """Compute the bundled model's outputs for labelled paragraphs once, and keep them in the user's cache."""
 
-from pathlib import Path
-
 import numpy as np
 from platformdirs import user_cache_path
 
 from benchmarks.support.desks import Base, Corpus
-from pcl import bundled
 from pcl.chunks import chunks
-from pcl.models.artifact.manifest import Manifest
 from pcl.progress import progress
 from pcl.records.labels import Label
 from pcl.records.tags import Document
@@ -22,42 +18,41 @@ from pcl.stats.calibration import pool_draws
 from pcl.text.words import digest
 
 
-def load_corpora(workspace: Workspace, *parts: list[Label]) -> tuple[Base, list[Corpus]]:
+def load_corpora(workspace: Workspace, news: list[Label], test: list[Label]) -> tuple[Base, Corpus, Corpus]:
+    """Score the news as `pcl score` does, and the test paragraphs with the full ensemble."""
     model = Model(workspace, install_bundled(workspace))
-    assert model.screen
     assert model.manifest.recipe.screen
-    rows, corpora = _load_rows(model, [label.text for labels in parts for label in labels]), []
-    for labels in parts:
-        texts = [label.text for label in labels]
-        table = np.array([rows[digest(text)] for text in texts], dtype=float)
-        sample = Sample(texts, model.ensemble.calibration(table[:, 1]), table[:, 2:])
-        corpora.append(Corpus(labels, sample, model.screen.calibration(table[:, 0])))
     validation = load_validation(workspace, model.version)
-    return Base(model.manifest.threshold, validation, model.manifest.recipe.screen.flags_kept), corpora
+    base = Base(model.manifest.threshold, validation, model.manifest.recipe.screen.flags_kept)
+    screen_cut = validation.choose_screen_cut(base.threshold, base.flags_kept)
+    return base, _load_corpus(model, news, screen_cut), _load_corpus(model, test, 0.0)
 
 
-def locate_cache() -> Path:
-    """Return the cache's path, which depends on the checksums of the model's weights."""
-    checksums = Manifest.read(bundled.FOLDER).checksums
-    weights = [checksums[name] for name in sorted(checksums) if name.endswith(".safetensors")]
-    return user_cache_path("pcl", ensure_exists=True) / f"bundled-outputs-{digest(str(weights))}.npz"
+def _load_corpus(model: Model, labels: list[Label], screen_cut: float) -> Corpus:
+    texts = [label.text for label in labels]
+    key = digest(repr((model.manifest.checksums, model.manifest.calibration, screen_cut, texts)))
+    path = user_cache_path("pcl", ensure_exists=True) / f"outputs-{key}.npy"
+    if not path.exists():
+        pages = []
+        with progress("Scoring", len(texts), "paragraphs") as bar:
+            for page in chunks(texts, 256):
+                pages.append(_compute_outputs(model, page, screen_cut))
+                bar.update(len(page))
+        np.save(path, np.vstack(pages))
+    table = np.load(path)
+    return Corpus(labels, Sample(texts, table[:, 1], table[:, 2:]), table[:, 0])
 
 
-def _load_rows(model: Model, texts: list[str]) -> dict[str, Floats]:
-    """Return, by each text's digest, the screen's logit, the ensemble's, and the best member's vector."""
+def _compute_outputs(model: Model, texts: list[str], screen_cut: float) -> Floats:
+    """Return a row for each text: the screen's probability, the stored one, and the best member's vector."""
     assert model.screen
-    path, rows, device = locate_cache(), {}, model.ensemble.device
-    if path.exists():
-        with np.load(path) as arrays:
-            rows = dict(zip(arrays["keys"].tolist(), arrays["rows"], strict=True))
-    missing = [text for text in dict.fromkeys(texts) if digest(text) not in rows]
-    with progress("Scoring", len(missing), "paragraphs") as bar:
-        for page in chunks(missing, 256):
-            documents = list(map(Document, page))
-            by_screen = model.screen.network.predict(documents, 0, device).plain
-            logits = model.ensemble.predict_on(device, documents)
-            table = np.column_stack([by_screen, pool_draws(logits.draws), logits.vectors]).astype(np.float32)
-            rows |= zip(map(digest, page), table, strict=True)
-            np.savez(path, keys=list(rows), rows=list(rows.values()))
-            bar.update(len(page))
-    return rows
+    ensemble, documents = model.ensemble, list(map(Document, texts))
+    by_screen = model.screen.calibration(model.screen.network.predict(documents, 0, ensemble.device).plain)
+    probabilities, vectors = by_screen.copy(), np.empty((len(texts), ensemble.networks[0].head.in_features))
+    cleared, passed = np.flatnonzero(by_screen < screen_cut), np.flatnonzero(by_screen >= screen_cut)
+    vectors[cleared] = ensemble.networks[0].compute_vectors(
+        [documents[row] for row in cleared], ensemble.device
+    )
+    logits = ensemble.predict_on(ensemble.device, [documents[row] for row in passed])
+    probabilities[passed], vectors[passed] = ensemble.calibration(pool_draws(logits.draws)), logits.vectors
+    return np.column_stack([by_screen, probabilities, vectors])
