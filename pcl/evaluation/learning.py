@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, log_loss
 
 from pcl.evaluation.audit import KEEP_RATES
 from pcl.evaluation.gate import Check, check_flag_volume
-from pcl.stats.adjustment import Adjustment, Sample, fit_adjustment
+from pcl.stats.adjustment import Adjustment, Sample, allow_for_slips, fit_adjustment
 from pcl.stats.arrays import Bools, Floats
 from pcl.stats.goals import Validation
 from pcl.stats.population import Population, draw_by_rank
@@ -92,7 +92,7 @@ def run_checks(decisions: Decisions, news: News, challenger: Contender, champion
     """
     truth, weights = decisions.confirmed, [1 / KEEP_RATES[stratum] for stratum in decisions.strata]
     scores = [contender.score(decisions.sample) for contender in (challenger, champion)]
-    new_loss, old_loss = (log_loss(truth, each, sample_weight=weights) for each in scores)
+    new_loss, old_loss = (log_loss(truth, allow_for_slips(each), sample_weight=weights) for each in scores)
     new, old = (average_precision_score(truth, each, sample_weight=weights) for each in scores)
     rates = (
         Rate(round(contender.score_news(news).count_flags(contender.threshold)), round(news.weights.sum()))

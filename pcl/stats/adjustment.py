@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, softmax
+from scipy.special import expit, logit, softmax
 
 from pcl.stats.arrays import Bools, Floats
 from pcl.text.words import split_words
@@ -30,6 +30,10 @@ _SHIFT_VARIANCE, _SLOPE_VARIANCE = 4.0, 0.05
 _VECTOR_VARIANCES, _WORD_VARIANCES = (0.0, 0.5, 2.0), (0.0, 12.0, 24.0)
 _ROWS_TO_CHOOSE_VARIANCES = 600
 _MIN_SLOPE = -0.9  # at -1, a higher score would stop meaning a higher probability
+
+# The share of verdicts that are assumed to be slips. Without it, one wrong confirmation of a text with a very
+# low score would raise the scores of all everyday news.
+_SLIPS = 0.03
 
 _FOLDS = 10
 _COPY_SIMILARITY = 0.75  # the cosine between the word sets of two near copies
@@ -108,6 +112,11 @@ def fit_adjustment(sample: Sample, confirmed: Bools, articles: Sequence[str]) ->
     return fit_rows(np.ones(len(confirmed), dtype=bool)), cross_validated
 
 
+def allow_for_slips(probabilities: Floats) -> Floats:
+    """Return the probability that a text is confirmed, given the probability that it should be."""
+    return _SLIPS + (1 - 2 * _SLIPS) * probabilities
+
+
 def _choose_variances(
     by_scores: Floats, by_vectors: Floats, by_words: Floats, log_odds: Floats, confirmed: Bools
 ) -> Floats:
@@ -121,8 +130,8 @@ def _choose_variances(
     for vector_variance, word_variance in candidates:
         covariance = (by_scores + vector_variance * by_vectors + word_variance * by_words)[rows, rows]
         dual = _solve_dual(covariance, log_odds, confirmed)
-        fitted = expit(log_odds + covariance @ dual)
-        _, complexity = np.linalg.slogdet(_build_hessian(covariance, fitted))
+        _, hessian = _differentiate(dual, covariance, log_odds, confirmed)
+        _, complexity = np.linalg.slogdet(hessian)
         evidence.append(-_compute_loss(dual, covariance, log_odds, confirmed) - complexity / 2)
     return np.asarray(softmax(evidence) @ candidates)
 
@@ -131,9 +140,9 @@ def _solve_dual(covariance: Floats, log_odds: Floats, confirmed: Bools) -> Float
     """Return the most probable dual coefficients, by Newton's method. The shifts are `covariance @ dual`."""
     dual, problem = np.zeros(len(confirmed)), (covariance, log_odds, confirmed)
     for _ in range(50):
-        fitted = expit(log_odds + covariance @ dual)
-        step = np.linalg.solve(_build_hessian(covariance, fitted), confirmed - fitted - dual)
-        if np.abs(covariance @ step).max(initial=0) < 1e-3:
+        descent, hessian = _differentiate(dual, *problem)
+        step = np.linalg.solve(hessian, descent)
+        if np.abs(covariance @ step).max(initial=0) < 0.01:
             break
         while _compute_loss(dual + step, *problem) > _compute_loss(dual, *problem):
             step /= 2
@@ -141,13 +150,23 @@ def _solve_dual(covariance: Floats, log_odds: Floats, confirmed: Bools) -> Float
     return dual
 
 
-def _build_hessian(covariance: Floats, fitted: Floats) -> Floats:
-    return np.eye(len(fitted)) + (fitted * (1 - fitted))[:, None] * covariance
+def _differentiate(
+    dual: Floats, covariance: Floats, log_odds: Floats, confirmed: Bools
+) -> tuple[Floats, Floats]:
+    """Return the loss's negative gradient and its Hessian, both without their factor `covariance`.
+
+    The Hessian ignores slips, which keeps it positive definite.
+    """
+    fitted = expit(log_odds + covariance @ dual)
+    chances, slopes = allow_for_slips(fitted), fitted * (1 - fitted)
+    pulls = (1 - 2 * _SLIPS) * slopes * (confirmed - chances) / (chances * (1 - chances))
+    return pulls - dual, np.eye(len(dual)) + slopes[:, None] * covariance
 
 
 def _compute_loss(dual: Floats, covariance: Floats, log_odds: Floats, confirmed: Bools) -> float:
     shifts = covariance @ dual
-    return float(dual @ shifts / 2 - log_expit(np.where(confirmed, 1, -1) * (log_odds + shifts)).sum())
+    chances = allow_for_slips(expit(log_odds + shifts))
+    return float(dual @ shifts / 2 - np.log(np.where(confirmed, chances, 1 - chances)).sum())
 
 
 def _assign_folds(articles: Sequence[str], similarity: Floats, confirmed: Bools) -> Any:

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from pcl.stats.adjustment import Adjustment, Sample, fit_adjustment
+from pcl.stats.adjustment import Adjustment, Sample, allow_for_slips, fit_adjustment
 
 
 def make_sample(count, seed):
@@ -39,7 +39,7 @@ def test_a_desk_that_is_stricter_on_everything_changes_the_level_and_hardly_the_
     decided, unseen = make_sample(200, seed), make_sample(200, 9)
     confirmed = np.random.default_rng(seed + 10).random(200) < expit(logit(decided.probabilities) - 2)
     adjustment, _ = fit(decided, confirmed)
-    assert adjustment(unseen).mean() == pytest.approx(confirmed.mean(), abs=0.04)
+    assert allow_for_slips(adjustment(unseen)).mean() == pytest.approx(confirmed.mean(), abs=0.04)
     assert np.corrcoef(adjustment(unseen), unseen.probabilities)[0, 1] > 0.7
     assert adjustment(unseen._replace(probabilities=np.full(200, 0.002))).max() < 0.01
 
@@ -68,3 +68,11 @@ def test_the_encoding_that_stored_adjustments_depend_on():
     adjustment = Adjustment(0.5, -0.5, np.array([2.0]), np.arange(2.0**18) / 2**18)
     sample = Sample(["The POOR, poor souls in a shelter", "!"], np.array([0.6, 0.01]), np.array([[0.1], [0]]))
     assert adjustment(sample) == pytest.approx([0.77517, 0.06945], abs=1e-5)
+
+
+def test_slips_on_very_low_scores_do_not_raise_everyday_news():
+    decided = make_sample(200, 0)
+    confirmed = np.random.default_rng(1).random(200) < decided.probabilities
+    decided.probabilities[:60], confirmed[:60] = 0.002, np.arange(60) < 6
+    adjustment, _ = fit(decided, confirmed)
+    assert adjustment(make_sample(200, 1)._replace(probabilities=np.full(200, 0.002))).mean() < 0.003
