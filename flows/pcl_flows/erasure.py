@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pcl.chunks import chunks
-from pcl.db.purge import WAIT_SECONDS, purge_sqlite_file
+from pcl.db.deletion.purge import WAIT_SECONDS, purge_sqlite_file
 from pcl.records.errors import PclError, first_line
 from pcl.services.erasure.erase import REDACTED
 from pcl_flows.runtime import connect_to_prefect

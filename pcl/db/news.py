@@ -7,8 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db import bulk, ids, totals
+from pcl.db import bulk
 from pcl.db.communities import load_communities
+from pcl.db.counts import totals
+from pcl.db.deletion import ids
 from pcl.db.tables.base import now
 from pcl.db.tables.news import articles, paragraphs
 from pcl.records.articles import Article, Paragraph

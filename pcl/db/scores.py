@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from pcl.db import bulk, totals
+from pcl.db import bulk
+from pcl.db.counts import totals
 from pcl.db.engine import upsert
 from pcl.db.registry import CHAMPION
 from pcl.db.tables.base import now

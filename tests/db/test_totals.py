@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pcl.db import erase, health, scores
+from pcl.db import scores
+from pcl.db.counts import health
+from pcl.db.deletion import erase
 from pcl.db.tables.news import paragraphs
 from pcl.records.errors import DatabaseError
 from pcl.records.scores import Score

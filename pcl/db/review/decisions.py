@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db import ids
+from pcl.db.deletion import ids
 from pcl.db.engine import stream_rows, upsert
 from pcl.db.search import ITS_REVIEW, build_origin_conditions
 from pcl.db.tables.models import scores

@@ -5,10 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pcl.db.counts.volume import Recent
 from pcl.db.tables.labels import labels
 from pcl.db.tables.models import scores
 from pcl.db.tables.review import review_log, reviews
-from pcl.db.volume import Recent
 
 DEFINITE = ("confirmed", "dismissed")
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.db import retention
+from pcl.db.deletion import retention
 from pcl.db.review.articles import match_period
 from pcl.db.search import build_conditions
 from pcl.db.tables.models import scores

@@ -18,7 +18,7 @@ erasures = sa.Table(
     sa.Column("finished_at", Moment),  # null until the files outside the tables are clean too
 )
 
-# They are deleted when the block is lifted. `pcl.db.review.erasures.Kind` describes the kinds.
+# They are deleted when the block is lifted. `pcl.db.deletion.erasures.Kind` describes the kinds.
 erased_hashes = sa.Table(
     "erased_hashes",
     metadata,
@@ -27,7 +27,7 @@ erased_hashes = sa.Table(
     sa.Column("erasure_id", Id, sa.ForeignKey("erasures.id"), primary_key=True),
 )
 
-# SQLite only: the highest id that a table has had. See `pcl.db.ids`.
+# SQLite only: the highest id that a table has had. See `pcl.db.deletion.ids`.
 used_ids = sa.Table(
     "used_ids",
     metadata,

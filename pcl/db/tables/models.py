@@ -56,7 +56,7 @@ scores = sa.Table(
     sa.Index("ix_scores_flagged", "flagged", "probability"),
 )
 
-# The number of current paragraphs with each kind of score. `pcl.db.totals` keeps it up to date.
+# The number of current paragraphs with each kind of score. `pcl.db.counts.totals` keeps it up to date.
 paragraph_totals = sa.Table(
     "paragraph_totals",
     metadata,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pcl.db import Connection
-from pcl.db.review import traces
+from pcl.db.deletion import traces
 from pcl.progress import progress
 from pcl.text.copies import Originals
 from pcl.text.words import fingerprint

@@ -6,9 +6,9 @@ hashes alone, so after a kill the same command finishes the work.
 
 from collections.abc import Callable, Collection, Sequence
 
-from pcl.db import Connection, erase, retention
-from pcl.db.purge import purge_deleted_rows
-from pcl.db.review import erasures, traces
+from pcl.db import Connection
+from pcl.db.deletion import erase, erasures, retention, traces
+from pcl.db.deletion.purge import purge_deleted_rows
 from pcl.formats.http.addresses import is_address
 from pcl.records.errors import InputError
 from pcl.services.erasure import targets

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcl.db import Connection, erase
-from pcl.db.review import erasures, traces
+from pcl.db import Connection
+from pcl.db.deletion import erase, erasures, traces
 from pcl.records.errors import InputError
 from pcl.services.erasure import targets
 from pcl.services.erasure.copies import Overlap, find_overlaps

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from pcl.db import Connection, retention
-from pcl.db.review import erasures, traces
-from pcl.db.review.traces import Row
+from pcl.db import Connection
+from pcl.db.deletion import erasures, retention, traces
+from pcl.db.deletion.traces import Row
 from pcl.formats.grouping import make_link_key
 from pcl.formats.http.addresses import Address, is_address, remove_credentials
 from pcl.records.errors import InputError

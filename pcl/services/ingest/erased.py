@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pcl.db import Connection
-from pcl.db.review import erasures
+from pcl.db.deletion import erasures
 from pcl.records.articles import Article, RejectedRow
 from pcl.records.labels import Label
 from pcl.text.mentions import hash_link, hash_mentions

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pcl.db import Connection, retention
-from pcl.db.retention import HASH_CHARACTERS, Expired
+from pcl.db import Connection
+from pcl.db.deletion import retention
+from pcl.db.deletion.retention import HASH_CHARACTERS, Expired
 from pcl.formats.grouping import get_day
 from pcl.records.articles import Article
 from pcl.services.ingest.matching import differ, make_spare_key

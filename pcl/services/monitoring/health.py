@@ -8,7 +8,7 @@ from typing import get_args
 
 from pcl.config.schedule import find_next_run
 from pcl.config.settings import Settings
-from pcl.db.review.erasures import count_unfinished
+from pcl.db.deletion.erasures import count_unfinished
 from pcl.evaluation.drift import LARGE
 from pcl.records.errors import ModelError
 from pcl.services.monitoring.alerts.state import read_state

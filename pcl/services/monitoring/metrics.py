@@ -7,8 +7,8 @@ from typing import get_args
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from pcl.db import health as queries
 from pcl.db import runs
+from pcl.db.counts import health as queries
 from pcl.records.errors import DatabaseError
 from pcl.services.monitoring.health import CONCERNS, check_health
 from pcl.services.runs import Step

@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from pcl.db import erase, retention
+from pcl.db.deletion import erase, retention
 from pcl.services.versions.prune import TrainingUnderWayError, prune_versions
 from pcl.services.workspace import Workspace
 

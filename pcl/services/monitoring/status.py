@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from pcl.db import Connection, health, registry, scores
+from pcl.db import Connection, registry, scores
+from pcl.db.counts import health
 from pcl.db.review.overview import count_verdicts
 from pcl.evaluation import drift
 from pcl.services.flags.listing import count_paragraphs

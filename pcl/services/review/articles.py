@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from pcl.db import Connection, retention
-from pcl.db.review import articles, erasures, queue
+from pcl.db import Connection
+from pcl.db.deletion import erasures, retention
+from pcl.db.review import articles, queue
 from pcl.db.review.articles import Order
 from pcl.records.filters import KINDS, Filters, Kind
 from pcl.records.scores import Score

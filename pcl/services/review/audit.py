@@ -7,7 +7,8 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from pcl.db import Connection, registry, retention
+from pcl.db import Connection, registry
+from pcl.db.deletion import retention
 from pcl.db.review import audit, evidence, queue
 from pcl.evaluation.audit import (
     Audit,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from pcl.db import Connection, retention, search
+from pcl.db import Connection, search
+from pcl.db.deletion import retention
 from pcl.db.review import decisions, queue
 from pcl.db.search import Search
 from pcl.records.errors import InputError

@@ -4,7 +4,8 @@ import logging
 
 import numpy as np
 
-from pcl.db import registry, volume
+from pcl.db import registry
+from pcl.db.counts import volume
 from pcl.records.errors import InputError, ModelError
 from pcl.records.scores import Goal
 from pcl.services.versions.outlook import find_threshold

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pcl.db import scores, totals
+from pcl.db import scores
+from pcl.db.counts import totals
 from pcl.progress import progress
 from pcl.records.scores import Goal, Score
 from pcl.services.counts import Counts

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
-from pcl.db import volume
+from pcl.db.counts import volume
 from pcl.models.device import Device
 from pcl.models.members import load_network
 from pcl.models.training.targets import Examples, Recalled

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pcl.db import Connection, registry, volume
+from pcl.db import Connection, registry
+from pcl.db.counts import volume
 from pcl.db.review import audit, evidence
 from pcl.evaluation.audit import Answer
 from pcl.services.versions.learnt import Learnt, read_learnt

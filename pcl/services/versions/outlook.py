@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcl.db import volume
+from pcl.db.counts import volume
 from pcl.evaluation import audit
 from pcl.records.errors import InputError
 from pcl.records.scores import Goal

@@ -10,7 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from pcl.config.recipes import load_recipe
-from pcl.db import erase, purge, tables, tags
+from pcl.db import tables, tags
+from pcl.db.deletion import erase, purge
 from pcl.records.tags import Tag
 from pcl.services import runs
 from pcl.services.erasure import erase as erasing

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from pcl.config.settings import Settings
 from pcl.db import registry
+from pcl.db.counts.volume import find_recent_news
 from pcl.db.labels import load_labels
 from pcl.db.review import audit
 from pcl.db.tables.news import articles, paragraphs
 from pcl.db.tables.review import audit_draws, claims
-from pcl.db.volume import find_recent_news
 from pcl.records.errors import ConfigurationError
 from pcl.records.filters import Filters
 from pcl.services.flags.listing import list_paragraphs

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pcl.db import totals
+from pcl.db.counts import totals
 from pcl.db.tables.news import paragraphs
 from pcl.records.filters import Filters
 from pcl.services.review.decisions import list_decisions, undo_decision

@@ -4,7 +4,7 @@ from datetime import datetime
 from textwrap import shorten
 from zoneinfo import ZoneInfo
 
-from pcl.db import health
+from pcl.db.counts import health
 from pcl.services.workspace import Workspace
 
 SHOWN_FLAGS = 5

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from pcl.db import bulk, ids
+from pcl.db import bulk
+from pcl.db.deletion import ids
 from pcl.db.engine import upsert
 from pcl.db.tables.base import now
 from pcl.db.tables.erasures import erased_hashes, erasures

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from pcl.db import ids, totals
+from pcl.db.counts import totals
+from pcl.db.deletion import ids
 from pcl.db.tables.labels import article_sides, tags
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs

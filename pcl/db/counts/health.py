@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pcl.db import totals
+from pcl.db.counts import totals
 from pcl.db.search import ITS_REVIEW
 from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs, rejected_rows

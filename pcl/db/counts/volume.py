@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pcl.db.retention import get_last_expired_paragraph_id
+from pcl.db.deletion.retention import get_last_expired_paragraph_id
 from pcl.db.tables.base import now
 from pcl.db.tables.views import scored_paragraphs
 

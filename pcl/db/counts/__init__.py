@@ -1,0 +1,1 @@
+"""Counts of news and flags that avoid reading every stored paragraph."""

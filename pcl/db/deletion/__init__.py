@@ -1,0 +1,1 @@
+"""Queries for erasure and retention: delete articles, and record what was deleted."""
