@@ -3,6 +3,7 @@ import random
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 import pytest
 import sqlalchemy as sa
@@ -21,7 +22,7 @@ from pcl.services.ingest.ingest_news import ingest
 from pcl.services.monitoring import retention
 from pcl.services.monitoring.retention import apply_retention, expire_news
 from pcl.services.review.audit import draw_paragraph
-from pcl.services.review.trends import DIMENSIONS, measure_trends
+from pcl.services.review.trends import Dimension, measure_trends
 from pcl.services.runs import TRAINING, try_lock
 from pcl.services.workspace import open_workspace
 from tests.newsroom import deliver, flags, judge, scored, sentence, take
@@ -59,7 +60,7 @@ def read_totals(workspace):
     """Every figure of the overview, with deleted flags counted as waiting."""
     found = []
     for filters in (Filters(), Filters(author="ann lee", community="women", kind="body")):
-        total, groups = measure_trends(workspace, filters, DIMENSIONS)
+        total, groups = measure_trends(workspace, filters, get_args(Dimension))
         found += [total, *itertools.chain(*groups.values())]
     return [replace(group, waiting=group.waiting + group.deleted, deleted=0) for group in found]
 
