@@ -94,7 +94,8 @@ class Trial:
                 if step == "promote":
                     _register_version(workspace, next((self.inputs / "challenger").iterdir()))
                 if step == "erase":
-                    found = _read_state(workspace)  # before any of it is deleted
+                    urls = _read_urls(workspace)
+                    found = _read_state(workspace, urls)  # before any of it is deleted
                     _decide(workspace)
                 shares = (1, 0.6) if self.expected else ()
                 delays = [self.rng.uniform(0, share * self.seconds[step]) for share in shares]
@@ -102,7 +103,7 @@ class Trial:
                     start = time.perf_counter()
                     self._run_and_kill(workspace, step, None)
                     self.seconds.setdefault(step, time.perf_counter() - start)
-            found += _read_state(workspace)
+            found += _read_state(workspace, urls)
             assert not _has_secret(workspace.settings.home)
             self.resumed += (workspace.settings.home / "log").read_text().count("Going on from step")
         self.expected = self.expected or found
@@ -195,7 +196,10 @@ def _register_version(workspace: Workspace, folder: Path) -> None:
 
 def _decide(workspace: Workspace) -> None:
     """Confirm the first paragraph of every other article, both among those to be erased and the rest."""
-    for paragraph_id in range(1, 160, 8):
+    with workspace.db.read() as connection:
+        firsts = connection.exec_driver_sql("SELECT min(id) FROM paragraphs GROUP BY article_id ORDER BY 1")
+        paragraph_ids = firsts.scalars().all()
+    for paragraph_id in paragraph_ids[:40:2]:
         record_decision(workspace, "moderator", Decision(paragraph_id, "confirmed"))
 
 
@@ -207,17 +211,25 @@ def _has_secret(home: Path) -> bool:
     return subprocess.run(["grep", "-rq", "--exclude=log", _SECRET, home]).returncode == 0
 
 
-def _read_state(workspace: Workspace) -> list[Any]:
+def _read_urls(workspace: Workspace) -> dict[int, str]:
+    """Return the URLs by article id. Runs are compared by URL, since PostgreSQL skips ids after a kill."""
+    with workspace.db.read() as connection:
+        return {row.id: row.url for row in connection.exec_driver_sql("SELECT id, url FROM articles")}
+
+
+def _read_state(workspace: Workspace, urls: dict[int, str]) -> list[Any]:
     settings, versions = workspace.settings, [each["version"] for each in list_versions(workspace)]
     assert {path.name for path in settings.models_folder.iterdir()} == set(versions)
     assert not list(settings.training_folder.glob("[!.]*"))
     with workspace.db.read() as connection:
-        tables = [sorted(map(_format_row, connection.exec_driver_sql(query))) for query in _QUERIES]
+        results = (connection.exec_driver_sql(query) for query in _QUERIES)
+        tables = [sorted(_format_row(row, urls) for row in rows) for rows in results]
     return [*tables, [Manifest.read(settings.models_folder / each).checksums for each in versions]]
 
 
-def _format_row(row: Any) -> str:
-    return json.dumps([round(each, 4) if isinstance(each, float) else each for each in row])
+def _format_row(row: Any, urls: dict[int, str]) -> str:
+    values = [urls[row[0]], *row[1:]] if row._fields[0] == "article_id" else row
+    return json.dumps([round(each, 4) if isinstance(each, float) else each for each in values])
 
 
 def main(kills: str = "100", seed: str = "0") -> None:
