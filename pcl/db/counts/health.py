@@ -12,8 +12,8 @@ from pcl.db.tables.models import scores
 from pcl.db.tables.news import articles, paragraphs, rejected_rows
 from pcl.db.tables.review import reviews
 
-SAMPLE_SIZE = 50_000
-SAMPLE_RUNS = 250
+SAMPLE_SIZE = 20_000
+SAMPLE_RUNS = 200
 
 _IS_UNREVIEWED = sa.and_(
     scores.c.reviewed == sa.false(),  # for the queue's indexes
