@@ -32,12 +32,12 @@ def add_run(server):
 
 
 @pytest.fixture
-def copy_database(home, tmp_path_factory):
+def copy_database(home, server_home):
     """Return a function that makes the shared server's database the home's own, and opens it."""
 
     def copy():
         (home / "prefect").mkdir(parents=True)
-        with closing(sqlite3.connect(tmp_path_factory.getbasetemp() / "prefect0" / "prefect.db")) as source:
+        with closing(sqlite3.connect(server_home / "prefect.db")) as source:
             source.backup(own := sqlite3.connect(home / "prefect" / "prefect.db", isolation_level=None))
         return closing(own)
 
