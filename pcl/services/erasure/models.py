@@ -13,6 +13,7 @@ from pcl.services.runs import LEARNING, TRAINING, try_lock
 from pcl.services.versions.learnt import read_label_list, select_learnt_keys
 from pcl.services.versions.registry import list_versions, read_manifest
 from pcl.services.workspace import Workspace
+from pcl.text.words import fingerprint
 
 if TYPE_CHECKING:
     from pcl.services.training.resume import Job
@@ -50,7 +51,7 @@ def find_readers(
 
 
 def count_trainings(workspace: Workspace, label_hashes: Collection[str]) -> int:
-    """Count the unfinished trainings whose snapshot of the labels has the text."""
+    """Count the unfinished trainings whose snapshot has the text, as a label or as replayed news."""
     return sum(_has_text(job, label_hashes) for _, job in _load_jobs(workspace) if job)
 
 
@@ -84,7 +85,8 @@ def _load_jobs(workspace: Workspace) -> Iterator[tuple[str, "Job | None"]]:
 
 
 def _has_text(job: "Job", label_hashes: Collection[str]) -> bool:
-    return _has_any((label.key for label in job.plan.labels), label_hashes)
+    news = [fingerprint(each.text) for each in (*job.plan.replay, *job.plan.held_out_news)]
+    return _has_any([*(label.key for label in job.plan.labels), *news], label_hashes)
 
 
 def _has_any(label_keys: Iterable[str], label_hashes: Collection[str]) -> bool:
