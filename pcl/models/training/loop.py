@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -147,7 +147,13 @@ class Trainer:
         return True
 
     def _compute_loss(self, rows: list[int]) -> Tensor:
-        batch = collate([self.windows[row] for row in rows], self.device.name)
+        windows = [self.windows[row] for row in rows]
+        batch = collate(windows, self.device.name)
+        if self.device.kind == "cpu":  # it gains nothing from a rounded length, and the padding costs 6%
+            real = slice(max(map(len, windows)))
+            batch = replace(
+                batch, ids=batch.ids[:, real], mask=batch.mask[:, real], tags=batch.tags[..., real]
+            )
         with self.device.autocast():
             outputs = self.network(batch)
         loss = self.targets.losses(outputs, batch.mask, rows) @ self.weights[rows].to(self.device.name)
