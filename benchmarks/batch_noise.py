@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcl.models.artifact.network import MAX_INT8_ERROR
 from pcl.models.ensemble import CLOSE_CALL
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.scoring.model import Model
@@ -21,10 +22,13 @@ def main() -> None:
         documents = model.tagging.tag_texts_or_raise([row["text"] for row in scored[:NEAREST]])
     ensemble = model.ensemble
     exact = pool_draws(ensemble.predict_on(ensemble.device.exact(), documents).draws)
-    print(f"{len(documents)} paragraphs nearest the threshold; the margin for close calls is {CLOSE_CALL}.")
-    for device in dict.fromkeys((replace(ensemble.device, int8=False), ensemble.device)):
+    print(f"{len(documents)} paragraphs nearest the threshold:")
+    for int8, margin in ((False, CLOSE_CALL), (True, MAX_INT8_ERROR)):
+        device = replace(ensemble.device, int8=int8)
         moves = np.abs(pool_draws(ensemble.predict_on(device, documents).draws) - exact)
-        print(f"{'int8' if device.int8 else device}: mean {moves.mean():.3f}, largest {moves.max():.3f}")
+        print(
+            f"{'int8' if int8 else device}: mean {moves.mean():.3f}, largest {moves.max():.3f}, of {margin}"
+        )
 
 
 if __name__ == "__main__":

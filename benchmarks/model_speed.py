@@ -7,7 +7,6 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,10 +17,11 @@ from transformers import AutoModel, RobertaConfig
 
 from pcl.config.recipes import load_recipe
 from pcl.config.recipes.schema import Roberta
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
 from pcl.models.int8.quantize import save_graph
-from pcl.models.int8.runtime import GRAPH, Int8Lower
+from pcl.models.members import save_network
 from pcl.models.memory import reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.training.loop import Trainer
@@ -61,14 +61,15 @@ def main(wanted: str = "auto") -> None:
     with reuse_freed_memory():
         rate = measure_rate(sum(map(len, steps)), lambda: [trainer.step(rows) for rows in steps], device)
     print(f"{'training':32}{rate:8.1f}")
-    devices = {"": replace(device, int8=False)}
-    if device.int8:
-        with TemporaryDirectory() as folder:
-            save_graph(network, documents[:8], device, Path(folder))
-            network.int8, devices[", in int8"] = Int8Lower(Path(folder, GRAPH)), device
-    for suffix, chosen in devices.items():
-        rate = measure_rate(count, partial(network.predict, documents, recipe.rounds, chosen), chosen)
-        print(f"{f'scoring, {recipe.rounds} rounds{suffix}':32}{rate:8.1f}")
+    rate = measure_rate(count, partial(network.predict, documents, recipe.rounds, device), device)
+    print(f"{f'scoring, {recipe.rounds} rounds':32}{rate:8.1f}")
+    with TemporaryDirectory() as folder:
+        save_network(network, Path(folder))
+        save_graph(network, documents[:8], device, Path(folder))
+        score = partial(
+            SavedNetwork(Path(folder)).predict, documents[:128], recipe.rounds, device.with_int8()
+        )
+        print(f"{'the same in int8, on the CPU':32}{measure_rate(128, score, device):8.1f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from bundle import corpus
 from bundle.augment import Example, surround, swap_names
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Roberta
-from pcl.models.inputs import Batch, Reader, collate
+from pcl.models.batches import Batch, collate
+from pcl.models.inputs import Reader
 from pcl.records.labels import CATEGORIES, Label
 from pcl.records.tags import Document
 from pcl.stats.reasons import mark_words_in_spans

@@ -1,7 +1,7 @@
 """Fit the adapters' calibration, threshold and cuts on the tuning half of the real news.
 
 `python -m bundle.calibrate REAL_NEWS FOLDER VERSION` writes the manifest and validation scores beside the
-adapters in FOLDER. Run it on a CPU with AVX2, so that it sees the int8 scores that most users will get.
+adapters in FOLDER.
 """
 
 import shutil
@@ -14,8 +14,8 @@ from bundle.corpus import read_real_news
 from bundle.train import RECIPE
 from pcl.models.artifact import manifest
 from pcl.models.artifact.expand import expand_adapter
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
-from pcl.models.members import load_network
 from pcl.records.labels import Label
 from pcl.records.tags import Document
 from pcl.services.training.plan import Plan
@@ -24,7 +24,7 @@ from pcl.services.training.write_version import Trained, write_version
 
 def score_adapter(adapter: Path, scratch: Path, labels: list[Label]) -> Trained:
     expand_adapter(adapter, folder := scratch / adapter.stem)
-    network = load_network(folder, device := Device.choose("cpu"))
+    network, device = SavedNetwork(folder), Device.choose("cpu")
     logits = network.predict([Document(label.text) for label in labels], RECIPE.rounds, device)
     return Trained(network.options, folder, labels, logits)
 

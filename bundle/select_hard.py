@@ -12,14 +12,14 @@ from scipy.special import expit
 
 from bundle import corpus
 from bundle.batches import MOST_CHARACTERS
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
-from pcl.models.members import load_network
 from pcl.records.tags import Document
 from pcl.stats.arrays import Floats
 
 
 def predict(folder: Path, texts: list[str]) -> Floats:
-    network = load_network(folder, device := Device.choose())
+    network, device = SavedNetwork(folder), Device.choose()
     network.reader.sentences = False
     return np.asarray(expit(network.predict(list(map(Document, texts)), 0, device).plain))
 

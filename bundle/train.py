@@ -24,9 +24,9 @@ from bundle.batches import draw_batches, make_examples
 from pcl.config.recipes import load_recipe
 from pcl.config.recipes.schema import Roberta
 from pcl.models.artifact.adapter import save_adapter
+from pcl.models.batches import Batch
 from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
-from pcl.models.inputs import Batch
 from pcl.models.memory import reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained

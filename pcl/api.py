@@ -43,7 +43,7 @@ def check(text: str, title: str | None = None, *, home: str | Path | None = None
 
 def load_champion(home: str | Path | None = None) -> "Model":
     """Load the champion: the model version in use. Its `score(texts)` stores nothing."""
-    # Imported here because PyTorch is slow to import, and read_flags does not need it.
+    # Imported here because the models are slow to import, and read_flags does not need them.
     from pcl.services.scoring.model import Model
     from pcl.services.versions.install import ensure_champion
 

@@ -50,9 +50,7 @@ def _compute_outputs(model: Model, texts: list[str], screen_cut: float) -> Float
     by_screen = model.screen.calibration(model.screen.network.predict(documents, 0, ensemble.device).plain)
     probabilities, vectors = by_screen.copy(), np.empty((len(texts), ensemble.networks[0].head.in_features))
     cleared, passed = np.flatnonzero(by_screen < screen_cut), np.flatnonzero(by_screen >= screen_cut)
-    vectors[cleared] = ensemble.networks[0].compute_vectors(
-        [documents[row] for row in cleared], ensemble.device
-    )
+    vectors[cleared] = ensemble.networks[0].skim([documents[row] for row in cleared], ensemble.device).vectors
     logits = ensemble.predict_on(ensemble.device, [documents[row] for row in passed])
     probabilities[passed], vectors[passed] = ensemble.calibration(pool_draws(logits.draws)), logits.vectors
     return np.column_stack([by_screen, probabilities, vectors])

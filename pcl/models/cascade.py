@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
-from pcl.models.network import Network
 from pcl.records.scores import Score
 from pcl.records.tags import Document, TagFailure
 from pcl.stats.arrays import Logits
@@ -32,7 +32,7 @@ _WORST_CASE_PROBABILITY = 0.9  # what stage 2 assumes that each of the other mem
 class Screen:
     """The first two stages of the cascade. Each returns the texts that it clears, with their scores."""
 
-    network: Network
+    network: SavedNetwork
     calibration: Calibration
     cut: float
     device: Device

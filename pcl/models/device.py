@@ -1,56 +1,132 @@
-"""Choose the CPU or a GPU, the fastest numeric precision on it, and the number of threads."""
+"""Choose the CPU or a GPU, the numeric precision on it, and the number of threads.
 
+PyTorch is slow to import, and scoring in int8 does not need it. So it is imported only where it is used.
+"""
+
+import ctypes
+import logging
 import os
-from dataclasses import dataclass
-from typing import Self
+import warnings
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
 
-import torch
+from pcl.records.errors import PclError, first_line
 
-from pcl.records.errors import PclError
+if TYPE_CHECKING:
+    import torch
+
+log = logging.getLogger(__name__)
+
+_GPU_DRIVERS = ("libcuda.so.1", "nvcuda.dll")
+_AMD_GPU = Path("/dev/kfd")  # PyTorch's build for AMD also calls its GPUs "cuda"
 
 
 @dataclass(frozen=True)
 class Device:
     name: str
-    dtype: torch.dtype
-    int8: bool = False  # whether to score in int8, for members that have an int8 graph
+    precision: Literal["fastest", "float32", "bfloat16", "float16"] = "fastest"
+    int8: bool = False  # whether a saved network that has an int8 graph predicts with that, on the CPU
 
     @classmethod
     def choose(cls, wanted: str = "auto") -> Self:
-        """Resolve the device setting. "auto" means CUDA if there is a GPU, and otherwise the CPU.
-
-        A CPU uses bf16 and int8 only if it has instructions for them.
-        """
-        _limit_threads()
-        name = ("cuda" if torch.cuda.is_available() else "cpu") if wanted == "auto" else wanted
-        if name == "cpu":
-            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-            return cls(name, torch.bfloat16 if native else torch.float32, int8=torch.cpu._is_avx2_supported())
-        if (torch.device(name).index or 0) >= torch.cuda.device_count():
-            raise PclError(f"PCL_DEVICE asks for {name}, but PyTorch finds no such GPU. Set it to auto.")
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return cls(name, torch.bfloat16 if native else torch.float16)
+        """Resolve the device setting. "auto" means CUDA if there is a usable GPU, and otherwise the CPU."""
+        if wanted == "auto":
+            wanted = _choose_automatically()
+        elif wanted != "cpu" and (problem := _find_gpu_problem(wanted)):
+            raise PclError(f"PCL_DEVICE asks for {wanted}, but {problem}. Set it to auto.")
+        return cls(wanted, int8=wanted == "cpu")
 
     def __str__(self) -> str:
         return f"{self.name} in {str(self.dtype).removeprefix('torch.')}"
 
     @property
     def kind(self) -> str:
-        return torch.device(self.name).type
+        return self.name.partition(":")[0]
+
+    @cached_property
+    def dtype(self) -> "torch.dtype":
+        """Return the type that PyTorch computes in. A CPU uses bf16 only if it has instructions for it."""
+        import torch
+
+        if self.precision != "fastest":
+            named: torch.dtype = getattr(torch, self.precision)
+            return named
+        if self.kind == "cpu":
+            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+            return torch.bfloat16 if native else torch.float32
+        with torch.cuda.device(self.name):
+            return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
 
     def exact(self) -> "Device":
         """Return the same device in full precision (fp32)."""
-        return Device(self.name, torch.float32)
+        return Device(self.name, "float32")
 
-    def autocast(self) -> torch.autocast:
+    def with_int8(self) -> "Device":
+        """Return the device whose results decide flags: int8 where a network has it, even beside a GPU."""
+        return replace(self, int8=True)
+
+    def autocast(self) -> "torch.autocast":
+        import torch
+
         mixed = self.dtype != torch.float32
         return torch.autocast(self.kind, dtype=self.dtype if mixed else None, enabled=mixed)
 
 
-def _limit_threads() -> None:
-    """Limit the threads to a container's CPU quota, which PyTorch ignores, unless OMP_NUM_THREADS is set."""
-    if not os.environ.get("OMP_NUM_THREADS"):
-        from joblib import cpu_count  # slow to import
+def count_threads() -> int:
+    """Return OMP_NUM_THREADS if it is set, or else the number of physical cores within any CPU quota."""
+    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
+        return int(chosen)
+    from joblib import cpu_count  # slow to import
 
-        if (quota := cpu_count()) < torch.get_num_threads():
-            torch.set_num_threads(quota)
+    return int(min(cpu_count(), cpu_count(only_physical_cores=True)))
+
+
+def limit_torch_threads() -> None:
+    """Keep PyTorch to a container's CPU quota, which it ignores."""
+    import torch
+
+    torch.set_num_threads(min(count_threads(), torch.get_num_threads()))
+
+
+@cache
+def _choose_automatically() -> str:
+    if not _has_gpu_driver():
+        return "cpu"
+    import torch
+
+    if not torch.cuda.device_count():
+        return "cpu"
+    if problem := _find_gpu_problem("cuda"):
+        log.warning("Using the CPU, because %s. A build of PyTorch for this GPU would be faster.", problem)
+        return "cpu"
+    return "cuda"
+
+
+def _has_gpu_driver() -> bool:
+    for library in _GPU_DRIVERS:
+        try:
+            ctypes.CDLL(library)
+        except OSError:
+            continue
+        return True
+    return _AMD_GPU.exists()
+
+
+def _find_gpu_problem(name: str) -> str | None:
+    """Try a small computation on the GPU, and return why it failed, or None if it worked.
+
+    PyTorch also lists a GPU that is too old or too new for its kernels, or whose driver is too old.
+    """
+    import torch
+
+    if (torch.device(name).index or 0) >= torch.cuda.device_count():
+        return "PyTorch finds no such GPU"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # PyTorch's own warning would repeat ours
+            ones = torch.ones(2, 2, device=name)
+            (ones @ ones).sum().item()
+    except RuntimeError as error:
+        return f"PyTorch {torch.__version__} can't use the GPU ({first_line(error).rstrip('.')})"
+    return None

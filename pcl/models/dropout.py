@@ -1,36 +1,25 @@
-"""Deterministic Monte Carlo dropout (Gal and Ghahramani, 2016).
-
-A round is one forward pass with dropout on, and a draw is its result. A round's mask depends only on the
-round's number, the layer and the token's position. So a text always gets the same draws, whatever batch it is
-in.
-"""
+"""Dropout layers for PyTorch, which also run the dropout rounds that `pcl.models.masks` describes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-_TABLE_SIZE = 2**22
+from pcl.models.masks import TABLE_SIZE, build_mask_table, list_offsets
 
 
 @cache
-def _build_mask_table(rate: float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Return a long table of dropout factors, each 0 or 1 / (1 - rate).
-
-    It uses `RandomState`, whose sequence is the same in all NumPy versions.
-    """
-    kept = np.random.RandomState(0).random_sample(_TABLE_SIZE) >= rate
-    return (torch.from_numpy(kept) / (1 - rate)).to(device, dtype)
+def _load_mask_table(rate: float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.from_numpy(build_mask_table(rate)).to(device, dtype)
 
 
 def _slice_mask(rate: float, like: Tensor, size: int, offset: int) -> Tensor:
     """Return `size` factors from `offset` on. A shorter mask is a prefix of a longer one."""
-    table = _build_mask_table(rate, like.device, like.dtype)
-    if offset + size > _TABLE_SIZE:
-        table = table.repeat((offset + size) // _TABLE_SIZE + 1)
+    table = _load_mask_table(rate, like.device, like.dtype)
+    if offset + size > TABLE_SIZE:
+        table = table.repeat((offset + size) // TABLE_SIZE + 1)
     return table[offset : offset + size]
 
 
@@ -38,7 +27,7 @@ def apply_dropout(values: Tensor, rate: float) -> Tensor:
     """Apply training dropout. On a CPU, slicing a mask from the table is faster than generating one."""
     if not rate:
         return values
-    offset = int(torch.randint(_TABLE_SIZE // 4, ()))
+    offset = int(torch.randint(TABLE_SIZE // 4, ()))
     return values * _slice_mask(rate, values, values.numel(), offset).view(values.shape)
 
 
@@ -63,8 +52,7 @@ class Dropout(nn.Module):
 def dropout_round(network: nn.Module, number: int) -> Iterator[None]:
     """Turn on the fixed dropout masks of round `number` for the duration of the block."""
     sites = [module for module in network.modules() if isinstance(module, Dropout)]
-    offsets = np.random.RandomState(number + 1).randint(_TABLE_SIZE // 2, size=len(sites))
-    for site, offset in zip(sites, offsets.tolist(), strict=True):
+    for site, offset in zip(sites, list_offsets(number, len(sites)), strict=True):
         site.offset = offset
     try:
         yield

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pcl.chunks import chunks
+from pcl.models.artifact.network import MAX_INT8_ERROR, SavedNetwork
 from pcl.models.device import Device
-from pcl.models.network import Network
 from pcl.records.scores import Score
 from pcl.records.tags import Document
 from pcl.stats.adjustment import Adjustment
@@ -16,14 +17,14 @@ from pcl.stats.pooling import combine_logits, split_words_by_text
 from pcl.stats.reasons import Reasons
 from pcl.text.quotation import is_quoted
 
-# A raw logit this near the threshold is recomputed in full precision, because mixed-precision rounding varies
-# with the batch. benchmarks/batch_noise.py measures by how much.
+# Mixed-precision rounding varies with the batch, by less than this in a raw logit. benchmarks/batch_noise.py
+# measures it.
 CLOSE_CALL = 0.25
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    networks: Sequence[Network]
+    networks: Sequence[SavedNetwork]
     rounds: int
     calibration: Calibration
     threshold: float
@@ -42,18 +43,22 @@ class Ensemble:
     def logits(self, documents: Sequence[Document], best: Logits | None = None) -> Logits:
         """Return the members' combined outputs.
 
-        A text near the threshold is recomputed alone in full precision, so that its batch can't change the
-        decision.
+        Near the threshold, a text is recomputed: in int8 by the members that have it, and alone in fp32 by
+        the others. So neither its batch nor a GPU can change its flag.
         """
         outputs = self.predict_on(self.device, documents, best)
         if all(network.runs_in_int8(self.device) for network in self.networks):
-            return outputs  # int8 runs each text alone, so batching had no effect
-        logits = pool_draws(outputs.draws)
-        bounds = self.calibration(logits[:, None] + [-CLOSE_CALL, CLOSE_CALL])
+            return outputs
+        deciding = self.device.exact().with_int8()
+        changes_to_int8 = not self.device.int8 and any(network.has_graph for network in self.networks)
+        margin = MAX_INT8_ERROR if changes_to_int8 else CLOSE_CALL
+        bounds = self.calibration(pool_draws(outputs.draws)[:, None] + [-margin, margin])
         low, high = self.adjust(bounds, [document.text for document in documents], outputs.vectors).T
-        for row in np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist():
-            exact = self.predict_on(self.device.exact(), [documents[row]])
-            outputs.draws[row], outputs.vectors[row] = exact.draws[0], exact.vectors[0]
+        rows = np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist()
+        is_batch_proof = rows and all(network.runs_in_int8(deciding) for network in self.networks)
+        for batch in chunks(rows, len(rows) if is_batch_proof else 1):
+            decided = self.predict_on(deciding, [documents[row] for row in batch])
+            outputs.draws[batch], outputs.vectors[batch] = decided.draws, decided.vectors
         return outputs
 
     def predict_on(self, device: Device, documents: Sequence[Document], best: Logits | None = None) -> Logits:

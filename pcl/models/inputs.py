@@ -1,13 +1,13 @@
-"""Tokenize tagged texts into windows, and pad windows into batches."""
+"""Tokenize tagged texts into windows."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-import torch
 from tokenizers import Encoding, Tokenizer
-from torch import Tensor
 
+from pcl.config.recipes.schema import Member
 from pcl.records.tags import COREFERENCE_CLUSTERS, TAG_SETS, UNTAGGED, Document, Source, Tag
 from pcl.text.canonical import Canonical, canonical
 from pcl.text.sentences import split_sentences
@@ -33,13 +33,6 @@ class Window:
         return len(self.ids)
 
 
-@dataclass(frozen=True)
-class Batch:
-    ids: Tensor  # [windows, tokens]
-    mask: Tensor  # [windows, tokens], false for padding
-    tags: Tensor  # [windows, sources, tokens]
-
-
 class Reader:
     """Tokenizes the canonical form of documents into windows that overlap by a quarter.
 
@@ -56,9 +49,13 @@ class Reader:
         self.sources = sources
         self.sentences = sentences
 
-    def windows(self, documents: Sequence[Document]) -> list[list[Window]]:
+    @classmethod
+    def for_member(cls, options: Member, tokenizer: Tokenizer) -> Self:
+        return cls(tokenizer, options.max_tokens, options.knowledge, options.sentences)
+
+    def windows(self, documents: Sequence[Document], *, whole_only: bool = False) -> list[list[Window]]:
         """Return each document's windows. The first of them is the start of the whole text."""
-        parts = [(row, form) for row, document in enumerate(documents) for form in self._split(document)]
+        parts = [(row, form) for row, each in enumerate(documents) for form in self._split(each, whole_only)]
         # A network needs at least one token to pool over.
         encodings = self.tokenizer.encode_batch([form.text or "." for _, form in parts])
         windows: list[list[Window]] = [[] for _ in documents]
@@ -66,9 +63,9 @@ class Reader:
             windows[row] += self._windows(documents[row], form, encoding)
         return windows
 
-    def _split(self, document: Document) -> list[Canonical]:
+    def _split(self, document: Document, whole_only: bool) -> list[Canonical]:
         whole = canonical(document.text)
-        sentences = split_sentences(whole) if self.sentences else []
+        sentences = split_sentences(whole) if self.sentences and not whole_only else []
         return [whole, *sentences] if len(sentences) > 1 else [whole]
 
     def _windows(self, document: Document, form: Canonical, encoding: Encoding) -> list[Window]:
@@ -93,28 +90,3 @@ def _tag_characters(form: Canonical, source: Source, tags: Sequence[Tag]) -> lis
     for start, end, label in map(form.from_original, tags):
         ids[start + 1 : end + 1] = [numbers[label]] * (end - start)
     return ids
-
-
-def collate(windows: Sequence[Window], device: str) -> Batch:
-    """Pad windows on the right to a multiple of 8 tokens, so that kernels see few distinct shapes."""
-    width = -(-max(map(len, windows)) // 8) * 8
-
-    def padded(ids: list[int]) -> list[int]:
-        return ids + [0] * (width - len(ids))
-
-    lengths = torch.tensor([len(window) for window in windows], device=device)
-    return Batch(
-        ids=torch.tensor([padded(window.ids) for window in windows], device=device),
-        mask=torch.arange(width, device=device) < lengths[:, None],
-        tags=torch.tensor([[padded(ids) for ids in window.tags] for window in windows], device=device).long(),
-    )
-
-
-def batch_by_token_budget(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:
-    """Yield batches of indices of windows of similar length, with at most `budget` tokens once padded."""
-    order = sorted(range(len(windows)), key=lambda index: -len(windows[index]))
-    start = 0
-    while start < len(order):
-        size = max(1, budget // len(windows[order[start]]))
-        yield order[start : start + size]
-        start += size

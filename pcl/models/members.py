@@ -19,7 +19,6 @@ from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
 from pcl.models.families.cnn import CnnEncoder
 from pcl.models.families.roberta import RobertaEncoder
-from pcl.models.int8.runtime import GRAPH, Int8Lower
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained
 from pcl.models.vectors import load_word_vectors
@@ -56,11 +55,9 @@ def save_network(network: Network, folder: Path) -> None:
 
 
 def load_network(folder: Path, device: Device) -> Network:
-    """Load a saved member. Weights are memory-mapped, and when scoring in int8 most are never read."""
+    """Load a saved member into PyTorch. To predict with one, use `SavedNetwork`."""
     network, weights = _build_saved(folder, MEMBER.validate_json((folder / "options.json").read_bytes()))
     network.load_state_dict(weights, assign=True)
-    if device.int8 and (folder / GRAPH).is_file():
-        network.int8 = Int8Lower(folder / GRAPH)
     return network.to(device.name).eval()
 
 

@@ -3,7 +3,6 @@ import random
 from itertools import chain
 
 import numpy as np
-import torch
 
 from bundle import corpus, train
 from bundle.augment import Example, surround, swap_names
@@ -51,7 +50,7 @@ def test_an_adapter_learns_and_scores_alike_once_merged(encoder, tmp_path, monke
         tmp_path / "adapter.safetensors", train.name_trainable_weights(trained.cpu()), options, "main"
     )
     ours, merged = (
-        network.predict([Document(PITY.lower()), Document(PLAIN)], 0, Device("cpu", torch.float32)).plain
+        network.predict([Document(PITY.lower()), Document(PLAIN)], 0, Device("cpu", "float32")).plain
         for network in (trained, load_adapter(tmp_path / "adapter.safetensors"))
     )
     np.testing.assert_allclose(merged, ours, atol=0.02)

@@ -7,9 +7,10 @@ from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer, PreTra
 
 from pcl.config.recipes.schema import Roberta
 from pcl.models.artifact.export import save_classifier
-from pcl.models.inputs import collate
+from pcl.models.artifact.network import SavedNetwork
+from pcl.models.batches import collate
+from pcl.models.int8.network import GRAPH
 from pcl.models.int8.quantize import save_graph
-from pcl.models.int8.runtime import GRAPH
 from pcl.models.members import build_network, load_network, save_network
 from pcl.models.training.loop import train_network
 from pcl.records.errors import TrainingError
@@ -94,9 +95,11 @@ def test_it_learns_and_is_saved_quantized_and_exported_like_any_member(guesser, 
     save_network(network, tmp_path)
     save_graph(network, DOCUMENTS, EXACT, tmp_path)
     assert (tmp_path / GRAPH).exists()
-    loaded = load_network(tmp_path, INT8)
+    loaded = load_network(tmp_path, EXACT)
     np.testing.assert_array_equal(loaded.predict(unseen.documents, 0, EXACT).plain, logits)
-    np.testing.assert_allclose(loaded.predict(unseen.documents, 0, INT8).plain, logits, atol=0.1)
+    np.testing.assert_allclose(
+        SavedNetwork(tmp_path).predict(unseen.documents, 0, INT8).plain, logits, atol=0.1
+    )
 
     save_classifier(loaded, calibration := Calibration(1.0, 0.0), 0.5, tmp_path / "out")
     classify = pipeline("text-classification", model=str(tmp_path / "out"), device="cpu")

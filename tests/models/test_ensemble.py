@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scipy.special import logit
 
 from pcl.models.artifact.load import load_ensemble
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
 from pcl.records.tags import Document
@@ -16,14 +16,19 @@ from pcl.stats.calibration import Calibration
 from tests.tiny import make_labels
 
 
-def test_a_text_right_on_the_threshold_is_decided_alike_in_any_batch(trained_folder):
-    ensemble = load_ensemble(trained_folder, Device("cpu", torch.bfloat16))
+@pytest.mark.parametrize("has_graph", [True, False])
+def test_a_text_on_the_threshold_is_decided_alike_in_any_batch_and_precision(
+    trained_folder, monkeypatch, has_graph
+):
+    monkeypatch.setattr(SavedNetwork, "has_graph", has_graph)
+    like_a_gpu = load_ensemble(trained_folder, Device("cpu", "bfloat16"))
+    deciding = replace(like_a_gpu, device=Device("cpu", "float32", int8=True))
     documents = [Document(label.text) for label in make_labels(12, seed=5)]
-    exact = replace(ensemble, device=ensemble.device.exact())
     for row, document in enumerate(documents[:4]):
-        on_the_edge = replace(ensemble, threshold=exact.score([document])[0].probability)
-        assert on_the_edge.score(documents)[row] == on_the_edge.score([document])[0]
-        assert on_the_edge.score(documents)[row].flagged
+        edge = deciding.score([document])[0].probability
+        for threshold, flagged in ((edge * (1 - 1e-5), True), (edge * (1 + 1e-5), False)):
+            ensemble = replace(like_a_gpu, threshold=threshold)
+            assert ensemble.score(documents)[row].flagged == ensemble.score([document])[0].flagged == flagged
 
 
 def drawn(draws):

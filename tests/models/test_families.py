@@ -6,15 +6,15 @@ import torch
 from transformers import AutoModel
 
 from pcl.config.recipes.schema import MEMBER
+from pcl.models.batches import collate
 from pcl.models.device import Device
-from pcl.models.inputs import collate
 from pcl.models.members import build_network, load_network, save_network
 from pcl.models.training.loop import Trainer, train_network
 from pcl.models.training.targets import Examples
 from pcl.records.tags import Document, Tag
 from tests.tiny import PITY, PLAIN, make_labels
 
-EXACT = Device("cpu", torch.float32)
+EXACT = Device("cpu", "float32")
 FAMILIES = {
     "roberta": {"family": "roberta"},
     "roberta-first-all": {"family": "roberta", "pooling": "first", "dropout_layers": "all"},

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from pcl.config.recipes.schema import MEMBER
 from pcl.models.device import Device
@@ -8,7 +7,7 @@ from pcl.models.members import build_network
 from pcl.records.tags import Document
 from tests.tiny import PITY, PLAIN
 
-EXACT = Device("cpu", torch.float32)
+EXACT = Device("cpu", "float32")
 
 
 @pytest.mark.parametrize("family", ["roberta", "cnn", "bilstm"])

@@ -1,25 +1,27 @@
 """Load a model version from its folder."""
 
+from functools import partial
 from pathlib import Path
 
 from pcl.models.artifact.manifest import ADJUSTMENT, SCREEN, Manifest
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.cascade import Screen
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
-from pcl.models.members import load_network
 from pcl.stats.adjustment import Adjustment
 from pcl.stats.calibration import Calibration
 from pcl.stats.reasons import Reasons
 
 
 def load_ensemble(folder: Path, device: Device, threshold: float | None = None) -> Ensemble:
-    """Verify the folder's checksums and load its ensemble. `threshold` overrides the version's own."""
+    """Return the version's ensemble. Each member is verified and loaded when it is first used.
+
+    `threshold` overrides the version's own.
+    """
     manifest = Manifest.read(folder)
-    manifest.verify(folder)
+    manifest.verify(folder, lambda path: "/" not in path)
     return Ensemble(
-        networks=[
-            load_network(manifest.locate_networks(folder) / member, device) for member in manifest.members
-        ],
+        networks=[_open_network(manifest, folder, member) for member in manifest.members],
         rounds=manifest.recipe.rounds,
         calibration=Calibration(**manifest.calibration),
         threshold=manifest.threshold if threshold is None else threshold,
@@ -35,10 +37,15 @@ def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
     if manifest.screen_calibration is None:
         return None
     best_alone = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
-    network = load_network(manifest.locate_networks(folder) / SCREEN, device)
+    network = _open_network(manifest, folder, SCREEN)
     return Screen(network, Calibration(**manifest.screen_calibration), cut, device, best_alone)
 
 
 def read_reasons(manifest: Manifest) -> Reasons:
     categories = {name: (Calibration(**fitted), cut) for name, (fitted, cut) in manifest.categories.items()}
     return Reasons(categories, manifest.word_cut)
+
+
+def _open_network(manifest: Manifest, folder: Path, name: str) -> SavedNetwork:
+    verify = partial(manifest.verify, folder, lambda path: path.startswith(f"{name}/"))
+    return SavedNetwork(manifest.locate_networks(folder) / name, verify)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
@@ -14,7 +15,7 @@ from pcl.config.recipes.schema import Recipe
 from pcl.records.errors import ModelError, first_line
 from pcl.records.tags import Source
 
-FORMAT = 6
+FORMAT = 7
 FILE = "manifest.json"
 VALIDATION = "validation.json"
 LABELS = "labels.txt"
@@ -64,13 +65,16 @@ class Manifest(BaseModel):
         """Return the folder that holds the members and the screen: the base's, or the version's own."""
         return folder.with_name(self.base) if self.base else folder
 
-    def verify(self, folder: Path) -> None:
-        """Raise ModelError unless every file of the version, and of its base, matches its checksum."""
+    def verify(self, folder: Path, select: Callable[[str], bool] = bool) -> None:
+        """Raise ModelError unless the files of the version, and of its base, match their checksums.
+
+        `select` chooses files by their relative path. By default all are checked.
+        """
         if self.base:
             base_folder = self.locate_networks(folder)
-            self.read(base_folder).verify(base_folder)
+            self.read(base_folder).verify(base_folder, select)
         with ThreadPoolExecutor() as threads:
-            list(threads.map(partial(self.verify_file, folder), self.checksums))
+            list(threads.map(partial(self.verify_file, folder), filter(select, self.checksums)))
 
     def verify_file(self, folder: Path, name: str) -> Path:
         """Return the path of one of the version's files, after checking its checksum."""
@@ -82,7 +86,7 @@ class Manifest(BaseModel):
 def _upgrade_format(values: dict[str, Any]) -> dict[str, Any]:
     """Return a stored manifest with the fields of today's format. The file itself is never rewritten.
 
-    Formats 3 to 5 need no step: the formats after 3 only added optional fields.
+    Formats 3 to 6 need no step: the formats after 3 added only optional fields to the manifest.
     """
     if values["format"] < 2:  # no categories, highlights or screen
         values |= {"categories": {}, "word_cut": None, "screen_calibration": None}

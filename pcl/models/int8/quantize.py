@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from pcl.models.device import Device
 from pcl.models.families.roberta import RobertaEncoder
-from pcl.models.int8.runtime import GRAPH
+from pcl.models.int8.network import GRAPH
 from pcl.models.network import Network
 from pcl.records.tags import Document
 
@@ -29,7 +29,7 @@ _LEVELS = 64  # on each side of zero. With more, AVX2's 16-bit sums of two produ
 
 @torch.no_grad()
 def save_graph(network: Network, samples: Sequence[Document], device: Device, folder: Path) -> None:
-    """Save a graph that computes `RobertaEncoder.lower` from one window's token ids.
+    """Save a graph that computes `RobertaEncoder.lower` from the token ids of windows of equal length.
 
     Nothing is saved for other families, or for members with knowledge injection, dropout rounds over several
     layers, or an activation other than GELU.
@@ -49,7 +49,7 @@ def save_graph(network: Network, samples: Sequence[Document], device: Device, fo
         helper.make_graph(
             graph.nodes,
             "lower",
-            [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])],
+            [helper.make_tensor_value_info("ids", TensorProto.INT64, ["windows", "tokens"])],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             graph.constants,
         ),
@@ -120,12 +120,15 @@ class _Graph:
         high, low = (self._add(extreme, values, axes=[2]) for extreme in ("ReduceMax", "ReduceMin"))
         size = self._add("Max", high, self._add("Neg", low), torch.tensor(1e-6))
         values = self._add("Mul", values, self._add("Reciprocal", size))
+        # A fixed scale, unlike dynamic quantization, makes no token depend on the others in its batch.
+        scale, zero = torch.tensor(1 / 127), torch.tensor(128, dtype=torch.uint8)
+        values = self._add("QuantizeLinear", values, scale, zero)
         results = []
         for linear in linears:
             weight = (linear.weight * shift).T
             step = weight.abs().amax(dim=0).clamp(min=1e-8) / _LEVELS
             levels = (weight / step).round().to(torch.int8)
-            product = self._add("DynamicQuantizeMatMul", values, levels, step, domain=_RUNTIME)
+            product = self._add("MatMulIntegerToFloat", values, levels, scale, step, zero, domain=_RUNTIME)
             results.append(self._add("Add", self._add("Mul", product, size), linear.bias))
         return results
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member, Metric
+from pcl.models.batches import collate
 from pcl.models.device import Device
-from pcl.models.inputs import collate
 from pcl.models.members import build_network
 from pcl.models.memory import halve_batch_size, reuse_freed_memory
 from pcl.models.network import Network

@@ -9,7 +9,7 @@ from pcl.chunks import chunks
 from pcl.config.settings import Settings
 from pcl.db import tags
 from pcl.knowledge import Tagger, TaggerOptions, load_tagger, tag_each
-from pcl.models.device import Device
+from pcl.models.device import Device, limit_torch_threads
 from pcl.progress import progress
 from pcl.records.errors import InputError, SourceUnavailableError
 from pcl.records.labels import Label
@@ -114,4 +114,7 @@ def _tagger(settings: Settings, source: Source) -> Tagger:
         entity_model=settings.entity_model,
         stanza_models=settings.stanza_models and settings.home / settings.stanza_models.expanduser(),
     )
-    return load_tagger(source, options)
+    tagger = load_tagger(source, options)
+    if source != "sentiment":  # the others run in PyTorch
+        limit_torch_threads()
+    return tagger

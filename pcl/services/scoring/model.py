@@ -22,6 +22,8 @@ class Model:
     """A loaded model version: by default the champion, which is the version in use.
 
     It keeps its version and threshold even if another version is promoted or the threshold is changed later.
+    With `lazy`, each network is loaded only when a text reaches it. With `in_int8`, networks that have an
+    int8 graph use it even where there is a GPU, so that all probabilities are those of scoring on a CPU.
     """
 
     def __init__(
@@ -31,16 +33,22 @@ class Model:
         *,
         store_tags: bool = False,
         threshold: float | None = None,
+        lazy: bool = False,
+        in_int8: bool = False,
     ) -> None:
         self.manifest = read_manifest(workspace, version)
         self.version = self.manifest.version
         self.threshold, screen_cut = get_cutoffs(workspace, self.version, threshold)
         device, folder = Device.choose(workspace.settings.device), get_model_folder(workspace, self.version)
+        device = device.with_int8() if in_int8 else device
         self.ensemble = load_ensemble(folder, device, self.threshold)
         self.screen = load_screen(folder, device, screen_cut)
         self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
         self.communities = workspace.load_communities()
         self._page_size = _TEXTS_PER_PAGE[device.kind]
+        if not lazy:
+            for network in (*self.ensemble.networks, *([self.screen.network] if self.screen else [])):
+                network.load(device)
 
     def score(self, texts: Iterable[str], *, exhaustive: bool = False) -> list[Score]:
         """Return one score for each text, in order.

@@ -67,7 +67,7 @@ def _match_volume(workspace: Workspace, version: str, flags_a_day: float | None)
     That number is `flags_a_day` or, if it is None, the number of stored flags. Return None if there is too
     little news.
     """
-    from pcl.services.scoring.model import Model  # PyTorch is slow to import
+    from pcl.services.scoring.model import Model  # slow to import
     from pcl.services.scoring.unseen import score_as_unseen
 
     with workspace.db.read() as connection:
@@ -80,5 +80,5 @@ def _match_volume(workspace: Workspace, version: str, flags_a_day: float | None)
         flags = flags_a_day * recent.days * len(news) / recent.paragraphs
 
     rows, weights = draw_by_rank(np.array([row.probability for row in news]), _SAMPLE, flags / len(news))
-    model, texts = Model(workspace, version, store_tags=True), [news[row].text for row in rows]
+    model, texts = Model(workspace, version, store_tags=True, in_int8=True), [news[row].text for row in rows]
     return score_as_unseen(workspace, model, texts, weights).find_threshold(flags)

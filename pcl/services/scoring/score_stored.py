@@ -74,10 +74,10 @@ def _score_selection(
 ) -> Scored:
     counts = Scored()
     if total := count_paragraphs(workspace, selection):
-        # Imported late: PyTorch loads slowly, and often there is nothing to score.
+        # Imported late: the models load slowly, and often there is nothing to score.
         from pcl.services.scoring.model import Model
 
-        model = Model(workspace, version, store_tags=True)
+        model = Model(workspace, version, store_tags=True, lazy=True)
         with progress("Scoring", total, "paragraphs") as bar:
             for page in claim_pages(workspace, selection, model.page_size(exhaustive)):
                 foreign = find_foreign_paragraphs(workspace, page)

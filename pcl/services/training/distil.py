@@ -12,6 +12,7 @@ from pcl.db import scores
 from pcl.db.labels import load_holdout_texts
 from pcl.models.device import Device
 from pcl.models.network import Network
+from pcl.models.predictor import Predictor
 from pcl.models.training.checkpoint import Checkpoint
 from pcl.models.training.loop import train_network
 from pcl.models.training.targets import Examples
@@ -33,7 +34,7 @@ def distil_screen(
     plan: Plan,
     options: Member,
     news: list[str],
-    teachers: Mapping[Member, Network],
+    teachers: Mapping[Member, Predictor],
     known: OutOfFold,
     device: Device,
     checkpoint: Checkpoint,

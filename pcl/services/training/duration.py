@@ -9,8 +9,9 @@ import numpy as np
 
 from pcl.config.recipes.schema import Member
 from pcl.db import scores
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
-from pcl.models.members import build_network, load_network
+from pcl.models.members import build_network
 from pcl.models.memory import reuse_freed_memory
 from pcl.models.training.loop import Trainer
 from pcl.models.training.sampling import REPLAY_PARTS, count_negatives
@@ -95,6 +96,5 @@ def _measure_speed(workspace: Workspace, job: Job, options: Member) -> _Speed:
         return (time.perf_counter() - started) / len(labels)
 
     training = time_per_text(lambda: trainer.step(list(range(len(labels)))))
-    if start:  # scoring is much faster with its int8 graph
-        network = load_network(start, device)
-    return _Speed(training, time_per_text(lambda: network.predict(documents, plan.recipe.rounds, device)))
+    scorer = SavedNetwork(start) if start else network  # scoring is much faster with its int8 graph
+    return _Speed(training, time_per_text(lambda: scorer.predict(documents, plan.recipe.rounds, device)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pcl.chunks import chunks
 from pcl.db import scores
@@ -61,10 +62,8 @@ def _run_checks(workspace: Workspace, version: str, champion_version: str) -> It
     if not enough.passed:
         return
     inherited_goal = inherit_threshold(workspace, champion_version, version)
-    models = (
-        Model(workspace, version, store_tags=True, threshold=inherited_goal[1] if inherited_goal else None),
-        Model(workspace, champion_version, store_tags=True),
-    )
+    load = partial(Model, workspace, store_tags=True, in_int8=True)
+    models = (load(version, threshold=inherited_goal[1] if inherited_goal else None), load(champion_version))
     challenger, current = (predict(model, labels) for model in models)
     yield (better := gate.check_better_overall(challenger, current))
     yield gate.check_communities(challenger, current)

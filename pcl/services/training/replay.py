@@ -16,8 +16,8 @@ from scipy.special import expit
 from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.db.counts import volume
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
-from pcl.models.members import load_network
 from pcl.models.training.targets import Examples, Recalled
 from pcl.progress import progress
 from pcl.records.labels import Label
@@ -87,7 +87,7 @@ def add_replay_targets(
     logits: dict[str, float] = {}
     recalled: dict[str, Recalled] = {}
     if start:
-        network = load_network(start, device)
+        network = SavedNetwork(start)
         network.reader.sentences = False  # training reads whole texts
         pairs = zip(examples.labels, examples.documents, strict=True)
         documents = [document for label, document in pairs if _lacks_reasons(label)]

@@ -12,10 +12,11 @@ from pathlib import Path
 from pcl.config.recipes.schema import Member, Recipe
 from pcl.db import registry
 from pcl.db.labels import DECISION_KEY
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.artifact.storage import remove, stage_folder
 from pcl.models.device import Device
 from pcl.models.int8.quantize import save_graph
-from pcl.models.members import load_network, save_network
+from pcl.models.members import save_network
 from pcl.models.network import Network
 from pcl.progress import progress
 from pcl.records.labels import Label
@@ -115,7 +116,7 @@ def train_screen(workspace: Workspace, job: Job) -> None:
     if not (screen := plan.recipe.screen) or folder.exists() or job.version_folder(workspace).exists():
         return
     device, chosen = Device.choose(workspace.settings.device), _select_members(workspace, job)
-    teachers = {member.options: load_network(member.folder, device) for member in chosen}
+    teachers = {member.options: SavedNetwork(member.folder) for member in chosen}
     known = OutOfFold.gather((member.labels, member.logits) for member in chosen)
     # The screen's cut-off is fitted against the first member, so both must validate on the same fold.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
@@ -152,7 +153,8 @@ def finish_job(workspace: Workspace, job: Job) -> Verdict:
 def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Path, device: Device) -> None:
     """Save a network, and its logits for its validation labels and for the held-out news.
 
-    The logits come from the reloaded network, so that calibration sees the same numbers as scoring will.
+    The logits come from the saved network, in int8 if it has a graph, because that decides the flags on any
+    device.
     """
     member = network.options
     texts = [label.text for label in plan.get_validation_labels(member)]
@@ -162,7 +164,7 @@ def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Pa
         (saved := draft / "network").mkdir()
         save_network(network, saved)
         save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
-        reloaded = load_network(saved, device)
+        reloaded, device = SavedNetwork(saved), device.with_int8()
         reloaded.predict(validation, plan.recipe.rounds, device).save(draft)
         if news := tagging.tag_texts_or_raise([each.text for each in plan.held_out_news]):
             (draft / _NEWS).mkdir()
@@ -177,14 +179,14 @@ def _load_trained(options: Member, folder: Path, labels: list[Label]) -> Trained
 
 def _predict_decided_holdout(workspace: Workspace, plan: Plan, members: list[Trained]) -> dict[str, float]:
     """Return the ensemble's logit for the holdout's latest decisions, so that they count in its estimates."""
-    tagging, device = Tagging(workspace, plan.taggers), Device.choose(workspace.settings.device)
+    tagging, device = Tagging(workspace, plan.taggers), Device.choose(workspace.settings.device).with_int8()
     decided = [label for label in load_holdout_labels(workspace) if label.key.startswith(DECISION_KEY)]
     if not (texts := [label.text for label in tagging.keep_taggable(decided[-_LATEST_IN_HOLDOUT:])]):
         return {}
     documents, outputs = tagging.tag_texts_or_raise(texts), []
     with progress("Scoring the holdout's decisions", len(members), "members") as bar:
         for member in members:
-            outputs.append(load_network(member.folder, device).predict(documents, plan.recipe.rounds, device))
+            outputs.append(SavedNetwork(member.folder).predict(documents, plan.recipe.rounds, device))
             bar.update()
     return dict(zip(texts, pool_draws(combine_logits(outputs).draws).tolist(), strict=True))
 

@@ -3,13 +3,16 @@ import pytest
 import torch
 
 from pcl.config.recipes.schema import MEMBER
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
+from pcl.models.int8.network import GRAPH, Int8Network
 from pcl.models.int8.quantize import save_graph
-from pcl.models.int8.runtime import GRAPH
-from pcl.models.members import build_network, load_network, save_network
+from pcl.models.members import build_network, save_network
+from pcl.records.tags import Document
 from tests.models.test_families import DOCUMENTS, EXACT
+from tests.tiny import make_labels
 
-INT8 = Device("cpu", torch.float32, int8=True)
+INT8 = Device("cpu", "float32", int8=True)
 
 
 def saved(encoder, folder, **options):
@@ -19,10 +22,9 @@ def saved(encoder, folder, **options):
             weight.data += 0.1 * torch.randn_like(weight)
     save_network(network, folder)
     save_graph(network, DOCUMENTS, EXACT, folder)
-    return load_network(folder, INT8)
+    return SavedNetwork(folder)
 
 
-@pytest.mark.skipif(not Device.choose("cpu").int8, reason="needs a processor with AVX2")
 @pytest.mark.parametrize("pooling", ["mean", "first"])
 def test_int8_stays_close_and_owes_nothing_to_the_batch(encoder, tmp_path, pooling):
     network = saved(encoder, tmp_path, family="roberta", pooling=pooling, span_loss=1, category_loss=1)
@@ -30,8 +32,20 @@ def test_int8_stays_close_and_owes_nothing_to_the_batch(encoder, tmp_path, pooli
     assert not np.array_equal(quick.plain, exact.plain)
     for ours, theirs in zip(quick, exact, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=0.03)
-    singles = [network.predict([each], 3, INT8).draws[0] for each in DOCUMENTS]
-    np.testing.assert_allclose(quick.draws, singles, atol=1e-5)
+    documents = [Document(label.text) for label in make_labels(60)]  # many have the same length
+    singles = [network.predict([each], 3, INT8).draws[0] for each in documents]
+    np.testing.assert_allclose(network.predict(documents, 3, INT8).draws, singles, atol=1e-5)
+
+
+@pytest.mark.parametrize("computes_wrongly", [False, True])
+def test_arm_uses_int8_only_if_it_agrees_with_fp32(encoder, tmp_path, monkeypatch, caplog, computes_wrongly):
+    network = saved(encoder, tmp_path, family="roberta")
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    if computes_wrongly:
+        real = Int8Network._finish
+        monkeypatch.setattr(Int8Network, "_finish", lambda *given: [2 + each for each in real(*given)])
+    same = np.array_equal(*(network.predict(DOCUMENTS, 0, device).plain for device in (INT8, EXACT)))
+    assert same == ("the slower fp32 is used" in caplog.text) == computes_wrongly
 
 
 @pytest.mark.parametrize(

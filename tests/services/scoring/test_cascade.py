@@ -5,7 +5,7 @@ import pytest
 
 from pcl.config.recipes import load_recipe
 from pcl.models.cascade import is_spot_check
-from pcl.models.network import Network
+from pcl.models.predictor import Predictor
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.labels.datasets import load_holdout_labels
@@ -49,14 +49,13 @@ def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascad
 
 
 def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
-    model, reads, real = Model(workspace), Counter(), Network.predict
+    model, reads, real = Model(workspace), Counter(), Predictor.predict
 
     def predict(network, documents, rounds, device):
         reads.update((network, document.text) for document in documents)
         return real(network, documents, rounds, device)
 
-    monkeypatch.setattr(Network, "predict", predict)
-    monkeypatch.setattr("pcl.models.ensemble.CLOSE_CALL", 0)  # without int8, a close call is read again
+    monkeypatch.setattr(Predictor, "predict", predict)
     assert any(score.flagged for score in model.score(NEWS))
     assert set(reads.values()) == {1}
 

@@ -56,9 +56,9 @@ def _run_model(
 
     With a stored probability only the best member has to read the text, which takes a fraction of the time.
     """
-    from pcl.services.scoring.model import Model  # PyTorch is slow to import
+    from pcl.services.scoring.model import Model  # slow to import
 
-    model = Model(workspace, base, store_tags=True)
+    model = Model(workspace, base, store_tags=True, lazy=True, in_int8=True)
     ensemble, deadline = model.ensemble, time.monotonic() + TIME_LIMIT
     with progress("Reading decisions and recent news", len(texts), "paragraphs") as bar:
         for number, page in enumerate(chunks(texts, _TEXTS_PER_PAGE)):
@@ -66,7 +66,7 @@ def _run_model(
                 return
             documents = [result for result in model.tagging.tag_texts(page) if isinstance(result, Document)]
             if known := [document for document in documents if document.text in stored]:
-                vectors = ensemble.networks[0].compute_vectors(known, ensemble.device)
+                vectors = ensemble.networks[0].skim(known, ensemble.device).vectors
                 yield from _join(known, [stored[document.text] for document in known], vectors)
             if unknown := [document for document in documents if document.text not in stored]:
                 logits = ensemble.predict_on(ensemble.device, unknown)

@@ -18,6 +18,6 @@ def learn_if_due(workspace: Workspace) -> str:
     if is_held(workspace.db, TRAINING):  # its gate needs the champion to stay the same
         return "Learning waits until the training has ended."
 
-    from pcl.services.training.learning.learn import learn_from_decisions  # PyTorch is slow to import
+    from pcl.services.training.learning.learn import learn_from_decisions  # slow to import
 
     return str(learn_from_decisions(workspace))

@@ -1,0 +1,66 @@
+"""Turn a network's outputs for windows into outputs for whole texts, in PyTorch and in int8 alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcl.config.recipes.schema import Member
+from pcl.models.device import Device
+from pcl.models.inputs import Reader, Window
+from pcl.records.labels import CATEGORIES
+from pcl.records.tags import Document
+from pcl.stats.arrays import Floats, Logits
+from pcl.text.words import find_word_spans
+
+HEAD_SIZE = 1 + len(CATEGORIES)  # the logit of patronizing language, then one for each category
+
+
+class WindowOutputs(NamedTuple):
+    logits: Floats  # [windows, HEAD_SIZE + rounds]: each dropout round appends its patronizing logit
+    vectors: Floats  # [windows, width]: the input of the output layer
+    tokens: dict[Window, Floats]  # the probability that each token is patronizing; empty with no span head
+
+
+class Predictor(ABC):
+    options: Member
+    reader: Reader
+
+    @abstractmethod
+    def run_windows(self, windows: Sequence[Window], rounds: int, device: Device) -> WindowOutputs:
+        """Run the network once without dropout, and then once for each round."""
+
+    def predict(self, documents: Sequence[Document], rounds: int, device: Device) -> Logits:
+        """Return the outputs for each document, with `rounds` dropout rounds."""
+        by_document = self.reader.windows(documents)
+        logits, tokens = self._run_documents(by_document, rounds, device)
+        words: list[float] = []
+        if tokens:
+            for document, parts in zip(documents, by_document, strict=True):
+                words += _average_by_word(document.text, {window: tokens[window] for window in parts})
+        return logits._replace(words=np.array(words, dtype=float))
+
+    def skim(self, documents: Sequence[Document], device: Device) -> Logits:
+        """Predict in less time: with no dropout rounds, no words, and no separate windows for sentences."""
+        return self._run_documents(self.reader.windows(documents, whole_only=True), 0, device)[0]
+
+    def _run_documents(
+        self, by_document: list[list[Window]], rounds: int, device: Device
+    ) -> tuple[Logits, dict[Window, Floats]]:
+        """Give each text the highest logits of any of its windows, and the vector of its first."""
+        outputs = self.run_windows([window for parts in by_document for window in parts], rounds, device)
+        starts = np.cumsum([0, *map(len, by_document)])[:-1]
+        plain, categories, draws = np.hsplit(np.maximum.reduceat(outputs.logits, starts), [1, HEAD_SIZE])
+        learnt = categories if self.options.category_loss else categories[:, :0]
+        logits = Logits(plain[:, 0], draws if rounds else plain, learnt, np.empty(0), outputs.vectors[starts])
+        return logits, outputs.tokens
+
+
+def _average_by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:
+    """Return each word's probability: the mean over its characters of the highest token probability."""
+    by_character = np.zeros(len(text))
+    for window, probabilities in tokens.items():
+        for span, probability in zip(window.places(), probabilities, strict=False):  # the rest is padding
+            by_character[span] = np.maximum(by_character[span], probability)
+    return [by_character[start:end].mean() for start, end in find_word_spans(text)]
