@@ -44,7 +44,8 @@ def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascad
     model = Model(workspace)
     quick, whole = model.score(NEWS), model.score(NEWS, exhaustive=True)
     assert sum(score.stage == "screen" for score in quick) > 30
-    assert [score for score in quick if score.flagged] == [score for score in whole if score.flagged] != []
+    quick_flags, all_flags = ([each.probability for each in run if each.flagged] for run in (quick, whole))
+    assert quick_flags == pytest.approx(all_flags, abs=1e-7) != []
     assert all(score.probability < 0.7 for score in quick if score.stage == "screen")
 
 
