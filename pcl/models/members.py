@@ -19,6 +19,7 @@ from pcl.models.families.base import Encoder
 from pcl.models.families.bilstm import BilstmEncoder
 from pcl.models.families.cnn import CnnEncoder
 from pcl.models.families.roberta import RobertaEncoder
+from pcl.models.memory import report_full_gpu
 from pcl.models.network import Network
 from pcl.models.pretrained import load_pretrained
 from pcl.models.vectors import load_word_vectors
@@ -54,6 +55,7 @@ def save_network(network: Network, folder: Path) -> None:
         network.encoder.config.to_json_file(folder / "config.json")
 
 
+@report_full_gpu("for the model")
 def load_network(folder: Path, device: Device) -> Network:
     """Load a saved member into PyTorch. To predict with one, use `SavedNetwork`."""
     network, weights = _build_saved(folder, MEMBER.validate_json((folder / "options.json").read_bytes()))

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,14 +10,27 @@ from pcl.records.errors import PclError
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # as malloc.h numbers them
 
+# The words of PyTorch's allocator and of CUDA itself, and the status of cuBLAS and cuDNN.
+_OUT_OF_MEMORY = re.compile("out of memory|_ALLOC(ATION)?_FAILED")
+_REMEDY = "Stop other programs that use it (`nvidia-smi` lists them), or set PCL_DEVICE=cpu."
+
 
 def halve_batch_size(batch_size: int) -> int:
     """Return the batch size to try after the GPU ran out of memory."""
     if batch_size == 1:
-        raise PclError(
-            "The GPU has too little free memory for even one text. Free some, or set PCL_DEVICE=cpu."
-        )
+        raise PclError(f"The GPU has too little free memory for even one text. {_REMEDY}")
     return (batch_size + 1) // 2
+
+
+@contextmanager
+def report_full_gpu(purpose: str) -> Iterator[None]:
+    """Turn running out of GPU memory into a message for the user, where a smaller batch would not help."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        raise PclError(f"The GPU has too little free memory {purpose}. {_REMEDY}") from error
 
 
 @contextmanager

@@ -56,7 +56,7 @@ class Network(nn.Module, Predictor):
         for rows, outputs in self._run_batches(windows, rounds, device):
             logits[rows], vectors[rows] = outputs.text.cpu().numpy(), outputs.vectors.cpu().numpy()
             if outputs.tokens is not None:
-                probabilities = outputs.tokens.sigmoid().cpu().numpy()
+                probabilities = outputs.tokens.cpu().sigmoid().numpy()
                 tokens.update(zip((windows[row] for row in rows), probabilities, strict=True))
         return WindowOutputs(logits, vectors, tokens)
 

@@ -21,9 +21,12 @@ class BilstmEncoder(WordEncoder):
         rows = torch.arange(len(mask), device=mask.device)
         last = mask.sum(dim=1) - 1
         mirrored = (last[:, None] - torch.arange(mask.shape[1], device=mask.device)).clamp(min=0)
-        states = torch.cat(  # [windows, tokens, width]
-            [self.forwards(vectors)[0], self.backwards(vectors[rows[:, None], mirrored])[0]], dim=2
-        )
+        # Under autocast, cuDNN runs an LSTM in fp16 even if bf16 was asked for. Training in bf16 does not
+        # scale the loss, so small gradients would vanish.
+        with torch.autocast("cuda", enabled=False):
+            states = torch.cat(  # [windows, tokens, width]
+                [self.forwards(vectors)[0], self.backwards(vectors[rows[:, None], mirrored])[0]], dim=2
+            )
         if self.pooling == "last":
             return (states[rows, last],)
         return (states.masked_fill(~mask[..., None], -1).amax(dim=1),)

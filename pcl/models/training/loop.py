@@ -13,7 +13,7 @@ from pcl.config.recipes.schema import Member, Metric
 from pcl.models.batches import collate
 from pcl.models.device import Device
 from pcl.models.members import build_network
-from pcl.models.memory import halve_batch_size, reuse_freed_memory
+from pcl.models.memory import halve_batch_size, report_full_gpu, reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.training.checkpoint import Checkpoint, select_by_prefix
 from pcl.models.training.sampling import Sampler
@@ -41,7 +41,7 @@ def train_network(
 
     `validation` is used to keep the best epoch and to stop early, if the options ask for either.
     """
-    network = build_network(options, start).to(device.name)
+    network = build_network(options, start)
     trainer, best = Trainer(network, train, device), _Best()
     steps = [rows for epoch in trainer.epochs for rows in epoch]
     subject = digest(f"{options} {device} {[label.text for label in train.labels]}")
@@ -58,7 +58,8 @@ def train_network(
                 logits = network.predict(validation.documents, 0, device).plain
                 if (score := measure_ranking(metric, logits, validation.truth)) > best.merit:
                     kept = _list_trainable(network) if options.checkpoint == "best" else []
-                    best = _Best(score, epochs_done, {name: weight.detach().clone() for name, weight in kept})
+                    copies = {name: weight.detach().to("cpu", copy=True) for name, weight in kept}
+                    best = _Best(score, epochs_done, copies)
                 elif options.patience and epochs_done - best.epoch >= options.patience:
                     break
             if checkpoint and checkpoint.is_due():
@@ -66,12 +67,13 @@ def train_network(
     if best.weights:
         log.info("Kept epoch %d, with validation %s %.3f.", best.epoch, metric, best.merit)
         network.load_state_dict(best.weights, strict=False)
+    network.zero_grad()  # frees as much memory as the trained weights take
     return network.eval()
 
 
 @dataclass(frozen=True)
 class _Best:
-    """The best epoch so far, with its validation metric and, if they are to be kept, its weights."""
+    """The best epoch so far, with its validation metric and, if they are kept, its weights on the CPU."""
 
     merit: float = -1.0
     epoch: int = 0
@@ -86,10 +88,11 @@ class _Best:
 
 
 class Trainer:
-    """Runs optimizer steps on one network. Only the first window of a long text is trained on."""
+    """Moves a network to the device and trains it. Only the first window of a long text is trained on."""
 
+    @report_full_gpu("for the network and its optimizer")
     def __init__(self, network: Network, examples: Examples, device: Device) -> None:
-        self.network, self.device = network, device
+        self.network, self.device = network.to(device.name), device
         self.options = options = network.options
         self.batch_size = options.batch_size
         self.windows = [windows[0] for windows in network.reader.windows(examples.documents)]
@@ -104,6 +107,7 @@ class Trainer:
         self.steps_done = 0
         self.scaler = torch.amp.GradScaler(device.kind, enabled=device.dtype == torch.float16)
 
+    @report_full_gpu("for a training step")
     def step(self, rows: list[int]) -> None:
         """Run one optimizer step on `rows`, accumulating gradients over batches that fit in memory."""
         self.network.train()
@@ -124,17 +128,21 @@ class Trainer:
         state |= {f"weights/{name}": weight.detach() for name, weight in _list_trainable(self.network)}
         for index, moments in self.optimizer.state_dict()["state"].items():
             state |= {f"moments/{index}/{name}": tensor for name, tensor in moments.items()}
+        for name, value in self.scaler.state_dict().items():
+            state[f"scaler/{name}"] = torch.tensor(value)
         return state
 
     def restore(self, state: dict[str, Tensor]) -> None:
+        """Resume from a `state`. Tensors are copied in place, so this takes no memory on the GPU."""
         self.steps_done = int(state["steps"])
         torch.set_rng_state(state["random"])
         self.network.load_state_dict(select_by_prefix("weights/", state), strict=False)
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        moments = self.optimizer.state_dict()["state"]
         for key, tensor in select_by_prefix("moments/", state).items():
             index, name = key.split("/")
-            moments[int(index)][name] = tensor
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+            moments[int(index)][name].copy_(tensor)
+        scaler = {name: tensor.item() for name, tensor in select_by_prefix("scaler/", state).items()}
+        self.scaler.load_state_dict(self.scaler.state_dict() | scaler)
 
     def _backward(self, rows: list[int]) -> bool:
         """Compute the gradients for `rows`. Return False if the GPU ran out of memory."""
@@ -175,7 +183,13 @@ def _build_optimizer(network: Network) -> torch.optim.Optimizer:
     for _, weight in _list_trainable(network):
         rate = options.learning_rate * factors.get(weight, 1.0)
         groups[rate, options.weight_decay if weight.ndim > 1 else 0.0].append(weight)
-    return torch.optim.AdamW(
+    optimizer = torch.optim.AdamW(
         [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
         fused=True,
     )
+    # AdamW would allocate these in the middle of its first step, where running out of memory leaves some
+    # weights updated and others not. With them in place, it updates everything without allocating.
+    for _, weight in _list_trainable(network):
+        moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+        optimizer.state[weight] = {"step": weight.new_zeros(()), **moments}
+    return optimizer

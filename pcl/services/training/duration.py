@@ -86,7 +86,7 @@ def _measure_speed(workspace: Workspace, job: Job, options: Member) -> _Speed:
     documents = plan.make_tagging(workspace, options).tag_texts_or_raise([label.text for label in labels])
     options = options.model_copy(update={"negatives_per_positive": "all"})
     start = plan.locate_start(workspace, options)
-    network = build_network(options, start).to(device.name)
+    network = build_network(options, start)
     trainer = Trainer(network, Examples(labels, documents), device)
 
     def time_per_text(work: Callable[[], object]) -> float:
