@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from prefect import Task
 from prefect.task_runners import TaskRunner
@@ -14,7 +14,12 @@ from pcl.chunks import chunks
 from pcl.config.settings import Settings
 from pcl.records.errors import ConfigurationError, first_line
 
+if TYPE_CHECKING:
+    from ray.util.placement_group import PlacementGroup
+
 Result = TypeVar("Result")
+
+_SECONDS_TO_RESERVE = 3
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,10 @@ class Workers:
 
 
 @contextmanager
-def open_workers(settings: Settings, *, training: bool = False) -> Iterator[Workers]:
+def open_workers(settings: Settings, *, shards: int | None = None) -> Iterator[Workers]:
     """Connect to the Ray cluster if the settings name one, and yield its workers.
 
-    Training gets one worker for each GPU. On a cluster without GPUs it leaves one worker free for scoring.
+    They are for up to this many `shards` of scoring, or without `shards`, for a training.
     """
     if not settings.ray_address:
         yield Workers()
@@ -59,19 +64,56 @@ def open_workers(settings: Settings, *, training: bool = False) -> Iterator[Work
     except (ConnectionError, ValueError) as error:
         raise ConfigurationError(f"The Ray cluster can't be reached: {first_line(error)}") from error
     try:
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        count = sum(int(node.get("CPU", 0) // settings.ray_cpus) for node in nodes)
-        gpus = sum(int(node.get("GPU", 0)) for node in nodes) if training else 0
-        if not count:
-            raise ConfigurationError(
-                f"No node of the Ray cluster has the {settings.ray_cpus} CPUs of PCL_RAY_CPUS."
-            )
-        # Without max_calls, Ray would start a new process for each task on a GPU.
-        options = remote_options(num_cpus=settings.ray_cpus, num_gpus=min(gpus, 1), max_calls=0)
-        with RayTaskRunner() as runner, options:
-            yield Workers(gpus or max(1, count - training), runner)
+        count, options = _allot_workers(settings, shards)
+        with RayTaskRunner() as runner, remote_options(num_cpus=settings.ray_cpus, **options):
+            yield Workers(count, runner)
     finally:
         ray.shutdown()
+
+
+def _allot_workers(settings: Settings, shards: int | None) -> tuple[int, dict[str, Any]]:
+    """Return how many tasks to run at a time, and their Ray options.
+
+    Training waits for GPUs if the cluster has any, and leaves one worker's CPUs free for scoring. Scoring
+    never waits for a GPU: it reserves those that are free, or else runs on CPUs.
+    """
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    by_node = [(int(node.get("CPU", 0) // settings.ray_cpus), int(node.get("GPU", 0))) for node in nodes]
+    count = sum(workers for workers, _ in by_node)
+    if not count:
+        raise ConfigurationError(
+            f"No node of the Ray cluster has the {settings.ray_cpus} CPUs of PCL_RAY_CPUS."
+        )
+    count = min(count, shards) if shards else max(1, count - 1)
+    gpus = 0 if settings.device == "cpu" else min(count, sum(map(min, by_node)))
+    # Ray runs each task with a GPU in a new process. A reused one would stay on its first task's GPU.
+    if gpus and not shards:
+        return gpus, {"num_gpus": 1}
+    if gpus and (group := _reserve_free_gpus(settings, gpus)):
+        strategy = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(group)
+        return group.bundle_count, {"num_gpus": 1, "scheduling_strategy": strategy}
+    # Ray does not hide a node's GPUs from a task that has reserved none.
+    return count, {"runtime_env": {"env_vars": {"PCL_DEVICE": "cpu"}}}
+
+
+def _reserve_free_gpus(settings: Settings, most: int) -> "PlacementGroup | None":
+    """Reserve up to `most` free GPUs, each with a worker's CPUs, until this process disconnects from Ray.
+
+    Return None if there are none, or if another job takes them first.
+    """
+    import ray
+
+    free = ray.available_resources()
+    count = int(min(most, free.get("GPU", 0), free.get("CPU", 0) // settings.ray_cpus))
+    if not count:
+        return None
+    group = ray.util.placement_group([{"CPU": settings.ray_cpus, "GPU": 1}] * count)
+    if group.wait(_SECONDS_TO_RESERVE):
+        return group
+    ray.util.remove_placement_group(group)
+    return None
 
 
 def build_worker_environment(settings: Settings) -> dict[str, str]:

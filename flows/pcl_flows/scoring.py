@@ -51,9 +51,9 @@ def score_pending(workspace: Workspace) -> score_stored.Scored:
         version = retry_on_outage(lambda: ensure_champion(workspace))
         pending = retry_on_outage(lambda: count_paragraphs(workspace, "pending"))
         first_id = retry_on_outage(lambda: score_stored.get_first_pending_id(workspace))
-        with open_workers(workspace.settings) as workers:
-            shards = min(workers.count, max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD)))
-            counts = workers.map(score_shard, "shard", range(1, shards + 1), version=version)
+        shards = max(1, math.ceil(pending / _PARAGRAPHS_PER_SHARD))
+        with open_workers(workspace.settings, shards=shards) as workers:
+            counts = workers.map(score_shard, "shard", range(1, workers.count + 1), version=version)
         ending.summary = scored = score_stored.Scored(*map(sum, zip(*map(astuple, counts), strict=True)))
     log.info("Paragraphs: %s.", scored)
     if scored.flagged:

@@ -63,7 +63,7 @@ def train_flow(
                 publish_report(_REPORT, "Retraining was skipped", {"Reason": reason})
                 return mark_skipped(reason)
             job_name, stages = freeze_labels(recipe, seed)
-            with open_workers(workspace.settings, training=True) as workers:
+            with open_workers(workspace.settings) as workers:
                 for step_names in stages:
                     *_, verdict = workers.map(run_training_step, "step_name", step_names, job_name=job_name)
             assert verdict

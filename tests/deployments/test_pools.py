@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 from secrets import token_hex
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -15,6 +16,7 @@ from pcl.services.flags.listing import list_paragraphs
 from pcl.services.review.decisions import list_decisions
 from pcl.services.versions.registry import read_manifest
 from pcl.services.workspace import open_workspace
+from pcl_flows.fan_out import open_workers
 from tests.deployments.compose import DOCKERFILE, SERVICES, Compose
 from tests.deployments.test_serve import ended
 from tests.formats.site import Site
@@ -38,7 +40,8 @@ def ray_address(postgres, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())
     port, ray = free_port(), Path(sys.executable).with_name("ray")
     with tempfile.TemporaryDirectory(prefix="ray") as folder:  # short, for its sockets
-        options = f"--port {port} --num-cpus 2 --include-dashboard false --object-store-memory {10**8}"
+        resources = f"--num-cpus 2 --num-gpus 2 --object-store-memory {10**8}"  # Ray only counts the GPUs
+        options = f"--port {port} {resources} --include-dashboard false"
         command = [ray, "start", "--head", "--block", "--node-ip-address", "127.0.0.1", "--temp-dir", folder]
         with subprocess.Popen([*command, *options.split()], stdout=subprocess.PIPE, text=True) as head:
             try:
@@ -117,6 +120,29 @@ def test_the_containers_are_closed_by_default():
     assert ports == ["127.0.0.1:4200:4200", "127.0.0.1:8000:8000"]
 
 
+def check_gpu_reservations(settings):
+    """Check, on a cluster with two CPUs and two GPUs, that a task uses a GPU only if it has reserved one."""
+    import ray
+    from prefect_ray.context import RemoteOptionsContext
+
+    def describe_tasks(settings, shards=None):
+        """Return the number of workers, and the number of GPUs and the device setting that a task gets."""
+        with open_workers(settings, shards=shards) as workers:
+            task = ray.remote(**RemoteOptionsContext.get().current_remote_options)(
+                lambda: (len(ray.get_gpu_ids()), os.environ.get("PCL_DEVICE"))
+            )
+            return workers.count, *ray.get(task.remote(), timeout=60)
+
+    assert describe_tasks(settings, shards=5) == (2, 1, None)
+    with open_workers(settings) as workers:
+        assert (workers.count, RemoteOptionsContext.get().current_remote_options["num_gpus"]) == (1, 1)
+        # Another job takes both GPUs and one CPU. That also shows that scoring gave its GPUs back.
+        assert ray.util.placement_group([{"CPU": 1, "GPU": 2}], lifetime="detached").wait(60)
+    assert describe_tasks(settings, shards=1) == (1, 0, "cpu")
+    with patch("ray.available_resources", lambda: {"CPU": 2, "GPU": 2}):  # taken just after they were counted
+        assert describe_tasks(settings, shards=1) == (1, 0, "cpu")
+
+
 def test_two_ray_workers_train_and_give_the_flags_of_one_process(
     server, ray_address, labelled, encoder, tmp_path, pcl
 ):
@@ -125,6 +151,7 @@ def test_two_ray_workers_train_and_give_the_flags_of_one_process(
     )
     rows = [{"text": label.text} for label in make_labels(2000, seed=1)]
     cluster = {"PCL_RAY_ADDRESS": ray_address, "PCL_RAY_CPUS": "1", "PREFECT_API_URL": str(server.base_url)}
+    cluster["PCL_DEVICE"] = "cpu"  # each task with a GPU would start a process, and import PyTorch again
     result = run("run", write_jsonl(tmp_path / "news.jsonl", rows), "--recipe", "default", **cluster)
     assert result.returncode == 0, result.stderr
     assert len(read_manifest(labelled).members) == 2
@@ -139,6 +166,7 @@ def test_two_ray_workers_train_and_give_the_flags_of_one_process(
     assert [row["probability"] for row in shared_out] == pytest.approx(
         [row["probability"] for row in alone], abs=0.02
     )
+    check_gpu_reservations(labelled.settings.model_copy(update={"ray_address": ray_address, "ray_cpus": 1}))
 
 
 def test_deploy_needs_a_server_and_a_worker_needs_the_database(pcl, monkeypatch):
