@@ -48,10 +48,12 @@ def member(encoder, tmp_path_factory):
 
 
 class KeepFirst(Checkpoint):
-    """Saves after the first step only, as if the training were killed in the second."""
+    """Writes only the first step's state, as if the training were then killed. The latest is in `tensors`."""
 
-    def is_due(self):
-        return not self.path.exists()
+    def save(self, subject, tensors):
+        self.tensors = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+        if not self.path.exists():
+            super().save(subject, tensors)
 
 
 def train(options, checkpoint=None, device=None):
@@ -71,8 +73,10 @@ def test_it_trains_resumes_saves_loads_and_predicts(member, tmp_path, caplog, na
     with pretend_gpu(bf16=bf16):
         device, checkpoint = Device.choose("cuda"), KeepFirst(tmp_path / "checkpoint", 0)
         assert str(device) == f"cuda in {'bfloat16' if bf16 else 'float16'}"
-        whole, resumed = train(member(name), checkpoint), train(member(name), checkpoint)
+        whole, last_state = train(member(name), checkpoint), checkpoint.tensors
+        resumed = train(member(name), checkpoint)
         assert "Going on from step 1 of 2" in caplog.text
+        assert_same_tensors(checkpoint.tensors, last_state)
         assert_same_tensors(whole.state_dict(), resumed.state_dict())
 
         save_network(resumed, tmp_path)
