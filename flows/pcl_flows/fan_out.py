@@ -109,7 +109,7 @@ def _reserve_free_gpus(settings: Settings, most: int) -> "PlacementGroup | None"
     count = int(min(most, free.get("GPU", 0), free.get("CPU", 0) // settings.ray_cpus))
     if not count:
         return None
-    group = ray.util.placement_group([{"CPU": settings.ray_cpus, "GPU": 1}] * count)
+    group: PlacementGroup = ray.util.placement_group([{"CPU": settings.ray_cpus, "GPU": 1}] * count)
     if group.wait(_SECONDS_TO_RESERVE):
         return group
     ray.util.remove_placement_group(group)
