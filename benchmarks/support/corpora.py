@@ -1,7 +1,9 @@
 """Texts and temporary homes that the accuracy and speed benchmarks share."""
 
+import gzip
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -9,7 +11,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
+from bundle.corpus import is_for_tuning
 from pcl.db import registry
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.versions.registry import get_model_folder
@@ -35,6 +39,19 @@ def news(folder: Path) -> tuple[list[str], list[str]]:
             sides[bool(int(digest(article), 16) % ONE_ARTICLE_FOR_THE_SCREEN_IN)].append(row["text"])
     seen = set(sides[0])
     return sides[0], [text for text in dict.fromkeys(sides[1]) if text not in seen]
+
+
+class Article(NamedTuple):
+    url: str
+    texts: list[str]
+
+
+def read_test_articles(real_news: Path) -> list[Article]:
+    """Return the test half of the real news in a fixed random order. No stage has learnt or chosen on it."""
+    with gzip.open(real_news / "articles.jsonl.gz") as lines:
+        rows = [row for row in map(json.loads, lines) if not is_for_tuning(row["url"])]
+    random.Random(0).shuffle(rows)
+    return [Article(row["url"], row["text"].split("\n\n")) for row in rows]
 
 
 def store(workspace: Workspace, texts: Sequence[str], name: str = "news") -> None:
