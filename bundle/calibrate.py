@@ -18,12 +18,12 @@ from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
 from pcl.records.labels import Label
 from pcl.records.tags import Document
+from pcl.services.training.distil import measure_screen
 from pcl.services.training.plan import Plan
 from pcl.services.training.write_version import Trained, write_version
 
 
-def score_adapter(adapter: Path, scratch: Path, labels: list[Label]) -> Trained:
-    expand_adapter(adapter, folder := scratch / adapter.stem)
+def score_member(folder: Path, labels: list[Label]) -> Trained:
     network, device = SavedNetwork(folder), Device.choose("cpu")
     logits = network.predict([Document(label.text) for label in labels], RECIPE.rounds, device)
     return Trained(network.options, folder, labels, logits)
@@ -33,7 +33,11 @@ def main(real_news: str, folder: Path, version: str) -> None:
     labels, adapters = read_real_news(Path(real_news), tuning=True), sorted(folder.glob("*.safetensors"))
     plan = Plan(recipe=RECIPE, labels=labels, folds=[list(range(len(labels)))], taggers={})
     with TemporaryDirectory() as scratch:
-        *members, screen = (score_adapter(adapter, Path(scratch), labels) for adapter in adapters)
+        for adapter in adapters:
+            expand_adapter(adapter, Path(scratch, adapter.stem))
+        members = [score_member(Path(scratch, adapter.stem), labels) for adapter in adapters[:-1]]
+        documents = [Document(label.text) for label in labels]
+        screen = measure_screen(Path(scratch, manifest.SCREEN), members, documents, Device.choose("cpu"))
         (draft := Path(scratch, version)).mkdir()
         write_version(draft, datetime.now(UTC), plan, members, screen)
         shutil.copyfile(draft / manifest.VALIDATION, folder / manifest.VALIDATION)

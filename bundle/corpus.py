@@ -18,11 +18,14 @@ ROUNDS = range(4)
 _HARD_WRITTEN = ("features", "voices")
 
 
+def read_open_text_rows(folder: Path) -> list[dict[str, str]]:
+    with gzip.open(folder / "unlabelled.jsonl.gz") as unlabelled:
+        return list(map(json.loads, [*(folder / "labels.jsonl").read_bytes().splitlines(), *unlabelled]))
+
+
 def read_open_text(folder: Path) -> dict[str, str]:
     """Return every paragraph of the open-text corpus by its hash."""
-    with gzip.open(folder / "unlabelled.jsonl.gz") as unlabelled:
-        lines = [*(folder / "labels.jsonl").read_bytes().splitlines(), *unlabelled]
-    return {digest(text): text for text in (json.loads(line)["text"] for line in lines)}
+    return {digest(row["text"]): row["text"] for row in read_open_text_rows(folder)}
 
 
 def read_open_text_labels(open_text: dict[str, str], rounds: Container[int] = ROUNDS) -> list[Label]:

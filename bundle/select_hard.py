@@ -19,17 +19,15 @@ from pcl.stats.arrays import Floats
 
 
 def predict(folder: Path, texts: list[str]) -> Floats:
-    network, device = SavedNetwork(folder), Device.choose()
-    network.reader.sentences = False
-    return np.asarray(expit(network.predict(list(map(Document, texts)), 0, device).plain))
+    return np.asarray(expit(SavedNetwork(folder).skim(list(map(Document, texts)), Device.choose()).plain))
 
 
 def select_hard(texts: list[str], version: Path, count: int) -> list[int]:
-    """Return the rows whose probability is nearest one half. The fast screen makes a shortlist first."""
-    by_screen = predict(version / "screen", texts)
-    shortlist = np.argsort(-by_screen)[: 3 * count]
+    """Return the rows whose probability is nearest one half. The small member makes a shortlist first."""
+    by_small = predict(version / "3-roberta", texts)
+    shortlist = np.argsort(-by_small)[: 3 * count]
     by_member = predict(version / "2-roberta", [texts[row] for row in shortlist])
-    distances = abs((by_screen[shortlist] + by_member) / 2 - 0.5)
+    distances = abs((by_small[shortlist] + by_member) / 2 - 0.5)
     return [int(row) for row in shortlist[np.argsort(distances)[:count]]]
 
 

@@ -39,6 +39,7 @@ REVISIONS = {
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 EPOCH = 4000
+SMALL_RANK = 64  # of the third member and the screen
 
 
 def add_low_rank(linear: nn.Linear, rank: int) -> None:
@@ -113,22 +114,28 @@ def name_trainable_weights(network: Network) -> dict[str, nn.Parameter]:
     }
 
 
+def load_trainable_weights(network: Network, adapter: Path) -> dict[str, Tensor]:
+    """Copy an adapter's weights into the network without merging them, and return them."""
+    saved = load_file(adapter)
+    for key, weight in name_trainable_weights(network).items():
+        weight.data.copy_(saved[key])
+    return saved
+
+
 def main(open_text: str, folder: str, name: str) -> None:
     first, second, third = RECIPE.members
     # The third reads only whole paragraphs, so it needs more practice at finding one sentence in them.
     options, rank, surrounded_share = {
         "1-roberta": (first, 32, 0.06),
         "2-roberta": (second, 32, 0.06),
-        "3-roberta": (third, 64, 0.2),
+        "3-roberta": (third, SMALL_RANK, 0.2),
     }[name]
     assert isinstance(options, Roberta)
     general, hard = corpus.read_training_labels(corpus.read_open_text(Path(open_text)))
     network = build_low_rank_network(options, rank)
     weights = name_trainable_weights(network)
     if (path := Path(folder, f"{name}.safetensors")).exists():
-        earlier = load_file(path)
-        for key, weight in weights.items():
-            weight.data.copy_(earlier[key])
+        earlier = load_trainable_weights(network, path)
         shorter = {"epochs": options.epochs * 2 // 3, "learning_rate": options.learning_rate * 0.7}
         train_adapter(network, options.model_copy(update=shorter), general, hard, surrounded_share)
         if options == third:  # so small a network forgets too much, unless it is averaged with its start
@@ -136,8 +143,7 @@ def main(open_text: str, folder: str, name: str) -> None:
                 weight.data.lerp_(earlier[key].to(weight), 0.5)
     else:
         train_adapter(network, options, general, [], surrounded_share)
-    for stem in (name, "screen") if options == third else (name,):
-        save_adapter(path.with_stem(stem), weights, options, REVISIONS[options.encoder])
+    save_adapter(path, weights, options, REVISIONS[options.encoder])
 
 
 if __name__ == "__main__":

@@ -85,6 +85,7 @@ def cascade_recipe(encoder):
 [screen]
 encoder = '{encoder}'
 layers = 2
+sentences = true
 max_tokens = 60
 freeze_embeddings = false
 learning_rate = 0.004

@@ -107,13 +107,14 @@ def has_other_threshold(connection: sa.Connection, version: str, threshold: floa
 def apply_threshold(connection: sa.Connection, version: str, threshold: float, screen_cut: float) -> None:
     """Apply a new threshold to a version's stored scores.
 
-    Flags below the threshold are removed. Unflagged scores that now reach it, or reach the screen's cut, are
-    deleted, so that the next scoring run gives those paragraphs to the ensemble.
+    Flags below the threshold are removed. If it was lowered, unflagged scores that now reach it, or reach the
+    screen's lowest cut, are deleted, so that the next scoring run scores those paragraphs again.
     """
     score = scores.c
     stale = sa.and_(score.model_version == version, score.threshold != threshold)
     cut = sa.case((score.stage == "screen", screen_cut), else_=threshold)
-    connection.execute(scores.delete().where(stale, score.flagged == sa.false(), score.probability >= cut))
+    may_be_flag = sa.and_(score.threshold > threshold, score.flagged == sa.false(), score.probability >= cut)
+    connection.execute(scores.delete().where(stale, may_be_flag))
     unflagged = {"flagged": False, "categories": None, "highlights": None, "quoted": None}
     connection.execute(
         scores.update().where(stale, score.flagged, score.probability < threshold).values(unflagged)

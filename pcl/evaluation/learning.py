@@ -115,12 +115,14 @@ def run_checks(decisions: Decisions, news: News, challenger: Contender, champion
 
 
 def adjust_screening(validation: Validation, adjustment: Adjustment, news: News) -> Validation:
-    """Return the base's validation scores, changed so that the screen's cut keeps the adjusted flags.
+    """Return the base's validation scores, changed so that the screen's cuts keep the adjusted flags.
 
     The validation texts are not stored, so each is assumed to get a shift that few texts of the news exceed.
     """
     shifts = adjustment.compute_shifts(news.sample.texts, news.sample.vectors)
     high_shift = float(np.quantile(shifts, _SHIFT_QUANTILE_FOR_THE_SCREEN))
-    by_screen, by_ensemble = np.array(validation.screened).reshape(-1, 2).T
-    adjusted = adjustment.apply_shifts(by_ensemble, high_shift)
-    return validation.model_copy(update={"screened": list(zip(by_screen, adjusted, strict=True))})
+    changes = {}
+    for name, pairs in (("screened", validation.screened), ("rechecked", validation.rechecked)):
+        by_stage, by_ensemble = np.array(pairs).reshape(-1, 2).T
+        changes[name] = list(zip(by_stage, adjustment.apply_shifts(by_ensemble, high_shift), strict=True))
+    return validation.model_copy(update=changes)

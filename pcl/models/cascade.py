@@ -1,7 +1,8 @@
 """The scoring cascade, which saves time by running the full ensemble only on texts that may be flagged.
 
-1. A small network reads every text and clears the obviously clean ones.
-2. The remaining texts are tagged. The ensemble's best member reads them and clears some more.
+1. A small network reads every text, whole or sentence by sentence, and clears the obviously clean ones.
+2. The remaining texts are tagged. The ensemble's best member rechecks the passages that the small network
+   scored highest, and clears some more.
 3. The full ensemble scores the rest.
 
 Stages 1 and 2 together are called the screen. A sample of the cleared texts, the spot checks, goes to the
@@ -10,53 +11,93 @@ full ensemble anyway, to measure how many flags the screen misses.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from pcl.models.artifact.network import SavedNetwork
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
+from pcl.models.predictor import Predictor
 from pcl.records.scores import Score
 from pcl.records.tags import Document, TagFailure
-from pcl.stats.arrays import Logits
+from pcl.stats.arrays import Floats
 from pcl.stats.calibration import Calibration
-from pcl.stats.pooling import select_rows
+from pcl.text.canonical import Canonical
+from pcl.text.sentences import split_passages
 from pcl.text.words import fingerprint, has_words
 
 SPOT_CHECK_RATE = 0.01
-_WORST_CASE_PROBABILITY = 0.9  # what stage 2 assumes that each of the other members would predict
+
+# Stored calibrations and cuts depend on these two.
+_RECHECK_MARGIN = 1.5  # stage 2 reads the passages whose logit is this near the text's highest
+_MEMBER_WEIGHT = 2 / 3  # the best member's share of stage 2's logit; the rest is the small network's
+
+
+class Suspect(NamedTuple):
+    """Stage 1's result for a text: its highest logit, and the passages that stage 2 should read."""
+
+    logit: float
+    passages: list[Canonical]
+
+
+class Stage(NamedTuple):
+    """A stage clears the texts whose calibrated probability is below its cut."""
+
+    calibration: Calibration
+    cut: float
+
+    def clear(self, texts: Iterable[str], logits: Floats) -> dict[str, Score]:
+        pairs = zip(texts, self.calibration(logits).tolist(), strict=True)
+        return {
+            text: Score(chance, flagged=False, stage="screen") for text, chance in pairs if chance < self.cut
+        }
 
 
 @dataclass(frozen=True)
 class Screen:
-    """The first two stages of the cascade. Each returns the texts that it clears, with their scores."""
-
     network: SavedNetwork
-    calibration: Calibration
-    cut: float
-    device: Device
-    best_member_calibration: Calibration | None  # None if the ensemble has only one member
+    first: Stage
+    second: Stage | None  # None if the ensemble has one member, or the version's format is below 7
 
-    def clear_by_small_network(self, texts: Sequence[str]) -> dict[str, Score]:
-        """Clear the texts whose probability from the small network is below `cut`."""
-        logits = self.network.predict(list(map(Document, texts)), 0, self.device).plain
-        pairs = zip(texts, self.calibration(logits).tolist(), strict=True)
-        return {text: _make_cleared_score(chance) for text, chance in pairs if chance < self.cut}
+    def clear(
+        self,
+        texts: Sequence[str],
+        ensemble: Ensemble,
+        tag_texts: Callable[[Sequence[str]], list[Document | TagFailure]],
+    ) -> dict[str, Score]:
+        """Return the texts that either stage clears, with their scores."""
+        suspects = dict(zip(texts, find_suspects(self.network, texts, ensemble.device), strict=True))
+        cleared = self.first.clear(texts, np.array([suspects[text].logit for text in texts]))
+        if self.second:
+            tagged = tag_texts([text for text in texts if text not in cleared])
+            if documents := [result for result in tagged if isinstance(result, Document)]:
+                remaining = [document.text for document in documents]
+                chosen = [suspects[text] for text in remaining]
+                logits = recheck_suspects(ensemble.networks[0], documents, chosen, ensemble.device)
+                cleared |= self.second.clear(remaining, logits)
+        return cleared
 
-    def clear_by_best_member(self, ensemble: Ensemble, texts: list[str], best: Logits) -> dict[str, Score]:
-        """Clear the texts that would stay below the threshold even if every other member predicted 90%."""
-        if not self.best_member_calibration:
-            return {}
-        count, probabilities = len(ensemble.networks), self.best_member_calibration(best.plain)
-        worst_case_mean = (expit(best.plain) + (count - 1) * _WORST_CASE_PROBABILITY) / count
-        at_most = np.maximum(ensemble.calibration(logit(worst_case_mean)), probabilities)
-        adjusted = ensemble.adjust(np.column_stack([at_most, probabilities]), texts, best.vectors)
-        at_most, probabilities = adjusted.T
-        # If the best member predicts more than 90% itself, the others may well do so too.
-        is_bounded = expit(best.plain) < _WORST_CASE_PROBABILITY
-        rows = np.flatnonzero(is_bounded & (at_most < ensemble.threshold)).tolist()
-        return {texts[row]: _make_cleared_score(float(probabilities[row])) for row in rows}
+
+def find_suspects(network: Predictor, texts: Sequence[str], device: Device) -> list[Suspect]:
+    """Run stage 1."""
+    passages = [split_passages(text, network.options.sentences) for text in texts]
+    by_text = network.score_passages(list(map(Document, texts)), passages, device)
+    suspects = []
+    for parts, logits in zip(passages, by_text, strict=True):
+        highest = max(logits)
+        chosen = [parts[row] for row, logit in enumerate(logits) if logit >= highest - _RECHECK_MARGIN]
+        suspects.append(Suspect(highest, chosen))
+    return suspects
+
+
+def recheck_suspects(
+    member: Predictor, documents: Sequence[Document], suspects: Sequence[Suspect], device: Device
+) -> Floats:
+    """Run stage 2, and return its logit for each document."""
+    by_text = member.score_passages(documents, [suspect.passages for suspect in suspects], device)
+    by_member, by_screen = np.array(list(map(max, by_text))), np.array([each.logit for each in suspects])
+    return np.asarray(_MEMBER_WEIGHT * by_member + (1 - _MEMBER_WEIGHT) * by_screen)
 
 
 def run_cascade(
@@ -67,36 +108,30 @@ def run_cascade(
 ) -> dict[str, Score]:
     """Return a score for each distinct text. Without a screen, the full ensemble scores every text.
 
-    `tag_texts` adds the knowledge tags that the members need. It is slow, so it runs after stage 1.
+    `tag_texts` adds the knowledge tags that the members need. It is slow, so it runs after stage 1, and at
+    most once for each text.
     """
+    tagged: dict[str, Document | TagFailure] = {}
+
+    def tag_once(wanted: Sequence[str]) -> list[Document | TagFailure]:
+        new = [text for text in wanted if text not in tagged]
+        tagged.update(zip(new, tag_texts(new), strict=True))
+        return [tagged[text] for text in wanted]
+
     distinct = dict.fromkeys(texts)
     unscored = {text: "the text has no words" for text in distinct if not has_words(text)}
     pending = [text for text in distinct if text not in unscored]
+    cleared = screen.clear(pending, ensemble, tag_once) if screen and pending else {}
 
-    cleared = screen.clear_by_small_network(pending) if screen and pending else {}
-    pending = [text for text in pending if text not in cleared or is_spot_check(text)]
-
-    tagged = dict(zip(pending, tag_texts(pending), strict=True))
+    results = tag_once([text for text in pending if text not in cleared or is_spot_check(text)])
     unscored |= {text: result.reason for text, result in tagged.items() if isinstance(result, TagFailure)}
-    documents = [result for result in tagged.values() if isinstance(result, Document)]
-    pending = [document.text for document in documents]
-
     scores = {text: Score(not_scored_reason=reason) for text, reason in unscored.items()}
-    if documents:
-        best = ensemble.predict_with_best_member(documents)
-        if screen:
-            cleared |= screen.clear_by_best_member(ensemble, pending, best)
-        if rows := [row for row, text in enumerate(pending) if text not in cleared or is_spot_check(text)]:
-            by_ensemble = ensemble.score([documents[row] for row in rows], select_rows(best, pending, rows))
-            for row, score in zip(rows, by_ensemble, strict=True):
-                scores[pending[row]] = replace(score, spot_check=pending[row] in cleared)
+    if documents := [result for result in results if isinstance(result, Document)]:
+        for document, score in zip(documents, ensemble.score(documents), strict=True):
+            scores[document.text] = replace(score, spot_check=document.text in cleared)
     return cleared | scores
 
 
 def is_spot_check(text: str) -> bool:
     """Return whether the text is a spot check. A hash of its words decides, so the answer never changes."""
     return int(fingerprint(text)[:8], 16) < SPOT_CHECK_RATE * 16**8
-
-
-def _make_cleared_score(probability: float) -> Score:
-    return Score(probability, flagged=False, stage="screen")

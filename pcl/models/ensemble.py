@@ -32,21 +32,17 @@ class Ensemble:
     reasons: Reasons = field(default_factory=Reasons)
     adjustment: Adjustment | None = None  # what a learnt version has learnt from the desk's decisions
 
-    def score(self, documents: Sequence[Document], best: Logits | None = None) -> list[Score]:
+    def score(self, documents: Sequence[Document]) -> list[Score]:
         """Return a score for each document, with the reasons for each flag."""
-        return self.explain_scores([document.text for document in documents], self.logits(documents, best))
+        return self.explain_scores([document.text for document in documents], self.logits(documents))
 
-    def predict_with_best_member(self, documents: Sequence[Document]) -> Logits:
-        """Run only the best member. Pass the result as `best` to other methods to avoid running it twice."""
-        return self.networks[0].predict(documents, self.rounds, self.device)
-
-    def logits(self, documents: Sequence[Document], best: Logits | None = None) -> Logits:
+    def logits(self, documents: Sequence[Document]) -> Logits:
         """Return the members' combined outputs.
 
         Near the threshold, a text is recomputed: in int8 by the members that have it, and alone in fp32 by
         the others. So neither its batch nor a GPU can change its flag.
         """
-        outputs = self.predict_on(self.device, documents, best)
+        outputs = self.predict_on(self.device, documents)
         if all(network.runs_in_int8(self.device) for network in self.networks):
             return outputs
         deciding = self.device.exact().with_int8()
@@ -61,11 +57,9 @@ class Ensemble:
             outputs.draws[batch], outputs.vectors[batch] = decided.draws, decided.vectors
         return outputs
 
-    def predict_on(self, device: Device, documents: Sequence[Document], best: Logits | None = None) -> Logits:
+    def predict_on(self, device: Device, documents: Sequence[Document]) -> Logits:
         """Run the members on `device`, and combine their outputs."""
-        known = [best] if best else []
-        rest = [network.predict(documents, self.rounds, device) for network in self.networks[len(known) :]]
-        return combine_logits(known + rest)
+        return combine_logits([network.predict(documents, self.rounds, device) for network in self.networks])
 
     def adjust(self, probabilities: Floats, texts: Sequence[str], vectors: Floats) -> Floats:
         """Apply the adjustment, if there is one, to any number of probabilities a text: [texts, columns]."""

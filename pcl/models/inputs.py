@@ -55,13 +55,18 @@ class Reader:
 
     def windows(self, documents: Sequence[Document], *, whole_only: bool = False) -> list[list[Window]]:
         """Return each document's windows. The first of them is the start of the whole text."""
-        parts = [(row, form) for row, each in enumerate(documents) for form in self._split(each, whole_only)]
+        passages = [self._split(document, whole_only) for document in documents]
+        by_passage = iter(self.read_passages(documents, passages))
+        return [[window for _ in parts for window in next(by_passage)] for parts in passages]
+
+    def read_passages(
+        self, documents: Sequence[Document], passages: Sequence[Sequence[Canonical]]
+    ) -> list[list[Window]]:
+        """Return the windows of each passage, given some passages of each document."""
+        parts = [(each, form) for each, forms in zip(documents, passages, strict=True) for form in forms]
         # A network needs at least one token to pool over.
         encodings = self.tokenizer.encode_batch([form.text or "." for _, form in parts])
-        windows: list[list[Window]] = [[] for _ in documents]
-        for (row, form), encoding in zip(parts, encodings, strict=True):
-            windows[row] += self._windows(documents[row], form, encoding)
-        return windows
+        return [self._windows(*part, encoding) for part, encoding in zip(parts, encodings, strict=True)]
 
     def _split(self, document: Document, whole_only: bool) -> list[Canonical]:
         whole = canonical(document.text)

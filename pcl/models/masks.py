@@ -17,7 +17,7 @@ TABLE_SIZE = 2**22
 def build_mask_table(rate: float) -> NDArray[np.float32]:
     """Return a long table of dropout factors, each 0 or 1 / (1 - rate). A mask is a slice of it."""
     kept = np.random.RandomState(0).random_sample(TABLE_SIZE) >= rate
-    return kept / np.float32(1 - rate)
+    return np.divide(kept, 1 - rate, dtype=np.float32)
 
 
 @cache

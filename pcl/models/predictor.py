@@ -12,6 +12,7 @@ from pcl.models.inputs import Reader, Window
 from pcl.records.labels import CATEGORIES
 from pcl.records.tags import Document
 from pcl.stats.arrays import Floats, Logits
+from pcl.text.canonical import Canonical
 from pcl.text.words import find_word_spans
 
 HEAD_SIZE = 1 + len(CATEGORIES)  # the logit of patronizing language, then one for each category
@@ -34,7 +35,7 @@ class Predictor(ABC):
     def predict(self, documents: Sequence[Document], rounds: int, device: Device) -> Logits:
         """Return the outputs for each document, with `rounds` dropout rounds."""
         by_document = self.reader.windows(documents)
-        logits, tokens = self._run_documents(by_document, rounds, device)
+        logits, tokens = self._run_texts(by_document, rounds, device)
         words: list[float] = []
         if tokens:
             for document, parts in zip(documents, by_document, strict=True):
@@ -43,14 +44,22 @@ class Predictor(ABC):
 
     def skim(self, documents: Sequence[Document], device: Device) -> Logits:
         """Predict in less time: with no dropout rounds, no words, and no separate windows for sentences."""
-        return self._run_documents(self.reader.windows(documents, whole_only=True), 0, device)[0]
+        return self._run_texts(self.reader.windows(documents, whole_only=True), 0, device)[0]
 
-    def _run_documents(
-        self, by_document: list[list[Window]], rounds: int, device: Device
+    def score_passages(
+        self, documents: Sequence[Document], passages: Sequence[Sequence[Canonical]], device: Device
+    ) -> list[list[float]]:
+        """Return the logit, without dropout, of each of the given passages of each document."""
+        by_passage = self.reader.read_passages(documents, passages)
+        logits = iter(self._run_texts(by_passage, 0, device)[0].plain.tolist())
+        return [[next(logits) for _ in parts] for parts in passages]
+
+    def _run_texts(
+        self, by_text: list[list[Window]], rounds: int, device: Device
     ) -> tuple[Logits, dict[Window, Floats]]:
         """Give each text the highest logits of any of its windows, and the vector of its first."""
-        outputs = self.run_windows([window for parts in by_document for window in parts], rounds, device)
-        starts = np.cumsum([0, *map(len, by_document)])[:-1]
+        outputs = self.run_windows([window for parts in by_text for window in parts], rounds, device)
+        starts = np.cumsum([0, *map(len, by_text)])[:-1]
         plain, categories, draws = np.hsplit(np.maximum.reduceat(outputs.logits, starts), [1, HEAD_SIZE])
         learnt = categories if self.options.category_loss else categories[:, :0]
         logits = Logits(plain[:, 0], draws if rounds else plain, learnt, np.empty(0), outputs.vectors[starts])

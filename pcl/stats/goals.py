@@ -24,6 +24,7 @@ class Validation(BaseModel):
     truth: list[bool]
     probabilities: list[float]
     screened: list[tuple[float, float]] = []  # for each text: (the screen's probability, the ensemble's)
+    rechecked: list[tuple[float, float]] = []  # the same for the screen's second stage, if it has one
 
     def precision(self, threshold: float) -> Rate:
         return Rate.of(np.array(self.truth)[np.array(self.probabilities) >= threshold])
@@ -50,21 +51,10 @@ class Validation(BaseModel):
         cut = meeting[-1 if measure == "precision" else 0]
         return float((ranked[cut] + following[cut]) / 2)
 
-    def choose_screen_cut(self, threshold: float, flags_kept: float) -> float:
-        """Return the screen probability below which only `1 - flags_kept` of the flags are expected.
-
-        A direct count of lost flags would depend on one or two texts, so each text counts by its fitted
-        probability of being flagged. The fit uses ranks, because the screen gives most clean texts nearly the
-        same probability.
-        """
-        screen, members = np.array(sorted(self.screened)).T
-        if len(members) < 2 * _MIN_FLAGS:
-            return 0.0
-        # With too few flags for a fit, lower the threshold: its flags include the real ones.
-        flags = members >= min(threshold, np.sort(members)[-_MIN_FLAGS])
-        chances = _fit_chances_by_rank(flags)
-        first_kept = np.searchsorted(np.cumsum(chances), (1 - flags_kept) * chances.sum())
-        return min(float(screen[:first_kept].max(initial=0)), threshold)
+    def choose_screen_cuts(self, threshold: float, flags_kept: float) -> list[float]:
+        """Return a cut for each stage of the screen. The stages share the allowed loss of flags equally."""
+        stages = [pairs for pairs in (self.screened, self.rechecked) if pairs]
+        return [_choose_cut(pairs, threshold, (1 - flags_kept) / len(stages)) for pairs in stages]
 
 
 def choose_precision_threshold(
@@ -89,6 +79,23 @@ def choose_precision_threshold(
             f"No threshold gives a precision of {least:g}: the best that {source} is {best:.2f}."
         )
     return max(floor, float(thresholds[reached >= least].min()))
+
+
+def _choose_cut(pairs: list[tuple[float, float]], threshold: float, lost: float) -> float:
+    """Return the probability of a stage below which only the share `lost` of the flags is expected.
+
+    A direct count of lost flags would depend on one or two texts, so each text counts by its fitted
+    probability of being flagged. The fit uses ranks, because a stage gives most clean texts nearly the same
+    probability.
+    """
+    stage, members = np.array(sorted(pairs)).T
+    if len(members) < 2 * _MIN_FLAGS:
+        return 0.0
+    # With too few flags for a fit, lower the threshold: its flags include the real ones.
+    flags = members >= min(threshold, np.sort(members)[-_MIN_FLAGS])
+    chances = _fit_chances_by_rank(flags)
+    first_kept = np.searchsorted(np.cumsum(chances), lost * chances.sum())
+    return min(float(stage[:first_kept].max(initial=0)), threshold)
 
 
 def _fit_chances_by_rank(outcomes: Bools) -> Floats:

@@ -37,13 +37,6 @@ def split_words_by_text(logits: Logits, texts: Sequence[str]) -> list[Floats]:
     return np.split(logits.words, np.cumsum([len(find_word_spans(text)) for text in texts])[:-1])
 
 
-def select_rows(logits: Logits, texts: Sequence[str], rows: list[int]) -> Logits:
-    """Return the outputs for the given rows of `texts`."""
-    words = split_words_by_text(logits, texts)
-    kept = np.concatenate([np.empty(0), *(words[row] for row in rows)])
-    return Logits(logits.plain[rows], logits.draws[rows], logits.categories[rows], kept, logits.vectors[rows])
-
-
 @dataclass(frozen=True)
 class OutOfFold:
     """The validation labels of each fold, with the combined outputs of the members that held it out."""

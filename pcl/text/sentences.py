@@ -2,7 +2,7 @@
 
 import re
 
-from pcl.text.canonical import Canonical
+from pcl.text.canonical import Canonical, canonical
 
 _ABBREVIATIONS = "Mr Mrs Ms Dr Prof Rev Ven Hon Sen Rep Gov Gen Col Lt Sgt Capt St Mt No Rs vs".split()
 _AFTER_ABBREVIATION = "".join(rf"(?<!\b{word}\.)" for word in ("[A-Z]", *_ABBREVIATIONS))
@@ -14,3 +14,9 @@ def split_sentences(form: Canonical) -> list[Canonical]:
     gaps = [gap.start() for gap in _GAP.finditer(form.text)]
     bounds = zip([0, *(gap + 1 for gap in gaps)], [*gaps, len(form.text)], strict=True)
     return [Canonical(form.text[a:b], form.starts[a:b], form.ends[a:b]) for a, b in bounds]
+
+
+def split_passages(text: str, by_sentence: bool) -> list[Canonical]:
+    """Return a text's canonical form as one passage, or as one for each sentence."""
+    whole = canonical(text)
+    return split_sentences(whole) if by_sentence else [whole]

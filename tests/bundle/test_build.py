@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from bundle import corpus, train
+from bundle import corpus, distil, train
 from bundle.augment import Example, surround, swap_names
 from pcl.evaluation.behaviour import TEXTS
 from pcl.models.artifact.adapter import load_adapter, save_adapter
@@ -55,6 +55,19 @@ def test_an_adapter_learns_and_scores_alike_once_merged(encoder, tmp_path, monke
     )
     np.testing.assert_allclose(merged, ours, atol=0.02)
     assert merged[0] > 0 > merged[1]
+
+
+def test_the_screen_learns_the_members_logits(encoder, monkeypatch):
+    monkeypatch.setitem(train.REVISIONS, str(encoder), "main")
+    monkeypatch.setattr(distil, "DRAWS", 3000)
+    changes = {"encoder": str(encoder), "max_tokens": 60, "layers": 2, "learning_rate": 0.02}
+    options = train.RECIPE.screen.as_member(0, 0).model_copy(update=changes)
+    screen, labels = train.build_low_rank_network(options, rank=4), make_labels()
+    logits = np.array([2.0 if label.positive else -4.0 for label in labels])
+    vectors = logits[:, None] + np.random.default_rng(0).normal(size=(len(labels), 8))
+    distil.train_screen(screen, options, [label.text for label in labels], logits, vectors)
+    learnt = screen.skim([Document(label.text) for label in labels], Device.choose()).plain
+    assert np.abs(learnt - logits).mean() < 0.5
 
 
 def test_the_labels_hold_no_text_and_all_belong_to_the_open_text():

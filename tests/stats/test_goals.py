@@ -41,10 +41,16 @@ def test_a_goal_out_of_reach_names_the_best_there_is():
 @pytest.mark.parametrize("threshold", [0.1, 0.3, 0.6, 0.999])
 def test_the_screens_cut_keeps_the_flags_and_clears_much(threshold):
     screen, members = np.array(UNSEEN.screened).T
-    cleared = screen < VALIDATION.choose_screen_cut(threshold, 0.995)
+    [cut] = VALIDATION.choose_screen_cuts(threshold, 0.995)
+    cleared = screen < cut
     assert (cleared & (members >= threshold)).sum() <= 0.01 * (members >= threshold).sum()
     assert cleared.mean() > 0.3
 
 
 def test_a_screen_tried_on_few_texts_clears_nothing():
-    assert drawn(15, 0).choose_screen_cut(0.3, 0.995) == 0
+    assert drawn(15, 0).choose_screen_cuts(0.3, 0.995) == [0]
+
+
+def test_two_stages_share_the_allowed_loss():
+    both = VALIDATION.model_copy(update={"rechecked": VALIDATION.screened})
+    assert both.choose_screen_cuts(0.3, 0.98) == 2 * VALIDATION.choose_screen_cuts(0.3, 0.99)

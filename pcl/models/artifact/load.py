@@ -1,11 +1,12 @@
 """Load a model version from its folder."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from pcl.models.artifact.manifest import ADJUSTMENT, SCREEN, Manifest
 from pcl.models.artifact.network import SavedNetwork
-from pcl.models.cascade import Screen
+from pcl.models.cascade import Screen, Stage
 from pcl.models.device import Device
 from pcl.models.ensemble import Ensemble
 from pcl.stats.adjustment import Adjustment
@@ -31,14 +32,14 @@ def load_ensemble(folder: Path, device: Device, threshold: float | None = None) 
     )
 
 
-def load_screen(folder: Path, device: Device, cut: float) -> Screen | None:
-    """Load the version's screen (see `pcl.models.cascade`), or return None if it has none."""
+def load_screen(folder: Path, cuts: Sequence[float]) -> Screen | None:
+    """Return the version's screen (see `pcl.models.cascade`), with a cut for each stage, or None."""
     manifest = Manifest.read(folder)
-    if manifest.screen_calibration is None:
+    fitted = [each for each in (manifest.screen_calibration, manifest.recheck_calibration) if each]
+    if not fitted:
         return None
-    best_alone = Calibration(**manifest.smaller[0][0]) if manifest.smaller else None
-    network = _open_network(manifest, folder, SCREEN)
-    return Screen(network, Calibration(**manifest.screen_calibration), cut, device, best_alone)
+    first, *rest = (Stage(Calibration(**each), cut) for each, cut in zip(fitted, cuts, strict=True))
+    return Screen(_open_network(manifest, folder, SCREEN), first, rest[0] if rest else None)
 
 
 def read_reasons(manifest: Manifest) -> Reasons:

@@ -41,6 +41,7 @@ class Manifest(BaseModel):
     categories: dict[str, tuple[Fitted, float]]  # the calibration and threshold of each learnt category
     word_cut: float | None  # the score from which a word is highlighted
     screen_calibration: Fitted | None
+    recheck_calibration: Fitted | None = None  # of the screen's second stage
     labels: dict[str, int | str]
     validation: dict[str, int | float]
     environment: dict[str, str]

@@ -59,11 +59,9 @@ def predict(model: Model, labels: list[Label], *, in_full: bool = False) -> Pred
     with progress(f"Evaluating {model.version}", len(labels), "paragraphs") as bar:
         for page in chunks(texts, model.page_size(exhaustive=True)):
             documents = model.tagging.tag_texts_or_raise(page)
-            best = model.ensemble.predict_with_best_member(documents)
-            logits = model.ensemble.logits(documents, best)
+            logits = model.ensemble.logits(documents)
             if screen:
-                cleared |= screen.clear_by_small_network(page)
-                cleared |= screen.clear_by_best_member(model.ensemble, page, best)
+                cleared |= screen.clear(page, model.ensemble, model.tagging.tag_texts)
             by_size.append(_flag_by_size(model, page, logits))
             scores += model.ensemble.explain_scores(page, logits)
             bar.update(len(page))

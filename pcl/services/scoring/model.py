@@ -38,11 +38,11 @@ class Model:
     ) -> None:
         self.manifest = read_manifest(workspace, version)
         self.version = self.manifest.version
-        self.threshold, screen_cut = get_cutoffs(workspace, self.version, threshold)
+        self.threshold, screen_cuts = get_cutoffs(workspace, self.version, threshold)
         device, folder = Device.choose(workspace.settings.device), get_model_folder(workspace, self.version)
         device = device.with_int8() if in_int8 else device
         self.ensemble = load_ensemble(folder, device, self.threshold)
-        self.screen = load_screen(folder, device, screen_cut)
+        self.screen = load_screen(folder, screen_cuts)
         self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
         self.communities = workspace.load_communities()
         self._page_size = _TEXTS_PER_PAGE[device.kind]

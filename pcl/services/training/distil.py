@@ -1,7 +1,9 @@
 """Distil the ensemble into the screen: a small network that imitates the members and runs before them."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
@@ -10,6 +12,8 @@ from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.db import scores
 from pcl.db.labels import load_holdout_texts
+from pcl.models.artifact.network import SavedNetwork
+from pcl.models.cascade import find_suspects, recheck_suspects
 from pcl.models.device import Device
 from pcl.models.network import Network
 from pcl.models.predictor import Predictor
@@ -21,9 +25,10 @@ from pcl.records.labels import Label
 from pcl.records.tags import Document
 from pcl.services.scoring.language import find_foreign_paragraphs
 from pcl.services.training.plan import Plan
+from pcl.services.training.write_version import Screened, Trained
 from pcl.services.workspace import Workspace
-from pcl.stats.pooling import OutOfFold
 from pcl.text.copies import Originals
+from pcl.text.sentences import split_passages
 from pcl.text.words import fingerprint, has_words
 
 log = logging.getLogger(__name__)
@@ -35,40 +40,33 @@ def distil_screen(
     options: Member,
     news: list[str],
     teachers: Mapping[Member, Predictor],
-    known: OutOfFold,
     device: Device,
     checkpoint: Checkpoint,
 ) -> Network:
-    """Train the screen on the members' predictions for the training labels and for `news`.
-
-    The members take turns, so each text is scored by only one. On average that teaches their mean, at a
-    fraction of the cost. Texts with an out-of-fold prediction in `known` are not scored again.
-    """
-    logits = dict(zip((label.text for label in known.labels), known.logits, strict=True))
-    labels = plan.get_training_labels(options) + [Label(text, text, text, 0) for text in news]
-    unknown = [label.text for label in labels if label.text not in logits]
-    with progress("Scoring the screen's training texts", len(unknown), "paragraphs") as bar:
-        for turn, (member, network) in enumerate(teachers.items()):
-            for texts in chunks(unknown[turn :: len(teachers)], 256):
-                tagged = plan.make_tagging(workspace, member).tag_texts(texts)
-                if documents := [result for result in tagged if isinstance(result, Document)]:
-                    predictions = network.predict(documents, 0, device).plain
-                    logits |= zip((document.text for document in documents), predictions, strict=True)
-                bar.update(len(texts))
-
-    log.info(
-        "Training the screen, %s, with %s news paragraphs.",
-        plan.describe(workspace, options),
-        f"{len(news):,}",
-    )
-    labels = [label for label in labels if label.text in logits]
+    """Train the screen on the members' predictions for the passages of the training labels and of `news`."""
+    texts = [label.text for label in plan.get_training_labels(options)] + news
+    logits = _score_passages(workspace, plan, texts, options.sentences, teachers, device)
+    description = plan.describe(workspace, options)
+    log.info("Training the screen, %s, with %s news paragraphs.", description, f"{len(news):,}")
     assert plan.recipe.screen
-    probabilities = expit(np.array([logits[label.text] for label in labels]) / plan.recipe.screen.temperature)
-    train = Examples(labels, [Document(label.text) for label in labels], probabilities)
+    probabilities = expit(np.array([*logits.values()]) / plan.recipe.screen.temperature)
+    labels = [Label(text, text, text, 4 * (logit > 0)) for text, logit in logits.items()]
+    train = Examples(labels, list(map(Document, logits)), probabilities)
     held_out = plan.get_validation_labels(options)
     validation = Examples(held_out, [Document(label.text) for label in held_out])
     start = plan.locate_start(workspace, options)
     return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint, start)
+
+
+def measure_screen(
+    folder: Path, members: Sequence[Trained], documents: Sequence[Document], device: Device
+) -> Screened:
+    """Return each stage's logits for the documents. An ensemble of one member gets no second stage."""
+    suspects = find_suspects(SavedNetwork(folder), [document.text for document in documents], device)
+    stages = [np.array([suspect.logit for suspect in suspects])]
+    if len(members) > 1:
+        stages.append(recheck_suspects(SavedNetwork(members[0].folder), documents, suspects, device))
+    return Screened(folder, stages)
 
 
 def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:
@@ -86,3 +84,29 @@ def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list
     usable = [text for key, text in sample.items() if key not in foreign and has_words(text)]
     texts = {fingerprint(text): text for text in usable}
     return [text for text in texts.values() if text not in seen]
+
+
+def _score_passages(
+    workspace: Workspace,
+    plan: Plan,
+    texts: list[str],
+    by_sentence: bool,
+    teachers: Mapping[Member, Predictor],
+    device: Device,
+) -> dict[str, float]:
+    """Return a member's logit for each passage of the texts that can be tagged.
+
+    The members take turns, so each text is scored by only one. On average that teaches their mean, at a
+    fraction of the cost.
+    """
+    logits: dict[str, float] = {}
+    with progress("Scoring the screen's training texts", len(texts), "paragraphs") as bar:
+        for turn, (member, network) in enumerate(teachers.items()):
+            for page in chunks(texts[turn :: len(teachers)], 1024):
+                tagged = plan.make_tagging(workspace, member).tag_texts(page)
+                if documents := [result for result in tagged if isinstance(result, Document)]:
+                    passages = [split_passages(document.text, by_sentence) for document in documents]
+                    scored = chain(*network.score_passages(documents, passages, device))
+                    logits |= zip((passage.text for passage in chain(*passages)), scored, strict=True)
+                bar.update(len(page))
+    return logits

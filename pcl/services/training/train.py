@@ -20,10 +20,11 @@ from pcl.models.members import save_network
 from pcl.models.network import Network
 from pcl.progress import progress
 from pcl.records.labels import Label
+from pcl.records.tags import Document
 from pcl.services.enrich.tagging import Tagging
 from pcl.services.labels.datasets import load_holdout_labels
 from pcl.services.runs import TRAINING, try_lock
-from pcl.services.training.distil import distil_screen, sample_unlabelled_news
+from pcl.services.training.distil import distil_screen, measure_screen, sample_unlabelled_news
 from pcl.services.training.duration import estimate_seconds, format_duration
 from pcl.services.training.gate import Verdict, run_gate
 from pcl.services.training.plan import Plan
@@ -34,13 +35,13 @@ from pcl.services.versions.registry import stage_version
 from pcl.services.workspace import Workspace
 from pcl.stats.arrays import Logits, get_truth
 from pcl.stats.calibration import pool_draws
-from pcl.stats.pooling import OutOfFold, combine_logits
+from pcl.stats.pooling import combine_logits
 from pcl.stats.selection import choose_members
 
 log = logging.getLogger(__name__)
 
 _SAMPLES_FOR_INT8 = 48
-_NEWS = "news"
+_NETWORK, _NEWS = "network", "news"
 _LATEST_IN_HOLDOUT = 1000
 
 
@@ -117,23 +118,27 @@ def train_screen(workspace: Workspace, job: Job) -> None:
         return
     device, chosen = Device.choose(workspace.settings.device), _select_members(workspace, job)
     teachers = {member.options: SavedNetwork(member.folder) for member in chosen}
-    known = OutOfFold.gather((member.labels, member.logits) for member in chosen)
     # The screen's cut-off is fitted against the first member, so both must validate on the same fold.
     options = screen.as_member(plan.recipe.seed, chosen[0].options.fold)
     news, checkpoint = (
         sample_unlabelled_news(workspace, plan, plan.screen_news),
         locate_checkpoint(workspace, folder),
     )
-    network = distil_screen(workspace, plan, options, news, teachers, known, device, checkpoint)
-    _save_trained(workspace, plan, network, folder, device)
+    network = distil_screen(workspace, plan, options, news, teachers, device, checkpoint)
+    with stage_folder(folder) as draft:
+        _save_network(network, [Document(label.text) for label in chosen[0].labels], draft, device)
+    remove(checkpoint.path)
 
 
 def register_version(workspace: Workspace, job: Job) -> None:
     """Write the version's folder from the trained networks, and add it to the database."""
     if not job.version_folder(workspace).exists():
         chosen, screen = _select_members(workspace, job), None
-        if options := job.plan.recipe.screen:
-            screen = _load_trained(options, job.screen_folder(workspace), chosen[0].labels)
+        if job.plan.recipe.screen:
+            texts = [each.text for each in (*chosen[0].labels, *job.plan.held_out_news)]
+            documents = job.plan.make_tagging(workspace, chosen[0].options).tag_texts_or_raise(texts)
+            device = Device.choose(workspace.settings.device).with_int8()
+            screen = measure_screen(job.screen_folder(workspace) / _NETWORK, chosen, documents, device)
         holdout = _predict_decided_holdout(workspace, job.plan, chosen)
         start_folder = workspace.settings.models_folder / job.plan.start.version if job.plan.start else None
         with stage_version(workspace, job.version) as draft:
@@ -161,10 +166,7 @@ def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Pa
     tagging = plan.make_tagging(workspace, member)
     validation = tagging.tag_texts_or_raise(texts)
     with stage_folder(folder) as draft:
-        (saved := draft / "network").mkdir()
-        save_network(network, saved)
-        save_graph(network, validation[:_SAMPLES_FOR_INT8], device, saved)
-        reloaded, device = SavedNetwork(saved), device.with_int8()
+        reloaded, device = SavedNetwork(_save_network(network, validation, draft, device)), device.with_int8()
         reloaded.predict(validation, plan.recipe.rounds, device).save(draft)
         if news := tagging.tag_texts_or_raise([each.text for each in plan.held_out_news]):
             (draft / _NEWS).mkdir()
@@ -172,9 +174,17 @@ def _save_trained(workspace: Workspace, plan: Plan, network: Network, folder: Pa
     remove(locate_checkpoint(workspace, folder).path)
 
 
+def _save_network(network: Network, samples: list[Document], folder: Path, device: Device) -> Path:
+    """Save a network and its int8 graph in a subfolder, and return that."""
+    (saved := folder / _NETWORK).mkdir()
+    save_network(network, saved)
+    save_graph(network, samples[:_SAMPLES_FOR_INT8], device, saved)
+    return saved
+
+
 def _load_trained(options: Member, folder: Path, labels: list[Label]) -> Trained:
     news = Logits.load(folder / _NEWS) if (folder / _NEWS).exists() else None
-    return Trained(options, folder / "network", labels, Logits.load(folder), news)
+    return Trained(options, folder / _NETWORK, labels, Logits.load(folder), news)
 
 
 def _predict_decided_holdout(workspace: Workspace, plan: Plan, members: list[Trained]) -> dict[str, float]:

@@ -46,6 +46,13 @@ class Trained:
     news: Logits | None = None  # for the plan's held-out news
 
 
+class Screened(NamedTuple):
+    """A saved screen, and each stage's logits for the best member's validation labels and held-out news."""
+
+    folder: Path
+    stages: list[Floats]
+
+
 class _Sample(NamedTuple):
     """What a calibration is fitted on. A row may stand for several texts."""
 
@@ -59,7 +66,7 @@ def write_version(
     created: datetime,
     plan: Plan,
     members: list[Trained],
-    screen: Trained | None,
+    screen: Screened | None,
     holdout: Mapping[str, float] | None = None,
     start_folder: Path | None = None,
 ) -> None:
@@ -73,7 +80,7 @@ def write_version(
         for size in range(1, len(members) + 1)
     ]
     samples = [
-        _add_held_out_news(plan, pool.labels, pool.logits, members[:size])
+        _add_held_out_news(plan, pool.labels, pool.logits, _pool_news(members[:size]))
         for size, pool in enumerate(by_size, 1)
     ]
     *smaller, (calibration, threshold) = (
@@ -88,20 +95,16 @@ def write_version(
     names = [f"{rank}-{member.options.family}" for rank, member in enumerate(members, 1)]
     for name, member in zip(names, members, strict=True):
         shutil.copytree(member.folder, folder / name)
-    screen_calibration = None
+    stage_calibrations: list[manifest.Fitted | None] = [None, None]
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
-        screen_calibration = Calibration.fit(
-            *_add_held_out_news(plan, screen.labels, screen.logits.plain, [screen])
-        )
-        by_ensemble = dict(zip(whole.labels, probabilities.tolist(), strict=True))
-        by_screen = screen_calibration(screen.logits.plain).tolist()
-        validation.screened = list(
-            zip(by_screen, [by_ensemble[label] for label in screen.labels], strict=True)
-        )
-        if screen.news:
-            pairs = (screen_calibration(screen.news.plain), calibration(_pool_news(members)))
-            validation.screened += zip(*(each.tolist() for each in pairs), strict=True)
+        labels, by_label = members[0].labels, dict(zip(whole.labels, probabilities, strict=True))
+        by_ensemble = np.append([by_label[label] for label in labels], calibration(_pool_news(members)))
+        for number, logits in enumerate(screen.stages):
+            fitted = Calibration.fit(*_add_held_out_news(plan, labels, *np.split(logits, [len(labels)])))
+            stage_calibrations[number] = asdict(fitted)
+            pairs = validation.rechecked if number else validation.screened
+            pairs += zip(fitted(logits).tolist(), by_ensemble.tolist(), strict=True)
     (folder / manifest.VALIDATION).write_text(validation.model_dump_json(), encoding="utf-8")
 
     decided = {
@@ -133,7 +136,8 @@ def write_version(
         smaller=[(asdict(fitted), cut) for fitted, cut in smaller],
         categories={name: (asdict(fitted), cut) for name, (fitted, cut) in reasons.categories.items()},
         word_cut=reasons.word_cut,
-        screen_calibration=asdict(screen_calibration) if screen_calibration else None,
+        screen_calibration=stage_calibrations[0],
+        recheck_calibration=stage_calibrations[1],
         labels={"digest": plan.digest, **{side: counts[side] for side in ("train", "validation", "both")}},
         validation=asdict(measure(whole.truth[own], probabilities[own], flags[own])),
         environment={name: installed(name) for name in ("pcl-moderation", "torch", "transformers")},
@@ -142,7 +146,7 @@ def write_version(
     (folder / manifest.FILE).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
 
-def _add_held_out_news(plan: Plan, labels: list[Label], logits: Floats, networks: list[Trained]) -> _Sample:
+def _add_held_out_news(plan: Plan, labels: list[Label], logits: Floats, news: Floats) -> _Sample:
     """Return the user's own validation labels, with as much unflagged news as surrounds that many flags."""
     own = plan.are_own(labels)
     logits, truth = logits[own], get_truth(labels)[own].astype(float)
@@ -150,14 +154,15 @@ def _add_held_out_news(plan: Plan, labels: list[Label], logits: Floats, networks
         return _Sample(logits, truth, None)
     decisions = sum(label.key.startswith(DECISION_KEY) for label in labels)
     return _Sample(
-        np.append(logits, _pool_news(networks)),
+        np.append(logits, news),
         np.append(truth, np.array([each.probability for each in plan.held_out_news])),
         np.append(np.ones(len(truth)), [max(decisions, 1) * each.weight for each in plan.held_out_news]),
     )
 
 
 def _pool_news(networks: list[Trained]) -> Floats:
-    return pool_draws(combine_logits([each.news for each in networks if each.news]).draws)
+    outputs = [each.news for each in networks if each.news]
+    return pool_draws(combine_logits(outputs).draws) if outputs else np.empty(0)
 
 
 def _keep_reasons(

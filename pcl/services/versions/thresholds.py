@@ -20,13 +20,15 @@ def get_threshold(workspace: Workspace, version: str) -> tuple[Goal, float]:
     return chosen or (Goal(), read_manifest(workspace, version).threshold)
 
 
-def get_cutoffs(workspace: Workspace, version: str, threshold: float | None = None) -> tuple[float, float]:
-    """Return the threshold (by default the current one) and the cut below which the screen clears a text."""
+def get_cutoffs(
+    workspace: Workspace, version: str, threshold: float | None = None
+) -> tuple[float, list[float]]:
+    """Return the threshold (by default the current one), and the cut of each stage of the screen."""
     if threshold is None:
         _, threshold = get_threshold(workspace, version)
     if screen := read_manifest(workspace, version).recipe.screen:
-        return threshold, load_validation(workspace, version).choose_screen_cut(threshold, screen.flags_kept)
-    return threshold, 0.0
+        return threshold, load_validation(workspace, version).choose_screen_cuts(threshold, screen.flags_kept)
+    return threshold, []
 
 
 def set_threshold(workspace: Workspace, version: str, goal: Goal, threshold: float) -> None:
@@ -41,9 +43,9 @@ def apply_threshold(workspace: Workspace, version: str) -> None:
     with workspace.db.read() as connection:
         if not scores.has_other_threshold(connection, version, threshold):
             return
-    threshold, screen_cut = get_cutoffs(workspace, version)
+    threshold, screen_cuts = get_cutoffs(workspace, version)
     with workspace.db.write() as connection:
-        scores.apply_threshold(connection, version, threshold, screen_cut)
+        scores.apply_threshold(connection, version, threshold, min(screen_cuts, default=0.0))
 
 
 def load_validation(workspace: Workspace, version: str) -> Validation:

@@ -1,11 +1,15 @@
 import json
+import os
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
 
 from pcl.config.recipes import load_recipe
-from pcl.models.cascade import is_spot_check
-from pcl.models.predictor import Predictor
+from pcl.models.cascade import find_suspects, is_spot_check, recheck_suspects, run_cascade
+from pcl.records.errors import ModelError
+from pcl.records.tags import Document, TagFailure
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.labels.datasets import load_holdout_labels
@@ -13,6 +17,7 @@ from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import Scored, score_paragraphs
 from pcl.services.training import distil
 from pcl.services.training.train import train_version
+from pcl.services.versions.thresholds import get_cutoffs
 from pcl.services.workspace import open_workspace
 from tests.support import write_jsonl
 from tests.tiny import PITY, PLAIN, cascade_recipe, make_labels
@@ -37,35 +42,65 @@ def test_the_screen_clears_plain_text_and_the_flags_are_the_exhaustive_ones(work
     assert {row["stage"] for row in list_paragraphs(workspace)} == {"ensemble"}
 
 
-def test_the_best_member_clears_what_the_others_could_not_flag(workspace, cascade, monkeypatch):
-    monkeypatch.setattr(
-        "pcl.services.scoring.model.get_cutoffs", lambda *_: (0.7, 0.0)
-    )  # the small network clears nothing
+def test_the_best_member_clears_more_and_keeps_the_flags(workspace, cascade, monkeypatch):
+    threshold, (_, second_cut) = get_cutoffs(workspace, cascade)
+    monkeypatch.setattr("pcl.services.scoring.model.get_cutoffs", lambda *_: (threshold, [0.0, second_cut]))
     model = Model(workspace)
     quick, whole = model.score(NEWS), model.score(NEWS, exhaustive=True)
     assert sum(score.stage == "screen" for score in quick) > 30
     quick_flags, all_flags = ([each.probability for each in run if each.flagged] for run in (quick, whole))
     assert quick_flags == pytest.approx(all_flags, abs=1e-7) != []
-    assert all(score.probability < 0.7 for score in quick if score.stage == "screen")
+    assert all(score.probability < threshold for score in quick if score.stage == "screen")
 
 
-def test_no_network_reads_a_text_twice(workspace, cascade, monkeypatch):
-    model, reads, real = Model(workspace), Counter(), Predictor.predict
+def test_the_best_member_rechecks_only_the_suspect_sentence(workspace, cascade):
+    model, text = Model(workspace), f"{PLAIN} {PITY} {PLAIN}"
+    [diluted, alone] = suspects = find_suspects(model.screen.network, [text, PITY], model.ensemble.device)
+    assert [passage.text for passage in diluted.passages] == [PITY]
+    assert diluted.logit == pytest.approx(alone.logit, abs=1e-5)
+    documents = [Document(text), Document(PITY)]
+    first, second = recheck_suspects(model.ensemble.networks[0], documents, suspects, model.ensemble.device)
+    assert first == pytest.approx(second, abs=1e-5)
 
-    def predict(network, documents, rounds, device):
-        reads.update((network, document.text) for document in documents)
-        return real(network, documents, rounds, device)
 
-    monkeypatch.setattr(Predictor, "predict", predict)
-    assert any(score.flagged for score in model.score(NEWS))
-    assert set(reads.values()) == {1}
+def test_a_text_is_tagged_once_and_only_after_the_first_stage(workspace, cascade):
+    model, tagged = Model(workspace), Counter()
+
+    def tag_texts(texts):
+        tagged.update(texts)
+        return [TagFailure("no tags") if text == PITY else Document(text) for text in texts]
+
+    scores = run_cascade([*NEWS, PITY], model.ensemble, model.screen, tag_texts)
+    assert (set(tagged.values()), len(tagged) < 70) == ({1}, True)
+    assert (len(scores), scores[PITY].not_scored_reason) == (91, "no tags")
+
+
+def test_scoring_imports_no_pytorch_and_reads_members_only_when_needed(workspace, cascade, tmp_path):
+    program = """
+import atexit, sys, pcl.cli
+atexit.register(lambda: print({"torch", "transformers", "sklearn"} & set(sys.modules)))
+pcl.cli.main()
+"""
+    store(workspace, [PITY], tmp_path)
+    environment = os.environ | {"PCL_DEVICE": "cpu"}
+    output = subprocess.check_output([sys.executable, "-c", program, "score"], text=True, env=environment)
+    assert "1 flagged" in output
+    assert output.endswith("set()\n")
+
+    (graph := workspace.settings.models_folder / cascade / "2-roberta" / "int8.onnx").unlink()
+    graph.write_bytes(b"damaged")
+    store(workspace, [PLAIN], tmp_path)
+    assert score_paragraphs(workspace) == Scored(1, 0, 0)
+    store(workspace, [f"{PITY} {PITY}"], tmp_path)
+    with pytest.raises(ModelError, match=r"2-roberta/int8\.onnx is not as it was saved"):
+        score_paragraphs(workspace)
 
 
 def test_spot_checks_show_what_the_screen_misses(workspace, cascade, pcl, tmp_path, monkeypatch):
     store(workspace, NEWS, tmp_path)
     monkeypatch.setattr("pcl.models.cascade.SPOT_CHECK_RATE", 0.5)
     monkeypatch.setattr(
-        "pcl.services.scoring.model.get_cutoffs", lambda *_: (0.5, 1.0)
+        "pcl.services.scoring.model.get_cutoffs", lambda *_: (0.5, [1.0, 1.0])
     )  # a screen that clears everything
     found = score_paragraphs(workspace).flagged
     status = json.loads(pcl("status", "--json").out)["screen"]
