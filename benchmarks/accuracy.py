@@ -5,8 +5,6 @@ the recipe on Don't Patronize Me, or installs `bundled`. It measures on the test
 the official dev split.
 """
 
-import gzip
-import json
 import logging
 import random
 import sys
@@ -17,7 +15,7 @@ import numpy as np
 from benchmarks.support import corpora
 from benchmarks.support.queue_orders import f1_after_review
 from bundle.augment import PERSON
-from bundle.corpus import is_for_tuning, read_real_news
+from bundle.corpus import read_real_news
 from pcl.config.recipes import load_recipe
 from pcl.evaluation.behaviour import TEXTS, dilute
 from pcl.evaluation.predictions import Predictions
@@ -92,10 +90,7 @@ def report_robustness(model: Model, predictions: Predictions) -> None:
 
 def report_flag_rates(model: Model, folder: Path) -> None:
     """Print the share of flags in a sample of whole articles from the test half."""
-    with gzip.open(folder / "articles.jsonl.gz") as lines:
-        articles = [row for row in map(json.loads, lines) if not is_for_tuning(row["url"])]
-    articles = random.Random(0).sample(articles, ARTICLES)
-    texts = [text for article in articles for text in article["text"].split("\n\n")]
+    texts = [text for each in corpora.read_articles(folder, tuning=False)[:ARTICLES] for text in each.texts]
     flags, named = (
         np.array(flag_texts(model, texts)),
         np.array([bool(find_communities(text)) for text in texts]),
@@ -110,7 +105,8 @@ def prepare_model(workspace: Workspace, data: Path, recipe: str, seed: int) -> M
         return Model(workspace, versions[-1]["version"])
     if recipe == "bundled":
         return Model(workspace, install_bundled(workspace))
-    corpora.store(workspace, corpora.news(data / "news")[0])
+    # The screen learns from a sample of these.
+    corpora.store_articles(workspace, corpora.read_articles(data / "real-news", tuning=True))
     return Model(workspace, train_challenger(workspace, load_recipe(recipe, seed=seed)).version)
 
 

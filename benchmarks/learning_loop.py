@@ -18,12 +18,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.support import corpora
-from benchmarks.support.desks import STANDARDS, STEPS, Desk, Step
+from benchmarks.support.desks import STANDARDS, STEPS, Desk, Step, decide
 from benchmarks.support.outputs import load_corpora
 from pcl.formats.readers import dpm
 from pcl.records.labels import Label
-from pcl.services.review.decisions import Decision, Rules, record_decision
-from pcl.services.review.queue import Asked, Item, claim_next_item
+from pcl.services.review.decisions import Rules
 from pcl.services.scoring.evaluate import predict
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import score_paragraphs
@@ -125,24 +124,10 @@ def simulate_desks(workspace: Workspace, news: list[Label], dev: list[Label], pi
     plot(results, picture)
 
 
-def decide(workspace: Workspace, answers: dict[str, Label], count: int, rules: Rules) -> None:
-    """Decide paragraphs from the queue by their labels. When it is empty, answer the blind audit."""
-    while count:
-        item = claim_next_item(workspace, "simulation", None, rules)
-        while not isinstance(item, Item):
-            item = claim_next_item(workspace, "simulation", Asked(blind_only=True), rules)
-        if (label := answers.get(fingerprint(item.passage.text))) is None:  # ingest split or cleaned the text
-            decision = Decision(item.passage.id, "unsure")
-        else:
-            decision = Decision(item.passage.id, "confirmed" if label.positive else "dismissed")
-            count -= 1
-        record_decision(workspace, "simulation", decision, rules=rules)
-
-
 def time_commands(workspace: Workspace, news: list[Label], dev: list[Label]) -> None:
     """Run the real commands at a desk with DPM's labels. News arrives in parts, as the queue empties."""
     answers, rules = (
-        {fingerprint(label.text): label for label in news},
+        {fingerprint(label.text): label.positive for label in news},
         Rules(second_share=0, rng=random.Random(0)),
     )
     random.Random(0).shuffle(news)

@@ -52,11 +52,12 @@ def time_run(api: httpx.Client) -> float:
 
 
 def main(real_news: str, runs: str = "9") -> None:
-    articles = [each for each in corpora.read_test_articles(Path(real_news)) if len(each.texts) >= PARAGRAPHS]
+    every_article = corpora.read_articles(Path(real_news), tuning=False)
+    articles = [article for article in every_article if len(article.texts) >= PARAGRAPHS]
     seconds = []
     with corpora.home_with([]) as workspace, serve(home := workspace.settings.home) as api:
         for number, article in enumerate(articles[: 1 + int(runs)]):
-            row = {"url": article.url, "text": "\n\n".join(article.texts[:PARAGRAPHS])}
+            row = article._replace(texts=article.texts[:PARAGRAPHS]).as_row()
             (path := home / "inbox" / f"{number}.jsonl").write_text(json.dumps(row))
             os.utime(path, (0, 0))  # a file that has just changed is left for the next run
             seconds.append(time_run(api))

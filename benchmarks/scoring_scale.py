@@ -1,24 +1,32 @@
 """Check that `pcl score` uses constant memory and linear time from 10,000 paragraphs to 100,000.
 
-`python -m benchmarks.scoring_scale NEWS_FOLDER [WORDS]` uses the champion of PCL_HOME. The corpus has fewer
-than 100,000 paragraphs, so each text is a distinct run of WORDS words from one of them.
+`python -m benchmarks.scoring_scale REAL_NEWS` uses the champion of PCL_HOME. The test half has fewer than
+100,000 paragraphs, so its articles come again under other URLs. pcl keeps no score from one page to the next.
 """
 
-import random
 import sys
+from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 from benchmarks.support import corpora
 
 
-def main(news: str, length: str = "12") -> None:
-    paragraphs, size = (text.split() for text in corpora.news(Path(news))[1]), int(length)
-    runs = (" ".join(words[at : at + size]) for words in paragraphs for at in range(len(words) - size + 1))
-    texts = list(dict.fromkeys(runs))
+def repeat_articles(articles: list[corpora.Article], paragraphs: int) -> Iterator[corpora.Article]:
+    for number, article in enumerate(cycle(articles)):
+        if paragraphs <= 0:
+            return
+        yield corpora.Article(f"https://example.org/{number}", article.texts[:paragraphs])
+        paragraphs -= len(article.texts)
+
+
+def main(real_news: str) -> None:
+    articles = corpora.read_articles(Path(real_news), tuning=False)
     for count in (10_000, 100_000):
-        with corpora.home_with(random.Random(0).sample(texts, count)) as workspace:
+        with corpora.home_with([]) as workspace:
+            corpora.store_articles(workspace, repeat_articles(articles, count))
             seconds, memory = corpora.time_pcl(workspace, "score")
-        print(f"{count:7,}: {seconds:.0f} s, {1000 * seconds / count:.2f} ms each, {memory:.2f} GB at most")
+        print(f"{count:7,}: {seconds:.0f} s, {memory:.2f} GB at most", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,73 +1,59 @@
 """Compare the time of the whole `pcl score` process with the model time alone of one roberta-base.
 
-Run `python -m benchmarks.scoring_speed DPM_FOLDER NEWS_FOLDER [--peer-share X]`, with the `default` recipe as
-champion in PCL_HOME. The baselines (peers) are slow, so each scores a random sample, and its time is
-extrapolated by token count.
+Run `python -m benchmarks.scoring_speed REAL_NEWS [HOME ...]`. It times the champion of each home, or of
+PCL_HOME, on the articles of the test half. The baselines (peers) are slow, so each scores a random sample,
+and its time is extrapolated by token count.
 """
 
-import argparse
 import random
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.support import corpora
 from benchmarks.support.peers import Peers, Run, seconds
-from pcl.formats.readers import dpm
-from pcl.records.labels import Label
 from pcl.services.flags.listing import list_paragraphs
 
 
-def time_pcl_score(texts: list[str]) -> float:
-    with corpora.home_with(texts) as workspace:
+def time_pcl_score(articles: list[corpora.Article], home: str | None) -> float:
+    with corpora.home_with([], home) as workspace:
+        corpora.store_articles(workspace, articles)
         taken, memory = corpora.time_pcl(workspace, "score")
         rows = list(list_paragraphs(workspace))
     passed, flags = sum(row["stage"] == "ensemble" for row in rows), sum(bool(row["flagged"]) for row in rows)
-    print(f"  pcl score: {len(texts) / taken:.1f} a second, in {taken:.0f} s and {memory:.2f} GB at most")
-    print(f"    {passed / len(rows):.1%} reached the ensemble, and {flags} were flagged", flush=True)
+    print(f"pcl score, {rows[0]['model_version']}: {len(rows) / taken:.1f} a second, in {taken:.0f} s")
+    print(
+        f"  {memory:.2f} GB at most; {passed / len(rows):.1%} reached the ensemble; {flags} flags", flush=True
+    )
     return taken
 
 
 def pick_fastest(settings: dict[str, Run], trial: list[str]) -> tuple[str, Run]:
-    if len(settings) > 1:
-        for run in settings.values():
-            run(trial[:2])  # warms it up
-        return min(settings.items(), key=lambda setting: seconds(setting[1], trial))
-    return next(iter(settings.items()))
+    for run in settings.values():
+        run(trial[:2])  # warms it up
+    return min(settings.items(), key=lambda setting: seconds(setting[1], trial))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dpm", type=Path)
-    parser.add_argument("news", type=Path)
-    parser.add_argument("--peer-share", type=float, default=1, help="scales the peers' samples")
-    given = parser.parse_args()
-    labels = (row for row in dpm.read_labels(given.dpm / dpm.PARAGRAPHS) if isinstance(row, Label))
-    corpus = {
-        "News": corpora.news(given.news)[1],
-        "DPM dev": list(dict.fromkeys(label.text for label in labels if label.split == "holdout")),
-    }
-    rng, peers = random.Random(0), Peers()
+def main(real_news: str, *homes: str) -> None:
+    articles, rng, peers = corpora.read_articles(Path(real_news), tuning=False), random.Random(0), Peers()
+    # pcl scores a repeated text once on each page of its work, so the peers are not charged for any repeat.
+    texts = list(dict.fromkeys(text for article in articles for text in article.texts))
+    tokens = peers.tokens(texts)
+    print(f"{len(texts):,} distinct paragraphs, of {tokens / len(texts):.0f} tokens on average", flush=True)
+    pcl_seconds = [time_pcl_score(articles, home) for home in homes or [None]]
     with TemporaryDirectory() as folder:
-        contenders = [
-            (name, *pick_fastest(settings, rng.sample(corpus["News"], trial)), sample)
-            for name, settings, trial, sample in (
-                ("transformers pipeline", peers.transformers_pipeline(), 24, 150),
-                ("ONNX Runtime int8", peers.onnx_int8(Path(folder)), 160, 1000),
-                ("ulfri", peers.fifty_rounds(), 0, 2),
-            )
-        ]
-    for title, texts in corpus.items():
-        tokens = peers.tokens(texts)
-        print(
-            f"{title}: {len(texts):,} paragraphs, of {tokens / len(texts):.0f} tokens on average", flush=True
-        )
-        pcl_seconds = time_pcl_score(texts)
-        for name, setting, run, size in contenders:
-            sample = rng.sample(texts, min(len(texts), max(1, round(size * given.peer_share))))
+        for name, settings, trial, size in (
+            ("The transformers pipeline", peers.transformers_pipeline(), 48, 240),
+            ("ONNX Runtime int8", peers.onnx_int8(Path(folder)), 160, 1200),
+        ):
+            setting, run = pick_fastest(settings, rng.sample(texts, trial))
+            sample = rng.sample(texts, size)
             peer_seconds = seconds(run, sample) * tokens / peers.tokens(sample)
-            rate = f"{len(texts) / peer_seconds:.2f} a second on {len(sample)}"
-            print(f"  {name} ({setting}): {rate}; pcl is {peer_seconds / pcl_seconds:.1f}x", flush=True)
+            ratios = " and ".join(f"{peer_seconds / each:.1f}x" for each in pcl_seconds)
+            print(
+                f"{name} ({setting}): {len(texts) / peer_seconds:.1f} a second; pcl is {ratios}", flush=True
+            )
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -7,7 +7,7 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,12 +15,10 @@ from typing import NamedTuple
 
 from bundle.corpus import is_for_tuning
 from pcl.db import registry
+from pcl.models.artifact.manifest import Manifest
 from pcl.services.ingest.ingest_news import ingest
 from pcl.services.versions.registry import get_model_folder
 from pcl.services.workspace import Workspace, open_workspace
-from pcl.text.words import digest
-
-ONE_ARTICLE_FOR_THE_SCREEN_IN = 9
 
 # The kernel's peak memory for a child process includes its parent's, so the child prints its own.
 _PCL = """
@@ -30,47 +28,51 @@ pcl.cli.main()
 """
 
 
-def news(folder: Path) -> tuple[list[str], list[str]]:
-    """Split the news into paragraphs that the screen may train on, and distinct others to time scoring on."""
-    sides: tuple[list[str], list[str]] = ([], [])
-    for path in sorted(folder.glob("*.jsonl")):
-        for row in map(json.loads, path.read_bytes().splitlines()):
-            article = row.get("url") or row["id"].rpartition("/")[0]
-            sides[bool(int(digest(article), 16) % ONE_ARTICLE_FOR_THE_SCREEN_IN)].append(row["text"])
-    seen = set(sides[0])
-    return sides[0], [text for text in dict.fromkeys(sides[1]) if text not in seen]
-
-
 class Article(NamedTuple):
     url: str
     texts: list[str]
 
+    def as_row(self) -> dict[str, str]:
+        return {"url": self.url, "text": "\n\n".join(self.texts)}
 
-def read_test_articles(real_news: Path) -> list[Article]:
-    """Return the test half of the real news in a fixed random order. No stage has learnt or chosen on it."""
+
+def read_articles(real_news: Path, *, tuning: bool) -> list[Article]:
+    """Return one half of the real news in a fixed random order. Nothing learns from the test half."""
     with gzip.open(real_news / "articles.jsonl.gz") as lines:
-        rows = [row for row in map(json.loads, lines) if not is_for_tuning(row["url"])]
+        rows = [row for row in map(json.loads, lines) if is_for_tuning(row["url"]) == tuning]
     random.Random(0).shuffle(rows)
     return [Article(row["url"], row["text"].split("\n\n")) for row in rows]
 
 
-def store(workspace: Workspace, texts: Sequence[str], name: str = "news") -> None:
+def store(workspace: Workspace, texts: Iterable[str], name: str = "news") -> None:
+    _store_rows(workspace, ({"text": text} for text in texts), name)
+
+
+def store_articles(workspace: Workspace, articles: Iterable[Article]) -> None:
+    _store_rows(workspace, (article.as_row() for article in articles), "articles")
+
+
+def _store_rows(workspace: Workspace, rows: Iterable[dict[str, str]], name: str) -> None:
     path = workspace.settings.home / f"{name}.jsonl"
-    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts), encoding="utf-8")
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     ingest(workspace, [path])
 
 
 @contextmanager
-def home_with(texts: Sequence[str]) -> Iterator[Workspace]:
-    """Yield a temporary home with these paragraphs and the champion of PCL_HOME."""
-    with open_workspace() as usual:
+def home_with(texts: Sequence[str], original: str | None = None) -> Iterator[Workspace]:
+    """Yield a temporary home with these paragraphs, and the champion of `original` or of PCL_HOME."""
+    with open_workspace(original) as usual:
         folder = get_model_folder(usual)
+        base_folder = Manifest.read(folder).locate_networks(folder)
     with TemporaryDirectory() as home, open_workspace(home) as workspace:
-        workspace.settings.models_folder.symlink_to(folder.parent)
+        workspace.settings.models_folder.mkdir(exist_ok=True)
+        for each in {folder, base_folder}:
+            (workspace.settings.models_folder / each.name).symlink_to(each)
         with workspace.db.write() as connection:
             registry.register_version(connection, folder.name, "default")
             registry.add_promotion(connection, folder.name, "for the benchmark")
-        store(workspace, texts)
+        if texts:
+            store(workspace, texts)
         yield workspace
 
 

@@ -15,10 +15,14 @@ from pcl.evaluation import learning
 from pcl.evaluation.audit import KEEP_RATES, find_stratum
 from pcl.evaluation.learning import Contender, Decisions, News
 from pcl.records.labels import Label
+from pcl.services.review.decisions import Decision, Rules, record_decision
+from pcl.services.review.queue import Asked, Item, claim_next_item
+from pcl.services.workspace import Workspace
 from pcl.stats.adjustment import Sample
 from pcl.stats.arrays import Bools, Floats
 from pcl.stats.confirmation import estimate_precision
 from pcl.stats.goals import Validation
+from pcl.text.words import fingerprint
 
 STEPS = (50, 75, 100, 125, 150, 200, 250, 300, 400)
 STANDARDS: dict[str, Callable[[Label], bool]] = {
@@ -39,7 +43,7 @@ class Corpus(NamedTuple):
 
     labels: list[Label]
     sample: Sample
-    screen_probabilities: Floats
+    screen_probabilities: Floats = np.empty(0)  # [texts, stages]
 
 
 class Base(NamedTuple):
@@ -134,8 +138,8 @@ class Desk:
         truth, threshold = self._apply_standard(test), self.champion.threshold
         probabilities = self.champion.score(test.sample)
         flags = probabilities >= threshold
-        cut = self.validation.choose_screen_cut(threshold, self.base.flags_kept)
-        cleared = test.screen_probabilities < cut
+        cuts = self.validation.choose_screen_cuts(threshold, self.base.flags_kept)
+        cleared = (test.screen_probabilities < cuts).any(axis=1)
         rows = list(self.decided)
         decided = self.champion.score(self.news.sample.select(rows))
         stated = estimate_precision(threshold, decided, self.verdicts[rows], probabilities)
@@ -161,3 +165,22 @@ class Desk:
 
     def _apply_standard(self, corpus: Corpus) -> Bools:
         return np.array([self.standard(label) for label in corpus.labels])
+
+
+def decide(workspace: Workspace, answers: dict[str, bool], count: int, rules: Rules) -> None:
+    """Decide paragraphs of a real queue by `answers`, whose keys are fingerprints.
+
+    When it is empty, answer the blind audit.
+    """
+    while count:
+        item = claim_next_item(workspace, "simulation", None, rules)
+        while not isinstance(item, Item):
+            item = claim_next_item(workspace, "simulation", Asked(blind_only=True), rules)
+        if (
+            is_positive := answers.get(fingerprint(item.passage.text))
+        ) is None:  # ingest split or cleaned the text
+            decision = Decision(item.passage.id, "unsure")
+        else:
+            decision = Decision(item.passage.id, "confirmed" if is_positive else "dismissed")
+            count -= 1
+        record_decision(workspace, "simulation", decision, rules=rules)

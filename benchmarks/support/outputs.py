@@ -1,10 +1,11 @@
-"""Compute the bundled model's outputs for labelled paragraphs once, and keep them in the user's cache."""
+"""Compute a model's outputs for many paragraphs once, and keep them in the user's cache."""
 
 import numpy as np
 from platformdirs import user_cache_path
 
 from benchmarks.support.desks import Base, Corpus
 from pcl.chunks import chunks
+from pcl.models.cascade import find_suspects, recheck_suspects
 from pcl.progress import progress
 from pcl.records.labels import Label
 from pcl.records.tags import Document
@@ -24,33 +25,46 @@ def load_corpora(workspace: Workspace, news: list[Label], test: list[Label]) -> 
     assert model.manifest.recipe.screen
     validation = load_validation(workspace, model.version)
     base = Base(model.manifest.threshold, validation, model.manifest.recipe.screen.flags_kept)
-    screen_cut = validation.choose_screen_cut(base.threshold, base.flags_kept)
-    return base, _load_corpus(model, news, screen_cut), _load_corpus(model, test, 0.0)
+    news_texts, test_texts = ([label.text for label in labels] for labels in (news, test))
+    return (
+        base,
+        Corpus(news, _load_screened(model, news_texts)),
+        Corpus(test, load_exhaustive(model, test_texts), compute_stage_probabilities(model, test_texts)),
+    )
 
 
-def _load_corpus(model: Model, labels: list[Label], screen_cut: float) -> Corpus:
-    texts = [label.text for label in labels]
-    key = digest(repr((model.manifest.checksums, model.manifest.calibration, screen_cut, texts)))
-    path = user_cache_path("pcl", ensure_exists=True) / f"outputs-{key}.npy"
-    if not path.exists():
-        pages = []
-        with progress("Scoring", len(texts), "paragraphs") as bar:
-            for page in chunks(texts, 256):
-                pages.append(_compute_outputs(model, page, screen_cut))
-                bar.update(len(page))
-        np.save(path, np.vstack(pages))
-    table = np.load(path)
-    return Corpus(labels, Sample(texts, table[:, 1], table[:, 2:]), table[:, 0])
+def load_exhaustive(model: Model, texts: list[str]) -> Sample:
+    """Return the full ensemble's probability and vector for each text, before any adjustment."""
+    ensemble, pages = model.ensemble, []
+    files = [each for name, each in model.manifest.checksums.items() if name[0].isdigit()]  # the members'
+    with progress("Scoring", len(texts), "paragraphs") as bar:
+        for page in chunks(texts, 1024):
+            path = user_cache_path("pcl", ensure_exists=True) / f"outputs-{digest(repr((files, page)))}.npy"
+            if not path.exists():
+                logits = ensemble.logits(list(map(Document, page)))
+                np.save(path, np.column_stack([pool_draws(logits.draws), logits.vectors]).astype(np.float32))
+            pages.append(np.load(path))
+            bar.update(len(page))
+    table = np.vstack(pages).astype(float)
+    return Sample(texts, ensemble.calibration(table[:, 0]), table[:, 1:])
 
 
-def _compute_outputs(model: Model, texts: list[str], screen_cut: float) -> Floats:
-    """Return a row for each text: the screen's probability, the stored one, and the best member's vector."""
+def compute_stage_probabilities(model: Model, texts: list[str]) -> Floats:
+    """Return the probability from each stage of the screen, [texts, stages]."""
+    screen, ensemble = model.screen, model.ensemble
+    assert screen
+    assert screen.second
+    suspects = find_suspects(screen.network, texts, ensemble.device)
+    first = np.array([suspect.logit for suspect in suspects])
+    second = recheck_suspects(ensemble.networks[0], list(map(Document, texts)), suspects, ensemble.device)
+    return np.column_stack([screen.first.calibration(first), screen.second.calibration(second)])
+
+
+def _load_screened(model: Model, texts: list[str]) -> Sample:
+    """Return the outputs, with the screen's probability for each text that it clears."""
     assert model.screen
-    ensemble, documents = model.ensemble, list(map(Document, texts))
-    by_screen = model.screen.calibration(model.screen.network.predict(documents, 0, ensemble.device).plain)
-    probabilities, vectors = by_screen.copy(), np.empty((len(texts), ensemble.networks[0].head.in_features))
-    cleared, passed = np.flatnonzero(by_screen < screen_cut), np.flatnonzero(by_screen >= screen_cut)
-    vectors[cleared] = ensemble.networks[0].skim([documents[row] for row in cleared], ensemble.device).vectors
-    logits = ensemble.predict_on(ensemble.device, [documents[row] for row in passed])
-    probabilities[passed], vectors[passed] = ensemble.calibration(pool_draws(logits.draws)), logits.vectors
-    return np.column_stack([by_screen, probabilities, vectors])
+    sample = load_exhaustive(model, texts)
+    cleared = model.screen.clear(texts, model.ensemble, model.tagging.tag_texts)
+    pairs = zip(texts, sample.probabilities, strict=True)
+    stored = [cleared[text].probability if text in cleared else chance for text, chance in pairs]
+    return sample._replace(probabilities=np.array(stored))

@@ -66,18 +66,6 @@ class Peers:
             }
         return settings
 
-    def fifty_rounds(self) -> dict[str, Run]:
-        """ULFRI's way: the whole network 50 times, with its dropout on."""
-
-        @torch.no_grad()
-        def run(texts: Sequence[str]) -> None:
-            self.model.train()
-            for text in texts:
-                self.model(**self.tokenizer([text] * 50, truncation=True, return_tensors="pt"))
-            self.model.eval()
-
-        return {"a paragraph's rounds in one batch": run}
-
     def _sorted(self, session: Any, size: int, texts: Sequence[str]) -> None:
         for ids in chunks(sorted(self.tokenizer(list(texts), truncation=True)["input_ids"], key=len), size):
             session.run(None, dict(self.tokenizer.pad({"input_ids": ids}, return_tensors="np")))
