@@ -15,8 +15,9 @@ INSTALL += $(if $(CI),--quiet) --constraint constraints.txt --editable
 run: install
 	$(BIN)/pcl run examples/news
 
+# Without the last option, files with few tests would start last, and those are the slowest.
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -50,12 +50,12 @@ def main(real_news: str, count: str = "") -> None:
         print(f"{model.version}, on {len(texts):,} distinct paragraphs of {len(articles):,} articles")
         report(workspace, model.version, sample)
     labels = read_real_news(Path(real_news), tuning=True)
-    for name, standard in STANDARDS.items():
+    for number, standard in enumerate(STANDARDS.values(), 1):
         with corpora.home_with([label.text for label in labels]) as workspace:
             score_paragraphs(workspace)
             answers = {fingerprint(label.text): standard(label) for label in labels}
             decide(workspace, answers, DECISIONS, Rules(second_share=0, rng=random.Random(0)))
-            print(f"{name}: {(lesson := learn_from_decisions(workspace))}")
+            print(f"Desk {number}: {(lesson := learn_from_decisions(workspace))}")
             if lesson.verdict:
                 report(workspace, lesson.verdict.version, sample)
 
