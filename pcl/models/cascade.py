@@ -30,7 +30,7 @@ from pcl.text.words import fingerprint, has_words
 SPOT_CHECK_RATE = 0.01
 
 # Stored calibrations and cuts depend on these two.
-_RECHECK_MARGIN = 1.5  # stage 2 reads the passages whose logit is this near the text's highest
+_RECHECK_MARGIN = 1.0  # stage 2 reads the passages whose logit is this near the text's highest
 _MEMBER_WEIGHT = 2 / 3  # the best member's share of stage 2's logit; the rest is the small network's
 
 

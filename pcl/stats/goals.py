@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import minimize
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import expit, log_expit, ndtri
 
 from pcl.records.errors import InputError
 from pcl.stats.arrays import Bools, Floats
@@ -91,19 +91,22 @@ def _choose_cut(pairs: list[tuple[float, float]], threshold: float, lost: float)
     stage, members = np.array(sorted(pairs)).T
     if len(members) < 2 * _MIN_FLAGS:
         return 0.0
-    # With too few flags for a fit, lower the threshold: its flags include the real ones.
-    flags = members >= min(threshold, np.sort(members)[-_MIN_FLAGS])
+    # With few flags, lower the threshold: its flags include the real ones.
+    flags = members >= min(threshold, np.sort(members)[-max(_MIN_FLAGS, len(members) // 20)])
     chances = _fit_chances_by_rank(flags)
     first_kept = np.searchsorted(np.cumsum(chances), lost * chances.sum())
     return min(float(stage[:first_kept].max(initial=0)), threshold)
 
 
 def _fit_chances_by_rank(outcomes: Bools) -> Floats:
-    """Return each outcome's probability from a probit regression on the normal score of its rank."""
+    """Return each outcome's probability from a logistic regression on the normal score of its rank.
+
+    A probit regression has thinner tails, and on real news its cuts lost several times as many flags.
+    """
     places, signs = ndtri((np.arange(len(outcomes)) + 0.5) / len(outcomes)), np.where(outcomes, 1, -1)
 
     def loss(line: Floats) -> float:
-        return float(-log_ndtr(signs * np.polyval(line, places)).mean())
+        return float(-log_expit(signs * np.polyval(line, places)).mean())
 
     line = minimize(loss, np.array([1.0, 0.0]), bounds=[(0.01, None), (None, None)]).x
-    return np.asarray(ndtr(np.polyval(line, places)))
+    return np.asarray(expit(np.polyval(line, places)))
