@@ -35,6 +35,7 @@ def main(real_news: str, folder: Path, version: str) -> None:
     with TemporaryDirectory() as scratch:
         for adapter in adapters:
             expand_adapter(adapter, Path(scratch, adapter.stem))
+        shutil.copy(folder / manifest.WORD_FILTER, scratch)
         members = [score_member(Path(scratch, adapter.stem), labels) for adapter in adapters[:-1]]
         documents = [Document(label.text) for label in labels]
         screen = measure_screen(Path(scratch, manifest.SCREEN), members, documents, Device.choose("cpu"))
@@ -43,7 +44,12 @@ def main(real_news: str, folder: Path, version: str) -> None:
         shutil.copyfile(draft / manifest.VALIDATION, folder / manifest.VALIDATION)
         fitted = manifest.Manifest.read(draft)
     (folder / "labels.txt").touch()  # it lists the user's labels that a version learnt from: none
-    shipped = {manifest.VALIDATION, "labels.txt", *(adapter.name for adapter in adapters)}
+    shipped = {
+        manifest.VALIDATION,
+        manifest.WORD_FILTER,
+        "labels.txt",
+        *(adapter.name for adapter in adapters),
+    }
     checksums = {name: each for name, each in manifest.compute_checksums(folder).items() if name in shipped}
     fitted = fitted.model_copy(update={"checksums": checksums})
     (folder / manifest.FILE).write_text(fitted.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,7 +1,7 @@
 """Train the bundled model's screen to imitate its first member, sentence by sentence.
 
-`python -m bundle.distil OPEN_TEXT FOLDER` reads the members' adapters in FOLDER, and writes the screen's.
-The screen starts as a copy of the third member.
+`python -m bundle.distil OPEN_TEXT FOLDER` reads the members' adapters in FOLDER, and writes the screen's,
+with its word filter. The screen starts as a copy of the third member.
 """
 
 import random
@@ -23,6 +23,7 @@ from pcl.chunks import chunks
 from pcl.config.recipes.schema import Roberta
 from pcl.models.artifact.adapter import save_adapter
 from pcl.models.artifact.expand import expand_adapter
+from pcl.models.artifact.manifest import WORD_FILTER
 from pcl.models.artifact.network import SavedNetwork
 from pcl.models.batches import collate
 from pcl.models.device import Device
@@ -30,6 +31,7 @@ from pcl.models.memory import reuse_freed_memory
 from pcl.models.network import Network
 from pcl.models.training.schedule import compute_rate_factor
 from pcl.records.tags import Document
+from pcl.services.training.distil import SUSPECT_LOGIT
 from pcl.starter import FILES as STARTER_FILES
 from pcl.stats.arrays import Floats
 from pcl.text.sentences import split_passages
@@ -106,6 +108,9 @@ def write_screen(folder: Path, texts: list[str], logits: Floats, vectors: Floats
     train_screen(network, options, texts, logits, vectors)
     weights = train.name_trainable_weights(network)
     save_adapter(folder / "screen.safetensors", weights, options, train.REVISIONS[options.encoder])
+    word_filter = network.fit_word_filter(texts, logits, logits > SUSPECT_LOGIT)
+    assert word_filter
+    word_filter.save(folder / WORD_FILTER)
 
 
 def main(open_text: Path, folder: Path) -> None:

@@ -117,7 +117,8 @@ def write_bundle(version, folder):
     for name in (*manifest.members, "screen"):
         network = load_network(version / name, Device.choose("cpu").exact())
         save_adapter(folder / f"{name}.safetensors", network.state_dict(), network.options, "main")
-    shutil.copy(version / "validation.json", folder)
+    for path in (version / "validation.json", *version.glob("word_filter.npz")):
+        shutil.copy(path, folder)
     (folder / "labels.txt").touch()
     recipe = manifest.recipe.model_copy(update={"name": "bundled"})
     changes = {"version": "bundled-tiny", "recipe": recipe, "checksums": compute_checksums(folder)}

@@ -54,7 +54,7 @@ def compute_stage_probabilities(model: Model, texts: list[str]) -> Floats:
     screen, ensemble = model.screen, model.ensemble
     assert screen
     assert screen.second
-    suspects = find_suspects(screen.network, texts, ensemble.device)
+    suspects = find_suspects(screen.network, screen.word_filter, texts, ensemble.device)
     first = np.array([suspect.logit for suspect in suspects])
     second = recheck_suspects(ensemble.networks[0], list(map(Document, texts)), suspects, ensemble.device)
     return np.column_stack([screen.first.calibration(first), screen.second.calibration(second)])

@@ -1,6 +1,7 @@
 """The scoring cascade, which saves time by running the full ensemble only on texts that may be flagged.
 
 1. A small network reads every text, whole or sentence by sentence, and clears the obviously clean ones.
+   A word filter spares it the plainest passages.
 2. The remaining texts are tagged. The ensemble's best member rechecks the passages that the small network
    scored highest, and clears some more.
 3. The full ensemble scores the rest.
@@ -23,6 +24,7 @@ from pcl.records.scores import Score
 from pcl.records.tags import Document, TagFailure
 from pcl.stats.arrays import Floats
 from pcl.stats.calibration import Calibration
+from pcl.stats.word_filter import WordFilter
 from pcl.text.canonical import Canonical
 from pcl.text.sentences import split_passages
 from pcl.text.words import fingerprint, has_words
@@ -57,6 +59,7 @@ class Stage(NamedTuple):
 @dataclass(frozen=True)
 class Screen:
     network: SavedNetwork
+    word_filter: WordFilter | None
     first: Stage
     second: Stage | None  # None if the ensemble has one member, or the version's format is below 7
 
@@ -67,7 +70,8 @@ class Screen:
         tag_texts: Callable[[Sequence[str]], list[Document | TagFailure]],
     ) -> dict[str, Score]:
         """Return the texts that either stage clears, with their scores."""
-        suspects = dict(zip(texts, find_suspects(self.network, texts, ensemble.device), strict=True))
+        found = find_suspects(self.network, self.word_filter, texts, ensemble.device)
+        suspects = dict(zip(texts, found, strict=True))
         cleared = self.first.clear(texts, np.array([suspects[text].logit for text in texts]))
         if self.second:
             tagged = tag_texts([text for text in texts if text not in cleared])
@@ -79,10 +83,12 @@ class Screen:
         return cleared
 
 
-def find_suspects(network: Predictor, texts: Sequence[str], device: Device) -> list[Suspect]:
+def find_suspects(
+    network: Predictor, word_filter: WordFilter | None, texts: Sequence[str], device: Device
+) -> list[Suspect]:
     """Run stage 1."""
     passages = [split_passages(text, network.options.sentences) for text in texts]
-    by_text = network.score_passages(list(map(Document, texts)), passages, device)
+    by_text = network.score_passages(list(map(Document, texts)), passages, device, word_filter)
     suspects = []
     for parts, logits in zip(passages, by_text, strict=True):
         highest = max(logits)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.models.device import Device
 from pcl.models.inputs import Reader, Window
 from pcl.records.labels import CATEGORIES
 from pcl.records.tags import Document
-from pcl.stats.arrays import Floats, Logits
+from pcl.stats.arrays import Bools, Floats, Logits
+from pcl.stats.word_filter import WordFilter
 from pcl.text.canonical import Canonical
 from pcl.text.words import find_word_spans
 
@@ -47,12 +49,34 @@ class Predictor(ABC):
         return self._run_texts(self.reader.windows(documents, whole_only=True), 0, device)[0]
 
     def score_passages(
-        self, documents: Sequence[Document], passages: Sequence[Sequence[Canonical]], device: Device
+        self,
+        documents: Sequence[Document],
+        passages: Sequence[Sequence[Canonical]],
+        device: Device,
+        word_filter: WordFilter | None = None,
     ) -> list[list[float]]:
-        """Return the logit, without dropout, of each of the given passages of each document."""
+        """Return the logit, without dropout, of each of the given passages of each document.
+
+        A passage that the word filter rules out gets the filter's estimate.
+        """
         by_passage = self.reader.read_passages(documents, passages)
-        logits = iter(self._run_texts(by_passage, 0, device)[0].plain.tolist())
-        return [[next(logits) for _ in parts] for parts in passages]
+        logits, rows = np.empty(len(by_passage)), list(range(len(by_passage)))
+        if word_filter:
+            logits = word_filter.estimate(list(map(_join_ids, by_passage)))
+            rows = np.flatnonzero(logits >= word_filter.cut).tolist()
+        if rows:
+            logits[rows] = self._run_texts([by_passage[row] for row in rows], 0, device)[0].plain
+        in_order = iter(logits.tolist())
+        return [[next(in_order) for _ in parts] for parts in passages]
+
+    def fit_word_filter(self, passages: Sequence[str], logits: Floats, suspects: Bools) -> WordFilter | None:
+        """Fit a word filter on this network's tokens. See `WordFilter.fit`."""
+        ids = [
+            _join_ids(windows)
+            for page in chunks(map(Document, passages), 4096)
+            for windows in self.reader.windows(page, whole_only=True)
+        ]
+        return WordFilter.fit(ids, self.reader.tokenizer.get_vocab_size(), logits, suspects)
 
     def _run_texts(
         self, by_text: list[list[Window]], rounds: int, device: Device
@@ -64,6 +88,10 @@ class Predictor(ABC):
         learnt = categories if self.options.category_loss else categories[:, :0]
         logits = Logits(plain[:, 0], draws if rounds else plain, learnt, np.empty(0), outputs.vectors[starts])
         return logits, outputs.tokens
+
+
+def _join_ids(windows: Sequence[Window]) -> list[int]:
+    return [token for window in windows for token in window.ids]
 
 
 def _average_by_word(text: str, tokens: Mapping[Window, Floats]) -> list[float]:

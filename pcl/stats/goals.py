@@ -16,6 +16,7 @@ from pcl.stats.rates import Rate
 CERTAINTY = 0.8  # how probable the desk's decisions must make it that a goal is met
 
 _MIN_FLAGS = 10  # fewer flags give no usable estimate of precision
+_MIN_SHARE_FOR_A_CUT = 0.08  # a cut of the screen is fitted to at least this share of the validation texts
 
 
 class Validation(BaseModel):
@@ -92,7 +93,8 @@ def _choose_cut(pairs: list[tuple[float, float]], threshold: float, lost: float)
     if len(members) < 2 * _MIN_FLAGS:
         return 0.0
     # With few flags, lower the threshold: its flags include the real ones.
-    flags = members >= min(threshold, np.sort(members)[-max(_MIN_FLAGS, len(members) // 20)])
+    fewest = max(_MIN_FLAGS, round(_MIN_SHARE_FOR_A_CUT * len(members)))
+    flags = members >= min(threshold, np.sort(members)[-fewest])
     chances = _fit_chances_by_rank(flags)
     first_kept = np.searchsorted(np.cumsum(chances), lost * chances.sum())
     return min(float(stage[:first_kept].max(initial=0)), threshold)

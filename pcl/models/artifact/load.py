@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from pcl.models.artifact.manifest import ADJUSTMENT, SCREEN, Manifest
+from pcl.models.artifact.manifest import ADJUSTMENT, SCREEN, WORD_FILTER, Manifest
 from pcl.models.artifact.network import SavedNetwork
 from pcl.models.cascade import Screen, Stage
 from pcl.models.device import Device
@@ -12,6 +12,7 @@ from pcl.models.ensemble import Ensemble
 from pcl.stats.adjustment import Adjustment
 from pcl.stats.calibration import Calibration
 from pcl.stats.reasons import Reasons
+from pcl.stats.word_filter import WordFilter
 
 
 def load_ensemble(folder: Path, device: Device, threshold: float | None = None) -> Ensemble:
@@ -39,7 +40,10 @@ def load_screen(folder: Path, cuts: Sequence[float]) -> Screen | None:
     if not fitted:
         return None
     first, *rest = (Stage(Calibration(**each), cut) for each, cut in zip(fitted, cuts, strict=True))
-    return Screen(_open_network(manifest, folder, SCREEN), first, rest[0] if rest else None)
+    base_folder, word_filter = manifest.locate_networks(folder), None
+    if WORD_FILTER in (base := Manifest.read(base_folder)).checksums:
+        word_filter = WordFilter.load(base.verify_file(base_folder, WORD_FILTER))
+    return Screen(_open_network(manifest, folder, SCREEN), word_filter, first, rest[0] if rest else None)
 
 
 def read_reasons(manifest: Manifest) -> Reasons:

@@ -20,6 +20,7 @@ FILE = "manifest.json"
 VALIDATION = "validation.json"
 LABELS = "labels.txt"
 SCREEN = "screen"
+WORD_FILTER = "word_filter.npz"  # only if the screen has one
 ADJUSTMENT = "adjustment.npz"
 DECISION_SCORES = "decisions.json"  # only if texts had been decided when the version was made
 

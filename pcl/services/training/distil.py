@@ -12,6 +12,7 @@ from pcl.chunks import chunks
 from pcl.config.recipes.schema import Member
 from pcl.db import scores
 from pcl.db.labels import load_holdout_texts
+from pcl.models.artifact.manifest import WORD_FILTER
 from pcl.models.artifact.network import SavedNetwork
 from pcl.models.cascade import find_suspects, recheck_suspects
 from pcl.models.device import Device
@@ -27,11 +28,14 @@ from pcl.services.scoring.language import find_foreign_paragraphs
 from pcl.services.training.plan import Plan
 from pcl.services.training.write_version import Screened, Trained
 from pcl.services.workspace import Workspace
+from pcl.stats.word_filter import WordFilter
 from pcl.text.copies import Originals
 from pcl.text.sentences import split_passages
 from pcl.text.words import fingerprint, has_words
 
 log = logging.getLogger(__name__)
+
+SUSPECT_LOGIT = -1.0  # a passage that a member scores above this may well cause a flag
 
 
 def distil_screen(
@@ -42,31 +46,38 @@ def distil_screen(
     teachers: Mapping[Member, Predictor],
     device: Device,
     checkpoint: Checkpoint,
-) -> Network:
+) -> tuple[Network, WordFilter | None]:
     """Train the screen on the members' predictions for the passages of the training labels and of `news`."""
     texts = [label.text for label in plan.get_training_labels(options)] + news
     logits = _score_passages(workspace, plan, texts, options.sentences, teachers, device)
     description = plan.describe(workspace, options)
     log.info("Training the screen, %s, with %s news paragraphs.", description, f"{len(news):,}")
     assert plan.recipe.screen
-    probabilities = expit(np.array([*logits.values()]) / plan.recipe.screen.temperature)
+    raw = np.array([*logits.values()])
+    targets = raw / plan.recipe.screen.temperature
     labels = [Label(text, text, text, 4 * (logit > 0)) for text, logit in logits.items()]
-    train = Examples(labels, list(map(Document, logits)), probabilities)
+    train = Examples(labels, list(map(Document, logits)), expit(targets))
     held_out = plan.get_validation_labels(options)
     validation = Examples(held_out, [Document(label.text) for label in held_out])
     start = plan.locate_start(workspace, options)
-    return train_network(options, train, validation, plan.recipe.select_by, device, checkpoint, start)
+    network = train_network(options, train, validation, plan.recipe.select_by, device, checkpoint, start)
+    return network, network.fit_word_filter(list(logits), targets, raw > SUSPECT_LOGIT)
 
 
 def measure_screen(
     folder: Path, members: Sequence[Trained], documents: Sequence[Document], device: Device
 ) -> Screened:
-    """Return each stage's logits for the documents. An ensemble of one member gets no second stage."""
-    suspects = find_suspects(SavedNetwork(folder), [document.text for document in documents], device)
+    """Return each stage's logits for the documents. An ensemble of one member gets no second stage.
+
+    `folder` is the saved network's. Its word filter, if it has one, lies beside it.
+    """
+    path = folder.with_name(WORD_FILTER)
+    word_filter = WordFilter.load(path) if path.exists() else None
+    suspects = find_suspects(SavedNetwork(folder), word_filter, [each.text for each in documents], device)
     stages = [np.array([suspect.logit for suspect in suspects])]
     if len(members) > 1:
         stages.append(recheck_suspects(SavedNetwork(members[0].folder), documents, suspects, device))
-    return Screened(folder, stages)
+    return Screened(folder, word_filter, stages)
 
 
 def sample_unlabelled_news(workspace: Workspace, plan: Plan, count: int) -> list[str]:

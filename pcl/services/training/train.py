@@ -12,6 +12,7 @@ from pathlib import Path
 from pcl.config.recipes.schema import Member, Recipe
 from pcl.db import registry
 from pcl.db.labels import DECISION_KEY
+from pcl.models.artifact.manifest import WORD_FILTER
 from pcl.models.artifact.network import SavedNetwork
 from pcl.models.artifact.storage import remove, stage_folder
 from pcl.models.device import Device
@@ -124,9 +125,11 @@ def train_screen(workspace: Workspace, job: Job) -> None:
         sample_unlabelled_news(workspace, plan, plan.screen_news),
         locate_checkpoint(workspace, folder),
     )
-    network = distil_screen(workspace, plan, options, news, teachers, device, checkpoint)
+    network, word_filter = distil_screen(workspace, plan, options, news, teachers, device, checkpoint)
     with stage_folder(folder) as draft:
         _save_network(network, [Document(label.text) for label in chosen[0].labels], draft, device)
+        if word_filter:
+            word_filter.save(draft / WORD_FILTER)
     remove(checkpoint.path)
 
 

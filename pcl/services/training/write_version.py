@@ -30,6 +30,7 @@ from pcl.stats.goals import Validation
 from pcl.stats.pooling import OutOfFold, combine_logits
 from pcl.stats.reasons import Reasons
 from pcl.stats.thresholds import fit_decision
+from pcl.stats.word_filter import WordFilter
 from pcl.text.words import fingerprint
 
 _ENOUGH_WITH_CATEGORIES = 30
@@ -50,6 +51,7 @@ class Screened(NamedTuple):
     """A saved screen, and each stage's logits for the best member's validation labels and held-out news."""
 
     folder: Path
+    word_filter: WordFilter | None
     stages: list[Floats]
 
 
@@ -98,6 +100,8 @@ def write_version(
     stage_calibrations: list[manifest.Fitted | None] = [None, None]
     if screen:
         shutil.copytree(screen.folder, folder / manifest.SCREEN)
+        if screen.word_filter:
+            screen.word_filter.save(folder / manifest.WORD_FILTER)
         labels, by_label = members[0].labels, dict(zip(whole.labels, probabilities, strict=True))
         by_ensemble = np.append([by_label[label] for label in labels], calibration(_pool_news(members)))
         for number, logits in enumerate(screen.stages):

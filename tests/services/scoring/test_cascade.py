@@ -55,7 +55,9 @@ def test_the_best_member_clears_more_and_keeps_the_flags(workspace, cascade, mon
 
 def test_the_best_member_rechecks_only_the_suspect_sentence(workspace, cascade):
     model, text = Model(workspace), f"{PLAIN} {PITY} {PLAIN}"
-    [diluted, alone] = suspects = find_suspects(model.screen.network, [text, PITY], model.ensemble.device)
+    [diluted, alone] = suspects = find_suspects(
+        model.screen.network, None, [text, PITY], model.ensemble.device
+    )
     assert [passage.text for passage in diluted.passages] == [PITY]
     assert diluted.logit == pytest.approx(alone.logit, abs=1e-5)
     documents = [Document(text), Document(PITY)]
