@@ -16,7 +16,8 @@ from pcl.stats.rates import Rate
 CERTAINTY = 0.8  # how probable the desk's decisions must make it that a goal is met
 
 _MIN_FLAGS = 10  # fewer flags give no usable estimate of precision
-_MIN_SHARE_FOR_A_CUT = 0.08  # a cut of the screen is fitted to at least this share of the validation texts
+_MIN_SHARE_FOR_A_CUT = 0.05  # a cut of the screen is fitted to at least this share of the validation texts
+_SLOPE_DEVIATION = 4.0  # of a Gaussian prior. Without it, a few well-separated texts would give a tight cut
 
 
 class Validation(BaseModel):
@@ -108,7 +109,9 @@ def _fit_chances_by_rank(outcomes: Bools) -> Floats:
     places, signs = ndtri((np.arange(len(outcomes)) + 0.5) / len(outcomes)), np.where(outcomes, 1, -1)
 
     def loss(line: Floats) -> float:
-        return float(-log_expit(signs * np.polyval(line, places)).mean())
+        return float(
+            (line[0] / _SLOPE_DEVIATION) ** 2 / 2 - log_expit(signs * np.polyval(line, places)).sum()
+        )
 
     line = minimize(loss, np.array([1.0, 0.0]), bounds=[(0.01, None), (None, None)]).x
     return np.asarray(expit(np.polyval(line, places)))

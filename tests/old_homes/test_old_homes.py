@@ -14,6 +14,7 @@ from pcl.services.ingest.ingest_news import Ingested, ingest
 from pcl.services.review import accounts
 from pcl.services.review.decisions import list_decisions, undo_decision
 from pcl.services.workspace import open_workspace
+from pcl.stats.calibration import Calibration
 from tests.newsroom import judge, statuses, take
 from tests.old_homes.build import COMMITS, HERE, fill_home, has_history
 from tests.support import write_jsonl
@@ -65,14 +66,27 @@ def assert_opens_whole(record):
             assert undo_decision(workspace, "ana", 1).standing["moderator"] == "ben"
 
 
+def list_screen_probabilities(model, text):
+    """Up to 0.4.0, a text was cleared with the small network's probability or with the best member's."""
+    calibrations = (model.screen.first.calibration, Calibration(**model.manifest.smaller[0][0]))
+    documents, device = model.tagging.tag_texts_or_raise([text]), model.ensemble.device
+    pairs = zip(calibrations, (model.screen.network, model.ensemble.networks[0]), strict=True)
+    return [calibrate(network.predict(documents, 0, device).plain)[0] for calibrate, network in pairs]
+
+
 def assert_scores_alike(record, tolerance):
     model = load_champion()
     assert (model.version, model.threshold) == (record["version"], record["threshold"])
     assert {old["flagged"] for old in record["scores"].values()} == {True, False}
-    for old, score in zip(record["scores"].values(), model.score(list(record["scores"])), strict=True):
-        new = as_json(asdict(score))
+    for text, old in record["scores"].items():
         numbers = {name: pytest.approx(old[name], abs=tolerance) for name in ("probability", "uncertainty")}
-        assert {name: new[name] for name in old} == old | numbers
+        assert model.score([text])[0].flagged == old["flagged"]
+        if old.get("stage") == "screen":  # the cuts may move, but no network's output may change
+            assert numbers["probability"] in list_screen_probabilities(model, text)
+        else:
+            new = as_json(asdict(model.score([text], exhaustive=True)[0]))
+            new["spot_check"] = old.get("spot_check")
+            assert {name: new[name] for name in old} == old | numbers
 
 
 @pytest.mark.parametrize("release", COMMITS)

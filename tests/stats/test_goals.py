@@ -51,6 +51,12 @@ def test_a_screen_tried_on_few_texts_clears_nothing():
     assert drawn(15, 0).choose_screen_cuts(0.3, 0.995) == [0]
 
 
+def test_a_few_well_separated_texts_leave_a_margin_below_the_flags():
+    scores = np.linspace(0.01, 0.6, 60)
+    few = Validation(truth=[], probabilities=[], screened=list(zip(scores, scores, strict=True)))
+    assert few.choose_screen_cuts(0.4, 0.995)[0] < 0.3
+
+
 def test_two_stages_share_the_allowed_loss():
     both = VALIDATION.model_copy(update={"rechecked": VALIDATION.screened})
     assert both.choose_screen_cuts(0.3, 0.98) == 2 * VALIDATION.choose_screen_cuts(0.3, 0.99)

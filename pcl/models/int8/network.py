@@ -17,6 +17,7 @@ from pcl.models.device import count_threads
 from pcl.models.inputs import Window
 from pcl.models.masks import build_mask_table, list_offsets
 from pcl.models.predictor import HEAD_SIZE, WindowOutputs
+from pcl.stats.arrays import Floats
 
 GRAPH = "int8.onnx"
 
@@ -54,7 +55,7 @@ class Int8Network:
 
     def run_windows(self, windows: Sequence[Window], rounds: int) -> WindowOutputs:
         states, attended = np.empty((2, len(windows), self.width), np.float32)
-        tokens = {}
+        tokens: dict[Window, Floats] = {}
 
         def run_graph(rows: list[int]) -> None:
             ids = np.array([windows[row].ids for row in rows], dtype=np.int64)

@@ -138,7 +138,9 @@ def register_version(workspace: Workspace, job: Job) -> None:
     if not job.version_folder(workspace).exists():
         chosen, screen = _select_members(workspace, job), None
         if job.plan.recipe.screen:
-            texts = [each.text for each in (*chosen[0].labels, *job.plan.held_out_news)]
+            texts = [label.text for label in chosen[0].labels] + [
+                each.text for each in job.plan.held_out_news
+            ]
             documents = job.plan.make_tagging(workspace, chosen[0].options).tag_texts_or_raise(texts)
             device = Device.choose(workspace.settings.device).with_int8()
             screen = measure_screen(job.screen_folder(workspace) / _NETWORK, chosen, documents, device)

@@ -7,20 +7,25 @@ from collections import Counter
 import pytest
 
 from pcl.config.recipes import load_recipe
+from pcl.db import scores
+from pcl.models.artifact.network import SavedNetwork
 from pcl.models.cascade import find_suspects, is_spot_check, recheck_suspects, run_cascade
+from pcl.models.device import Device
 from pcl.records.errors import ModelError
+from pcl.records.scores import Goal
 from pcl.records.tags import Document, TagFailure
 from pcl.services.flags.listing import list_paragraphs
 from pcl.services.ingest.ingest_news import ingest
-from pcl.services.labels.datasets import load_holdout_labels
+from pcl.services.labels.datasets import import_labels, load_holdout_labels
 from pcl.services.scoring.model import Model
 from pcl.services.scoring.score_stored import Scored, score_paragraphs
 from pcl.services.training import distil
+from pcl.services.training.gate import run_gate
 from pcl.services.training.train import train_version
-from pcl.services.versions.thresholds import get_cutoffs
+from pcl.services.versions.thresholds import get_cutoffs, set_threshold
 from pcl.services.workspace import open_workspace
 from tests.support import write_jsonl
-from tests.tiny import PITY, PLAIN, cascade_recipe, make_labels
+from tests.tiny import PITY, PLAIN, cascade_recipe, label_rows, make_labels, member_table
 
 NEWS = [label.text for label in make_labels(90, seed=7)]
 
@@ -65,6 +70,44 @@ def test_the_best_member_rechecks_only_the_suspect_sentence(workspace, cascade):
     assert first == pytest.approx(second, abs=1e-5)
 
 
+def test_the_word_filter_spares_the_small_network_plain_text(labelled, encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("pcl.stats.word_filter._MIN_SUSPECTS", 20)
+    (recipe := tmp_path / "cascade.toml").write_text(cascade_recipe(encoder))
+    model = Model(labelled, train_version(labelled, load_recipe(str(recipe))))
+    read, real = [], model.screen.network.run_windows
+
+    def run_windows(windows, rounds, device):
+        read.extend(windows)
+        return real(windows, rounds, device)
+
+    monkeypatch.setattr(model.screen.network, "run_windows", run_windows)
+    flags = [score.flagged for score in model.score(NEWS)]
+    assert flags == [score.flagged for score in model.score(NEWS, exhaustive=True)]
+    assert sum(flags) > 25
+    assert len(read) < 45
+
+
+def test_raising_the_threshold_scores_nothing_again(workspace, cascade, tmp_path):
+    store(workspace, NEWS, tmp_path)
+    set_threshold(workspace, cascade, Goal(), 0.2)
+    score_paragraphs(workspace)
+    set_threshold(workspace, cascade, Goal(), 0.3)
+    with workspace.db.write() as connection:
+        scores.apply_threshold(connection, cascade, 0.3, screen_cut=0.0)
+    assert score_paragraphs(workspace) == Scored()
+
+
+def test_calibration_and_the_gate_use_int8_beside_a_gpu(labelled, champion, encoder, tmp_path, monkeypatch):
+    like_a_gpu, devices, real = Device("cpu", "bfloat16"), set(), SavedNetwork.run_windows
+    monkeypatch.setattr(Device, "choose", lambda _wanted: like_a_gpu)
+    monkeypatch.setattr(SavedNetwork, "run_windows", lambda *given: devices.add(given[-1]) or real(*given))
+    import_labels(labelled, [write_jsonl(tmp_path / "more.jsonl", label_rows(seed=1))])
+    (recipe := tmp_path / "one.toml").write_text(member_table(encoder, extra="epochs = 1"))
+    verdict = run_gate(labelled, train_version(labelled, load_recipe(str(recipe))))
+    assert len(verdict.checks) > 1
+    assert devices == {like_a_gpu.with_int8()}
+
+
 def test_a_text_is_tagged_once_and_only_after_the_first_stage(workspace, cascade):
     model, tagged = Model(workspace), Counter()
 
@@ -72,9 +115,9 @@ def test_a_text_is_tagged_once_and_only_after_the_first_stage(workspace, cascade
         tagged.update(texts)
         return [TagFailure("no tags") if text == PITY else Document(text) for text in texts]
 
-    scores = run_cascade([*NEWS, PITY], model.ensemble, model.screen, tag_texts)
+    by_text = run_cascade([*NEWS, PITY], model.ensemble, model.screen, tag_texts)
     assert (set(tagged.values()), len(tagged) < 70) == ({1}, True)
-    assert (len(scores), scores[PITY].not_scored_reason) == (91, "no tags")
+    assert (len(by_text), by_text[PITY].not_scored_reason) == (91, "no tags")
 
 
 def test_scoring_imports_no_pytorch_and_reads_members_only_when_needed(workspace, cascade, tmp_path):
