@@ -1,7 +1,7 @@
 """Compare the time of the whole `pcl score` process with the model time alone of one roberta-base.
 
 Run `python -m benchmarks.scoring_speed REAL_NEWS [HOME ...]`. It times the champion of each home, or of
-PCL_HOME, on the articles of the test half. The baselines (peers) are slow, so each scores a random sample,
+PCL_HOME, on 700 articles of the test half. The baselines (peers) are slow, so each scores a random sample,
 and its time is extrapolated by token count.
 """
 
@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.support import corpora
 from benchmarks.support.peers import Peers, Run, seconds
 from pcl.services.flags.listing import list_paragraphs
+
+ARTICLES = 700
 
 
 def time_pcl_score(articles: list[corpora.Article], home: str | None) -> float:
@@ -35,7 +37,8 @@ def pick_fastest(settings: dict[str, Run], trial: list[str]) -> tuple[str, Run]:
 
 
 def main(real_news: str, *homes: str) -> None:
-    articles, rng, peers = corpora.read_articles(Path(real_news), tuning=False), random.Random(0), Peers()
+    articles = corpora.read_articles(Path(real_news), tuning=False)[:ARTICLES]
+    rng, peers = random.Random(0), Peers()
     # pcl scores a repeated text once on each page of its work, so the peers are not charged for any repeat.
     texts = list(dict.fromkeys(text for article in articles for text in article.texts))
     tokens = peers.tokens(texts)
