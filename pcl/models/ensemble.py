@@ -51,8 +51,8 @@ class Ensemble:
         bounds = self.calibration(pool_draws(outputs.draws)[:, None] + [-margin, margin])
         low, high = self.adjust(bounds, [document.text for document in documents], outputs.vectors).T
         rows = np.flatnonzero((low <= self.threshold) & (self.threshold <= high)).tolist()
-        is_batch_proof = rows and all(network.runs_in_int8(deciding) for network in self.networks)
-        for batch in chunks(rows, len(rows) if is_batch_proof else 1):
+        is_independent_of_batch = rows and all(network.runs_in_int8(deciding) for network in self.networks)
+        for batch in chunks(rows, len(rows) if is_independent_of_batch else 1):
             decided = self.predict_on(deciding, [documents[row] for row in batch])
             outputs.draws[batch], outputs.vectors[batch] = decided.draws, decided.vectors
         return outputs

@@ -11,13 +11,12 @@ stays close to the model wherever the decisions say little. It has three parts:
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from pcl.stats.arrays import Bools, Floats
+from pcl.stats.arrays import ArrayFields, Bools, Floats
 from pcl.text.words import split_words
 
 # Stored adjustments depend on these three.
@@ -52,7 +51,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Adjustment:
+class Adjustment(ArrayFields):
     intercept: float
     slope: float
     vector_weights: Floats
@@ -70,14 +69,6 @@ class Adjustment:
     def apply_shifts(self, probabilities: Floats, shifts: Floats | float) -> Floats:
         log_odds = _to_log_odds(probabilities)
         return np.asarray(expit(log_odds + self.slope * np.maximum(log_odds, _SLOPE_FROM) + shifts))
-
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, **vars(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**{name: array[()] for name, array in arrays.items()})
 
 
 def fit_adjustment(sample: Sample, confirmed: Bools, articles: Sequence[str]) -> tuple[Adjustment, Floats]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,18 @@ Bools = NDArray[np.bool_]
 def get_truth(labels: Iterable[Label]) -> Bools:
     """Return whether each label is patronizing."""
     return np.array([label.positive for label in labels])
+
+
+class ArrayFields:
+    """Saves and loads a dataclass whose fields are all arrays or numbers, as one .npz file."""
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**{name: array[()] for name, array in arrays.items()})
 
 
 class Logits(NamedTuple):

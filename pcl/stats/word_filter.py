@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from pcl.stats.arrays import Bools, Floats
+from pcl.stats.arrays import ArrayFields, Bools, Floats
 
 _SUSPECTS_LOST = 0.005
 _MIN_SUSPECTS = 400  # with fewer, the cut would rest on one or two passages
@@ -18,7 +17,7 @@ _PENALTY = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class WordFilter:
+class WordFilter(ArrayFields):
     """Estimates the screen's logit. The screen's network reads a passage only if that reaches `cut`."""
 
     weights: Floats  # by token id
@@ -49,14 +48,6 @@ class WordFilter:
     def estimate(self, passages: Sequence[Sequence[int]]) -> Floats:
         """Return a logit for each passage, given as token ids."""
         return np.asarray(_mark_tokens(passages, len(self.weights)) @ self.weights + self.intercept)
-
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, **vars(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**{name: array[()] for name, array in arrays.items()})
 
 
 def _mark_tokens(passages: Sequence[Sequence[int]], vocabulary: int) -> Any:

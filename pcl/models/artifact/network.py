@@ -33,7 +33,7 @@ _PROBES = (
 
 
 class SavedNetwork(Predictor):
-    """Reads no file until it is used. Before the first, it calls `verify` to check them."""
+    """Loads nothing until it is first used, and then calls `verify` to check its files before reading any."""
 
     def __init__(self, folder: Path, verify: Callable[[], None] = lambda: None) -> None:
         self.folder, self._verify = folder, verify
