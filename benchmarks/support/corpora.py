@@ -41,7 +41,7 @@ def read_articles(real_news: Path, *, tuning: bool) -> list[Article]:
     with gzip.open(real_news / "articles.jsonl.gz") as lines:
         rows = [row for row in map(json.loads, lines) if is_for_tuning(row["url"]) == tuning]
     random.Random(0).shuffle(rows)
-    return [Article(row["url"], row["text"].split("\n\n")) for row in rows]
+    return [Article(row["url"], list(filter(str.strip, row["text"].split("\n\n")))) for row in rows]
 
 
 def store(workspace: Workspace, texts: Iterable[str], name: str = "news") -> None:
