@@ -27,8 +27,9 @@ from pcl.services.versions.install import install_bundled
 from pcl.services.versions.registry import list_versions
 from pcl.services.workspace import Workspace, open_workspace
 from pcl.text.communities import find_communities
+from pcl.text.words import has_words
 
-RESAMPLES, ARTICLES = 400, 400
+RESAMPLES, ARTICLES = 400, 700
 MEASURES = ("f1", "precision", "recall", "average_precision", "auroc", "calibration_error")
 
 
@@ -90,7 +91,8 @@ def report_robustness(model: Model, predictions: Predictions) -> None:
 
 def report_flag_rates(model: Model, folder: Path) -> None:
     """Print the share of flags in a sample of whole articles from the test half."""
-    texts = [text for each in corpora.read_articles(folder, tuning=False)[:ARTICLES] for text in each.texts]
+    articles = corpora.read_articles(folder, tuning=False)[:ARTICLES]
+    texts = list(dict.fromkeys(text for article in articles for text in article.texts if has_words(text)))
     flags, named = (
         np.array(flag_texts(model, texts)),
         np.array([bool(find_communities(text)) for text in texts]),
