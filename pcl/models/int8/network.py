@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 from scipy.special import erf, expit
+from threadpoolctl import ThreadpoolController
 
 from pcl.chunks import chunks
 from pcl.models.device import count_threads
@@ -22,6 +23,7 @@ from pcl.stats.arrays import Floats
 GRAPH = "int8.onnx"
 
 _TOKENS_PER_BATCH = 512
+_ROWS_PER_PRODUCT = 256  # in NumPy, where each dropout round of a window is a row
 
 Singles = NDArray[np.float32]
 
@@ -45,6 +47,8 @@ class Int8Network:
         # The graphs of model formats up to 6 take one window at a time.
         self.budget = 0 if self.session.get_inputs()[0].shape[0] == 1 else _TOKENS_PER_BATCH
 
+        self.blas = ThreadpoolController().select(user_api="blas")
+
         config = json.loads((folder / "config.json").read_bytes())
         self.layers, self.width = config["num_hidden_layers"], config["hidden_size"]
         self.epsilon, self.dropout = config["layer_norm_eps"], dropout
@@ -55,6 +59,7 @@ class Int8Network:
 
     def run_windows(self, windows: Sequence[Window], rounds: int) -> WindowOutputs:
         states, attended = np.empty((2, len(windows), self.width), np.float32)
+        logits, vectors = np.empty((len(windows), HEAD_SIZE + rounds)), np.empty((len(windows), self.width))
         tokens: dict[Window, Floats] = {}
 
         def run_graph(rows: list[int]) -> None:
@@ -65,12 +70,14 @@ class Int8Network:
                 probabilities = expit(span_logits + self.weights["span_head.bias"])
                 tokens.update(zip((windows[row] for row in rows), probabilities, strict=True))
 
-        with ThreadPoolExecutor(count_threads()) as threads:
-            list(threads.map(run_graph, self._batch_by_length(windows)))
-        logits, vectors = np.empty((len(windows), HEAD_SIZE + rounds)), np.empty((len(windows), self.width))
-        for rows in chunks(range(len(windows)), 1 + _TOKENS_PER_BATCH // (1 + rounds)):
+        def finish(rows: list[int]) -> None:
             by_round, vectors[rows] = self._finish(states[rows], attended[rows], rounds)
             logits[rows] = np.hstack([by_round[0], by_round[1:, :, 0].T])
+
+        # NumPy's own threads would ignore a CPU quota, and spin after each product while ours have work.
+        with ThreadPoolExecutor(count_threads()) as threads, self.blas.limit(limits=1):
+            list(threads.map(run_graph, self._batch_by_length(windows)))
+            list(threads.map(finish, chunks(range(len(windows)), 1 + _ROWS_PER_PRODUCT // (1 + rounds))))
         return WindowOutputs(logits, vectors, tokens)
 
     def _batch_by_length(self, windows: Sequence[Window]) -> Iterator[list[int]]:

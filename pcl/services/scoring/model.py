@@ -15,7 +15,8 @@ from pcl.services.workspace import Workspace
 from pcl.text.language import check_language
 
 _TEXTS_PER_PAGE = {"cpu": 256, "cuda": 4096}
-_PAGES_WITH_A_SCREEN = 4  # the screen clears most texts, so larger pages keep the members' batches full
+# The screen clears most texts, so larger pages keep the members' batches full.
+_TEXTS_PER_SCREENED_PAGE = {"cpu": 4096, "cuda": 16_384}
 
 
 class Model:
@@ -45,7 +46,6 @@ class Model:
         self.screen = load_screen(folder, screen_cuts)
         self.tagging = Tagging(workspace, self.manifest.taggers, store=store_tags)
         self.communities = workspace.load_communities()
-        self._page_size = _TEXTS_PER_PAGE[device.kind]
         if not lazy:
             for network in (*self.ensemble.networks, *([self.screen.network] if self.screen else [])):
                 network.load(device)
@@ -72,7 +72,8 @@ class Model:
 
     def page_size(self, exhaustive: bool) -> int:
         """Return how many texts to score at a time."""
-        return self._page_size * (_PAGES_WITH_A_SCREEN if self.screen and not exhaustive else 1)
+        sizes = _TEXTS_PER_SCREENED_PAGE if self.screen and not exhaustive else _TEXTS_PER_PAGE
+        return sizes[self.ensemble.device.kind]
 
     def score_english(self, texts: Iterable[str], exhaustive: bool) -> dict[str, Score]:
         """Return a score for each distinct text, without checking its language."""
