@@ -19,7 +19,8 @@ SHOWN = "Pity \ufffd[2Jthese\ufffd1m poor\ufffd \ufffdsouls."
 
 
 def run(*arguments, **options):
-    return subprocess.run([sys.executable, "-m", "pcl", *map(str, arguments)], text=True, **options)
+    # -B: under a limit on file size, Python would cache truncated bytecode, and break later imports.
+    return subprocess.run([sys.executable, "-B", "-m", "pcl", *map(str, arguments)], text=True, **options)
 
 
 def limit_file_size():
