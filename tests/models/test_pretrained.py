@@ -19,6 +19,7 @@ def use_hub(tmp_path, monkeypatch):
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
         )
+        monkeypatch.setattr("transformers.utils.hub._hf_api", None)  # a shared client keeps its endpoint
         close_session()  # the client reads the proxy variables once
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
