@@ -31,6 +31,16 @@ def test_enter_on_a_checkbox_gives_no_verdict_and_a_double_click_gives_one(newsr
     assert log(newsroom, "paragraph_id", "verdict") == [(1, "dismissed"), (2, "unsure"), (3, "dismissed")]
 
 
+def test_a_click_after_another_on_the_same_page_is_no_double_click(newsroom, url, page):
+    page.clock.set_fixed_time("2026-01-01T12:00:00Z")
+    page.goto(url)
+    for _ in range(2):
+        page.get_by_label("Note").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Dismiss").click()
+    assert log(newsroom, "paragraph_id", "verdict") == [(1, "dismissed"), (2, "dismissed")]
+
+
 def test_work_outlasts_a_reload_a_dead_network_a_refusal_and_the_session(database_url, newsroom, url, page):
     page.set_viewport_size({"width": 360, "height": 640})
     page.goto(f"{url}/?order=oldest")

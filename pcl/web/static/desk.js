@@ -38,14 +38,15 @@
   });
 
   // Ignore the second half of a double click whose first half was on the previous page.
-  const previous = JSON.parse(load("sessionStorage", "click"));
+  let previous = JSON.parse(load("sessionStorage", "click"));
   document.addEventListener("click", (event) => {
     if (!event.detail) return; // made by a key
     const click = { time: Date.now(), x: event.clientX, y: event.clientY };
     const isSecond = previous && click.time - previous.time < DOUBLE_CLICK_MS
       && Math.hypot(click.x - previous.x, click.y - previous.y) < DOUBLE_CLICK_PIXELS;
-    if (isSecond && event.target.closest("button, input, label")) event.preventDefault();
-    else keep("sessionStorage", "click", JSON.stringify(click));
+    if (isSecond && event.target.closest("button, input, label")) return event.preventDefault();
+    previous = null; // later clicks follow this one, not the previous page's
+    keep("sessionStorage", "click", JSON.stringify(click));
   }, true);
 
   // Block a second submission until the next page loads, because it would apply to the same paragraph.
